@@ -1,0 +1,1 @@
+//! Programs, generation, oracles and findings of the wallfacer MCP fuzzer.

@@ -1,0 +1,1 @@
+//! Coverage-guided fuzzer and invariant tester for MCP servers.

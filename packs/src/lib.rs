@@ -1,0 +1,1 @@
+//! The rule packs of the wallfacer MCP fuzzer.
