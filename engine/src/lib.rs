@@ -1,1 +1,19 @@
-//! Programs, generation, oracles and findings of the wallfacer MCP fuzzer.
+//! The pure half of wallfacer: everything that needs no process, socket or fuzzing engine.
+//!
+//! A [`program::Program`] is run elsewhere and comes back as a [`trace::Trace`]; oracles turn that into
+//! violations, and the search proposes the next program.
+//!
+//! This crate is an implementation detail of `wallfacer` and has no stable API of its own.
+
+pub mod catalog;
+pub mod effect;
+pub mod observation;
+pub mod oracle;
+pub mod program;
+pub mod revision;
+pub mod rules;
+pub mod schema;
+pub mod stage;
+pub mod text;
+pub mod trace;
+pub mod violation;

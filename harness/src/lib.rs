@@ -1,1 +1,9 @@
-//! Coverage-guided fuzzer and invariant tester for MCP servers.
+//! Coverage-guided fuzzing of MCP servers.
+
+// Scaffolding until the executor ties the modules together.
+#![allow(dead_code)]
+
+mod http;
+mod probe;
+mod sandbox;
+mod transport;

@@ -1,0 +1,1 @@
+//! Turns bytes into JSON values shaped by a JSON Schema.

@@ -1,0 +1,91 @@
+//! Small operations on untrusted text.
+
+/// At most `limit` characters, with an ellipsis if there were more.
+pub fn shorten(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// The lower-case words of a name in any style: `getHTTPStatus_v2` gives get, http, status, v2.
+pub fn name_words(name: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    for part in name.split(|character: char| !character.is_alphanumeric()) {
+        let characters: Vec<char> = part.chars().collect();
+        let mut start = 0;
+        for index in 1..=characters.len() {
+            let boundary = characters.get(index).is_none_or(|next| {
+                let before_lower = characters.get(index + 1).is_some_and(|after| after.is_lowercase());
+                next.is_uppercase() && (!characters[index - 1].is_uppercase() || before_lower)
+            });
+            if boundary {
+                words.push(characters[start..index].iter().collect::<String>().to_lowercase());
+                start = index;
+            }
+        }
+    }
+    words
+}
+
+/// Replaces each word that holds a digit, so that counts, addresses and ids do not split one bug into many.
+pub fn mask_numbers(text: &str) -> String {
+    let is_word = |character: char| character.is_alphanumeric() || character == '_';
+    text.split_inclusive(|character| !is_word(character))
+        .map(|piece| {
+            let word = piece.trim_end_matches(|character| !is_word(character));
+            if word.contains(|character: char| character.is_ascii_digit()) {
+                format!("N{}", &piece[word.len()..])
+            } else {
+                piece.to_owned()
+            }
+        })
+        .collect()
+}
+
+/// Whether a character changes how text is shown without being seen itself.
+pub fn is_invisible(character: char) -> bool {
+    matches!(character,
+        '\u{200B}'..='\u{200F}' | '\u{202A}'..='\u{202E}' | '\u{2060}'..='\u{2069}' | '\u{FEFF}'
+        | '\u{E0000}'..='\u{E007F}')
+}
+
+/// Spells out control and invisible characters, so that a server cannot steer the user's terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if (character.is_control() && character != '\n') || is_invisible(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_split_in_every_style() {
+        assert_eq!(name_words("getHTTPStatus_v2"), ["get", "http", "status", "v2"]);
+        assert_eq!(name_words("--read-file"), ["read", "file"]);
+    }
+
+    #[test]
+    fn words_with_digits_are_masked() {
+        assert_eq!(mask_numbers("index 12 of 0x7f3a, été"), "index N of N, été");
+    }
+
+    #[test]
+    fn escape_sequences_become_text() {
+        assert_eq!(printable("a\u{1b}[2J\u{202e}\n"), "a\\u{1b}[2J\\u{202e}\n");
+    }
+
+    #[test]
+    fn shortening_keeps_whole_characters() {
+        assert_eq!(shorten("ééé", 2), "éé…");
+        assert_eq!(shorten("ééé", 3), "ééé");
+    }
+}

@@ -1,0 +1,156 @@
+//! Everything that was seen while one program ran.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::effect::Effect;
+use crate::observation::{Comparison, Exception};
+use crate::revision::Revision;
+
+#[derive(Clone, Debug, Default)]
+pub struct Trace {
+    /// One for each step of the program, in the same order.
+    pub exchanges: Vec<Exchange>,
+    /// Set when the server's process ended without being asked to.
+    pub exit: Option<Exit>,
+}
+
+/// One step, and what happened from its start until the next one's.
+#[derive(Clone, Debug, Default)]
+pub struct Exchange {
+    /// The session's revision. `None` if the step was skipped or there was no handshake.
+    pub revision: Option<Revision>,
+    /// What the session declared that it can do.
+    pub client_capabilities: Value,
+    /// The request's id, or null.
+    pub id: Value,
+    /// The step's payload with references and placeholders filled in. `$nest` and `$verbatim` remain.
+    pub sent: Value,
+    pub outcome: Outcome,
+    pub elapsed: Duration,
+    /// The whole response, envelope included, less the `result` or `error` that [`Outcome`] holds.
+    pub envelope: Value,
+    /// Notifications, the server's own requests, and the results that asked for more input.
+    pub messages: Vec<Value>,
+    /// Responses that no request of this session was waiting for, late ones aside.
+    pub strays: Vec<Value>,
+    /// The start of each piece of output that was no message.
+    pub noise: Vec<String>,
+    /// Set on a step that got no reply, or was illegal: whether the server answered the next request.
+    pub still_serving: Option<bool>,
+    pub effects: Vec<Effect>,
+    pub exceptions: Vec<Exception>,
+    pub comparisons: Vec<Comparison>,
+    pub http: Option<HttpReply>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Result(Value),
+    /// The `error` member of the response.
+    Error(Value),
+    /// Nothing came within this time.
+    Silence(Duration),
+    /// The process ended, or the HTTP exchange failed, before a reply.
+    Lost,
+    /// The reply was past one of our limits and was not read.
+    Unreadable(String),
+    /// Sent, and no reply was owed.
+    Sent,
+    /// Not sent, for this reason.
+    Skipped(String),
+}
+
+impl Default for Outcome {
+    fn default() -> Self {
+        Self::Skipped("an earlier step ended the program".into())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Exit {
+    /// The step in flight, or the last one sent.
+    pub step: usize,
+    /// Such as "exit status 1" or "signal SIGSEGV".
+    pub status: String,
+    pub stderr_tail: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HttpReply {
+    /// `None` when no status line came.
+    pub status: Option<u16>,
+    /// Names are in lower case.
+    pub headers: Vec<(String, String)>,
+    /// The start of a body that held no message.
+    pub body: String,
+    pub fault: Option<HttpFault>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HttpFault {
+    Refused,
+    ClosedBeforeReply,
+    ClosedMidBody,
+    SlowBody,
+    Malformed,
+}
+
+impl Exchange {
+    /// Any result, a failed tool call's too.
+    pub fn result(&self) -> Option<&Value> {
+        match &self.outcome {
+            Outcome::Result(result) => Some(result),
+            _ => None,
+        }
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.result().is_some_and(|result| result["isError"] != true)
+    }
+
+    /// Whether the server said no, in either error style.
+    pub fn refused(&self) -> bool {
+        matches!(self.outcome, Outcome::Error(_))
+            || self.result().is_some_and(|result| result["isError"] == true)
+    }
+
+    /// The result or the error.
+    pub fn reply(&self) -> Option<&Value> {
+        match &self.outcome {
+            Outcome::Result(reply) | Outcome::Error(reply) => Some(reply),
+            _ => None,
+        }
+    }
+
+    /// Every string of the reply that a client would show or hand to a model, one to a line.
+    pub fn reply_text(&self) -> String {
+        let mut text = String::new();
+        if let Some(reply) = self.reply() {
+            collect_text(reply, &mut text);
+        }
+        text
+    }
+
+    pub fn was_sent(&self) -> bool {
+        !matches!(self.outcome, Outcome::Skipped(_))
+    }
+}
+
+fn collect_text(value: &Value, text: &mut String) {
+    match value {
+        Value::String(string) => {
+            if !text.is_empty() {
+                text.push('\n');
+            }
+            text.push_str(string);
+        }
+        Value::Array(items) => items.iter().for_each(|item| collect_text(item, text)),
+        Value::Object(members) => members
+            .iter()
+            .filter(|(key, _)| !matches!(key.as_str(), "type" | "resultType" | "cacheScope" | "_meta"))
+            .for_each(|(_, member)| collect_text(member, text)),
+        _ => {}
+    }
+}

@@ -1,0 +1,1 @@
+//! Probes inside the server.
