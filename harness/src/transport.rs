@@ -1,5 +1,8 @@
 //! The stream of messages between the executor and a server, the same over pipes and over HTTP.
 
+use std::io;
+use std::net::{SocketAddr, TcpStream};
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::Value;
@@ -9,6 +12,9 @@ use wallfacer_engine::trace::HttpReply;
 
 /// The longest message that is read. A longer one is dropped as it arrives.
 pub const MAX_MESSAGE_BYTES: usize = 32 << 20;
+
+/// Connects to an address as the server sees it, inside its network namespace if it has one.
+pub type Dialer = Arc<dyn Fn(SocketAddr) -> io::Result<TcpStream> + Send + Sync>;
 
 pub struct Outgoing<'a> {
     /// The exact bytes, with no newline. They may be no JSON at all.
