@@ -1,1 +1,166 @@
-//! Probes inside the server.
+//! Sees inside a server that was not changed for it.
+//!
+//! The probes in `harness/probes/` reach the server through its environment and answer through two files in a
+//! private directory: the [map] of edge counters, and the [journal] for everything else. The server can write
+//! to both, so nothing read from them is trusted, and a failure to read them only costs feedback.
+
+mod directory;
+mod journal;
+mod map;
+mod records;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde_json::Value;
+use wallfacer_engine::observation::{Comparison, Exception, Feedback};
+
+use directory::Directory;
+use journal::Journal;
+use map::Map;
+use records::Records;
+
+pub const EDGE_MAP_LEN: usize = 1 << 16;
+
+pub struct Probe {
+    directory: Directory,
+    map: Map,
+    journal: Journal,
+    records: Records,
+    environment: Vec<(String, String)>,
+    working_directory: PathBuf,
+    recording: bool,
+    /// Probes report a comparison once in each round. Never 0, which tells them not to record.
+    round: u8,
+}
+
+impl Probe {
+    /// `env` is what the user adds to the environment that the server inherits.
+    pub fn new(command: &[String], cwd: &Path, env: &[(String, String)]) -> anyhow::Result<Self> {
+        let create = || {
+            let directory = Directory::create()?;
+            std::io::Result::Ok(Self {
+                map: Map::new(directory.create_file(map::FILE_NAME)?)?,
+                journal: Journal::new(directory.create_file(journal::FILE_NAME)?),
+                records: Records::default(),
+                environment: environment(directory.path(), command, env),
+                working_directory: cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned()),
+                recording: false,
+                round: 1,
+                directory,
+            })
+        };
+        create().with_context(|| {
+            format!("cannot set up coverage probes in {} (set TMPDIR)", std::env::temp_dir().display())
+        })
+    }
+
+    /// The server must be able to read and write here, at this same path.
+    pub fn directory(&self) -> &Path {
+        self.directory.path()
+    }
+
+    /// To be added last to the server's environment.
+    pub fn environment(&self) -> Vec<(String, String)> {
+        self.environment.clone()
+    }
+
+    /// Puts back whatever a server has moved or overwritten. To be called before each start: a fuzzed file
+    /// tool can reach the directory, and Node does not start without a file that it is told to preload.
+    pub fn restore(&mut self) -> anyhow::Result<()> {
+        self.read_journal();
+        self.directory.write_sources().context("cannot restore the coverage probes")?;
+        if !self.directory.holds(map::FILE_NAME, self.map.file()) {
+            self.map = Map::new(self.directory.create_file(map::FILE_NAME)?)?;
+        }
+        if !self.directory.holds(journal::FILE_NAME, self.journal.file()) || self.journal.has_shrunk() {
+            self.journal = Journal::new(self.directory.create_file(journal::FILE_NAME)?);
+        }
+        self.announce_round();
+        Ok(())
+    }
+
+    /// Which probe has instrumented some of the server's own code.
+    pub fn kind(&self) -> Option<Feedback> {
+        self.map.kind()
+    }
+
+    /// Adds the counters since the last take to `into`, and clears them.
+    pub fn take_edges(&mut self, into: &mut [u8]) {
+        self.map.take_edges(into);
+        self.read_journal();
+        for (edge, count) in self.records.hits.drain(..) {
+            if let Some(total) = into.get_mut(usize::from(edge)) {
+                *total = total.saturating_add(count);
+            }
+        }
+    }
+
+    pub fn record_comparisons(&mut self, on: bool) {
+        if self.recording != on {
+            self.recording = on;
+            self.announce_round();
+        }
+    }
+
+    pub fn take_comparisons(&mut self) -> Vec<Comparison> {
+        if !self.recording {
+            self.records.comparisons.clear();
+            return Vec::new();
+        }
+        self.read_journal();
+        self.announce_round();
+        std::mem::take(&mut self.records.comparisons)
+    }
+
+    pub fn take_exceptions(&mut self) -> Vec<Exception> {
+        self.read_journal();
+        let exceptions = std::mem::take(&mut self.records.exceptions);
+        exceptions
+            .into_iter()
+            .map(|(_, exception)| Exception { file: self.relative(&exception.file), ..exception })
+            .collect()
+    }
+
+    /// String and number literals of the server's own code, new since the last call.
+    pub fn constants(&mut self) -> Vec<Value> {
+        self.read_journal();
+        std::mem::take(&mut self.records.constants)
+    }
+
+    fn read_journal(&mut self) {
+        self.journal.read(|lines| self.records.absorb(lines));
+    }
+
+    fn announce_round(&mut self) {
+        if self.recording {
+            self.round = self.round.checked_add(1).unwrap_or(1);
+        }
+        self.map.set_round(if self.recording { self.round } else { 0 });
+    }
+
+    fn relative(&self, file: &str) -> String {
+        let path = Path::new(file);
+        path.strip_prefix(&self.working_directory).unwrap_or(path).display().to_string()
+    }
+}
+
+fn environment(directory: &Path, command: &[String], env: &[(String, String)]) -> Vec<(String, String)> {
+    let before_the_users = |name: &str, ours: String, separator: char| {
+        let added = env.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value.clone());
+        let theirs = added.or_else(|| std::env::var(name).ok()).filter(|value| !value.is_empty());
+        (name.to_owned(), theirs.map_or(ours.clone(), |theirs| format!("{ours}{separator}{theirs}")))
+    };
+    let path = directory.display().to_string();
+    let mut variables =
+        vec![("WALLFACER_PROBE".to_owned(), path.clone()), before_the_users("PYTHONPATH", path.clone(), ':')];
+
+    let preload = format!("--require {}", Value::from(format!("{path}/preload.cjs")));
+    let node_options = before_the_users("NODE_OPTIONS", preload, ' ');
+    // Under Node's permission model the preload could not be read, and the server would not start.
+    let words = command.iter().chain([&node_options.1]).flat_map(|text| text.split_whitespace());
+    if !words.into_iter().any(|word| matches!(word, "--permission" | "--experimental-permission")) {
+        variables.push(node_options);
+    }
+    variables
+}

@@ -1,0 +1,99 @@
+//! The memory shared with the server: edge counters, then two control bytes.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use memmap2::MmapMut;
+use wallfacer_engine::observation::Feedback;
+
+use super::EDGE_MAP_LEN;
+
+pub const FILE_NAME: &str = "map";
+
+/// Ours to write: 0, or the round in which comparisons are being recorded.
+const ROUND_OFFSET: u64 = EDGE_MAP_LEN as u64;
+/// A probe's to write: the first letter of its language.
+const KIND_OFFSET: u64 = ROUND_OFFSET + 1;
+const FILE_LEN: u64 = KIND_OFFSET + 1;
+
+pub struct Map {
+    file: File,
+    counters: MmapMut,
+}
+
+impl Map {
+    pub fn new(mut file: File) -> io::Result<Self> {
+        // Written out, because touching a hole in a mapped file on a full disk is SIGBUS.
+        io::Write::write_all(&mut file, &vec![0; FILE_LEN as usize])?;
+        // SAFETY: the server writes to this memory while we read it, but any bytes are valid counters and
+        // none is used as an index or a length. `take_edges` checks that the file has not shrunk.
+        let counters = unsafe { memmap2::MmapOptions::new().len(EDGE_MAP_LEN).map_mut(&file)? };
+        Ok(Self { file, counters })
+    }
+
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub fn kind(&self) -> Option<Feedback> {
+        let mut letter = [0];
+        self.file.read_exact_at(&mut letter, KIND_OFFSET).ok()?;
+        match &letter {
+            b"p" => Some(Feedback::Python),
+            b"j" => Some(Feedback::Node),
+            b"c" => Some(Feedback::Native),
+            _ => None,
+        }
+    }
+
+    pub fn set_round(&self, round: u8) {
+        // If this fails, comparisons are missed and nothing else.
+        let _ = self.file.write_all_at(&[round], ROUND_OFFSET);
+    }
+
+    pub fn take_edges(&mut self, into: &mut [u8]) {
+        // Reading past the end of a file that a call has truncated would be SIGBUS.
+        let is_whole = self.file.metadata().is_ok_and(|metadata| metadata.len() >= FILE_LEN);
+        if is_whole || self.file.set_len(FILE_LEN).is_ok() {
+            move_counters(&mut self.counters, into);
+        }
+    }
+}
+
+/// Nearly all counters are zero, so whole blocks are skipped with one `memcmp` each.
+fn move_counters(from: &mut [u8], into: &mut [u8]) {
+    const BLOCK: usize = 256;
+    for (counters, totals) in from.chunks_exact_mut(BLOCK).zip(into.chunks_mut(BLOCK)) {
+        if counters != [0; BLOCK] {
+            for (counter, total) in counters.iter_mut().zip(totals) {
+                *total = total.saturating_add(std::mem::take(counter));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counters_are_added_once_and_saturate() {
+        let mut map = Map::new(tempfile::tempfile().unwrap()).unwrap();
+        map.file.write_all_at(&[3, 200], 700).unwrap();
+        let mut totals = vec![100; EDGE_MAP_LEN];
+        map.take_edges(&mut totals);
+        map.take_edges(&mut totals);
+        assert_eq!(totals[699..703], [100, 103, 255, 100]);
+    }
+
+    #[test]
+    fn a_truncated_map_is_grown_again() {
+        let mut map = Map::new(tempfile::tempfile().unwrap()).unwrap();
+        map.file.set_len(0).unwrap();
+        assert_eq!(map.kind(), None);
+        map.take_edges(&mut vec![0; EDGE_MAP_LEN]);
+        assert_eq!(map.file.metadata().unwrap().len(), FILE_LEN);
+    }
+}
