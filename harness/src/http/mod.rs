@@ -1,1 +1,34 @@
-//! The HTTP shim.
+//! The shim that makes an HTTP server look like a pair of pipes: messages in, messages out.
+//!
+//! It is one `poll` loop that runs on the executor's own thread, inside `send`, `receive` and `close`. So
+//! requests leave in the order they were given, and a flooding server is held back by TCP instead of filling
+//! our memory. Only dialling, which can block, happens elsewhere. The client is our own because a fuzzer must
+//! tell apart the ways in which an exchange can fail, and must be able to send a wrong request.
+
+mod address;
+mod connection;
+mod headers;
+mod pace;
+mod pool;
+mod replies;
+mod request;
+mod response;
+mod shim;
+pub mod sse;
+#[cfg(test)]
+mod tests;
+
+pub use address::{is_loopback, port};
+pub use shim::HttpTransport;
+
+use crate::transport::Dialer;
+
+#[derive(Clone)]
+pub struct Endpoint {
+    pub url: String,
+    /// Sent with every request that is not anonymous, and only ever to the URL's own origin.
+    pub headers: Vec<(String, String)>,
+    /// Requests a second.
+    pub rate: Option<f64>,
+    pub dialer: Dialer,
+}
