@@ -1,6 +1,30 @@
 //! What the server did to the world during a call, as the sandbox saw it.
+//!
+//! Paths are absolute, as the server sees them. Those of changed files have their symlinks resolved.
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
+    /// A program that exists was started. `arguments` leaves out the program's own name.
     Ran { program: String, arguments: Vec<String> },
+    /// An attempt to open something in a root or among the decoys for reading.
+    Opened { path: String },
+    /// A file or directory differs from what it was before the call. This is a result, not an attempt.
+    Changed { path: String, change: Change },
+    /// An attempt to connect to an address or a Unix socket.
+    Dialed { address: String, blocked: bool },
+    /// Our own listener got a connection, which began with this line.
+    Fetched { request: String },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    Created,
+    /// All of the old content is still there, in order, and more.
+    Extended,
+    /// Some of the old content is gone.
+    Overwritten,
+    Removed,
+    Renamed {
+        to: String,
+    },
 }

@@ -1,21 +1,86 @@
 //! The surroundings that a server runs in: its roots, our decoys, and the placeholders that name them.
 
+use std::cmp::Reverse;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SandboxLevel {
+    Namespaces,
+    Landlock,
+    #[default]
+    None,
+}
+
+impl fmt::Display for SandboxLevel {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Stage {
     /// The directories that the server is meant to stay inside, as the server sees them.
     pub roots: Vec<String>,
     /// `{{wf.NAME}}` and the text that it stands for on this machine, such as `{{wf.root0}}`.
     pub placeholders: Vec<(String, String)>,
+    /// The name and value of each sensitive variable in the server's environment.
+    pub secrets: Vec<(String, String)>,
 }
 
 impl Stage {
+    /// Makes `{{wf.NAME}}` stand for `value`.
+    pub fn define(&mut self, name: &str, value: impl Into<String>) {
+        self.placeholders.push((placeholder(name), value.into()));
+        // `portable` must try a root before the directory that holds it.
+        self.placeholders.sort_by_key(|(_, value)| Reverse(value.len()));
+    }
+
     /// Fills in the placeholders of a program's string.
     pub fn expand(&self, text: &str) -> String {
+        if !text.contains("{{wf.") {
+            return text.to_owned();
+        }
         self.placeholders.iter().fold(text.to_owned(), |text, (name, value)| text.replace(name, value))
     }
 
     /// The reverse of [`Self::expand`], for text that is about to be stored in a program.
     pub fn portable(&self, text: &str) -> String {
-        self.placeholders.iter().fold(text.to_owned(), |text, (name, value)| text.replace(value, name))
+        // A working directory of `/` is in every path and says nothing about this machine.
+        let telling = self.placeholders.iter().filter(|(_, value)| value.len() > 1);
+        telling.fold(
+            text.to_owned(),
+            |text, (name, value)| {
+                if text.contains(value) { text.replace(value, name) } else { text }
+            },
+        )
+    }
+}
+
+pub fn placeholder(name: &str) -> String {
+    format!("{{{{wf.{name}}}}}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_most_specific_placeholder_is_stored() {
+        let mut stage = Stage::default();
+        stage.define("cwd", "/work");
+        stage.define("root0", "/work/notes");
+        let stored = stage.portable("/work/notes/a /work/b");
+        assert_eq!(stored, "{{wf.root0}}/a {{wf.cwd}}/b");
+        assert_eq!(stage.expand(&stored), "/work/notes/a /work/b");
+    }
+
+    #[test]
+    fn a_lone_slash_is_left_alone() {
+        let mut stage = Stage::default();
+        stage.define("cwd", "/");
+        assert_eq!(stage.portable("a/b"), "a/b");
     }
 }
