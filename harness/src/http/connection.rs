@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::os::fd::AsFd;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,8 +28,13 @@ pub struct Connector {
 }
 
 impl Connector {
-    pub fn new(url: Url, dialer: Dialer) -> anyhow::Result<Self> {
-        let tls = if url.scheme() == "https" { Some((tls_config()?, server_name(&url)?)) } else { None };
+    /// `certificates` names a PEM file of authorities to trust beside the public ones.
+    pub fn new(url: Url, dialer: Dialer, certificates: Option<&Path>) -> anyhow::Result<Self> {
+        let tls = if url.scheme() == "https" {
+            Some((tls_config(certificates)?, server_name(&url)?))
+        } else {
+            None
+        };
         Ok(Self { url, dialer, tls })
     }
 
@@ -66,15 +72,17 @@ impl Connector {
     }
 }
 
-fn tls_config() -> anyhow::Result<Arc<ClientConfig>> {
+fn tls_config(certificates: Option<&Path>) -> anyhow::Result<Arc<ClientConfig>> {
     let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
-    if let Some(path) = std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()) {
-        let certificates: Vec<_> = CertificateDer::pem_file_iter(&path)
+    if let Some(path) = certificates {
+        let certificates: Vec<_> = CertificateDer::pem_file_iter(path)
             .and_then(Iterator::collect)
             .map_err(|error| anyhow!("cannot read SSL_CERT_FILE ({}): {error}", path.display()))?;
         roots.add_parsable_certificates(certificates);
     }
-    let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth();

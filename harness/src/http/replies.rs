@@ -65,6 +65,10 @@ fn envelopes(bytes: &[u8]) -> Vec<Envelope> {
     parsed.unwrap_or_default()
 }
 
+fn holds_message(bytes: &[u8]) -> bool {
+    envelopes(bytes).iter().any(|envelope| envelope.jsonrpc.is_some())
+}
+
 fn is_success(reply: &HttpReply) -> bool {
     matches!(reply.status, Some(200..300))
 }
@@ -296,7 +300,7 @@ impl HttpTransport {
         if is_old_transport && request.id.is_some() {
             let owed = session.owed.iter().position(|(ticket, _)| Some(*ticket) == request.ticket);
             match owed {
-                Some(_) if is_success(&request.reply) && !has_type(&request.reply, "application/json") => {
+                Some(_) if is_success(&request.reply) && !holds_message(&body) => {
                     return self.report(&request, request.reply.clone(), false);
                 }
                 Some(index) => drop(session.owed.remove(index)),
@@ -326,9 +330,7 @@ impl HttpTransport {
         let is_whole_json =
             has_type(reply, "application/json") && reply.fault.is_none() && request.purpose != Purpose::Bare;
         let is_answer = reply.status == Some(200) && request.id.is_some();
-        if !is_whole_json
-            || !(is_answer || envelopes(&body).iter().any(|envelope| envelope.jsonrpc.is_some()))
-        {
+        if !is_whole_json || !(is_answer || holds_message(&body)) {
             request.reply.body = String::from_utf8_lossy(start_of(&body)).into_owned();
             return;
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::io;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollTimeout, poll};
@@ -44,11 +45,16 @@ pub struct HttpTransport {
 
 impl HttpTransport {
     pub fn new(endpoint: Endpoint) -> anyhow::Result<Self> {
+        let certificates = std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty());
+        Self::trusting(endpoint, certificates.as_deref().map(Path::new))
+    }
+
+    pub(super) fn trusting(endpoint: Endpoint, certificates: Option<&Path>) -> anyhow::Result<Self> {
         let url = address::parse(&endpoint.url)?;
         Ok(Self {
             configured: Headers::checked(endpoint.headers)?,
             pace: Pace::new(endpoint.rate)?,
-            pool: Pool::new(Connector::new(url.clone(), endpoint.dialer)?)?,
+            pool: Pool::new(Connector::new(url.clone(), endpoint.dialer, certificates)?)?,
             url,
             sessions: HashMap::new(),
             queue: VecDeque::new(),
