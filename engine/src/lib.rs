@@ -7,13 +7,20 @@
 
 pub mod catalog;
 pub mod effect;
+pub mod finding;
+pub mod guard;
+pub mod json;
 pub mod observation;
 pub mod oracle;
 pub mod program;
+pub mod redact;
+pub mod reduce;
+pub mod report;
 pub mod revision;
 pub mod rules;
 pub mod schema;
 pub mod stage;
+pub mod summary;
 pub mod text;
 pub mod trace;
 pub mod violation;

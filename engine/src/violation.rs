@@ -86,6 +86,8 @@ pub struct Violation {
     /// The evidence.
     pub details: String,
     pub proof: Proof,
+    /// False when the program is the rule itself, so that a smaller one would prove nothing.
+    pub reducible: bool,
     pub location: Option<Location>,
     pub rule: Option<BrokenRule>,
 }
@@ -123,6 +125,7 @@ impl Violation {
             message: message.into(),
             details: String::new(),
             proof: Proof::Recurs,
+            reducible: true,
             location: None,
             rule: None,
         }

@@ -3,6 +3,8 @@
 //! Tools are named, never numbered, and values are [templates](template), so a program means the same on
 //! another machine and after the server's catalog has changed.
 
+mod codec;
+mod edit;
 pub mod template;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +13,9 @@ use serde_json::Value;
 use crate::revision::Revision;
 
 pub const FORMAT_VERSION: u32 = 1;
+
+/// A name that no server has, and that the guard therefore lets through.
+pub const UNKNOWN_TOOL: &str = "wallfacer_no_such_tool";
 
 /// Session 0 lasts from one program to the next. The others open on first use and end with the program.
 pub type Session = u8;
@@ -136,6 +141,18 @@ impl From<Step> for Program {
     }
 }
 
+impl Action {
+    fn payload_mut(&mut self) -> Option<&mut Value> {
+        match self {
+            Action::Call { arguments: value, .. }
+            | Action::Request { params: value, .. }
+            | Action::Notify { params: value, .. }
+            | Action::Raw { message: value } => Some(value),
+            _ => None,
+        }
+    }
+}
+
 impl From<Action> for Step {
     fn from(action: Action) -> Self {
         Self { action, session: 0, parallel: false, id: None, answer: None, http: HttpOptions::default() }
@@ -192,13 +209,12 @@ impl Step {
     }
 
     pub fn payload_mut(&mut self) -> Option<&mut Value> {
-        match &mut self.action {
-            Action::Call { arguments: value, .. }
-            | Action::Request { params: value, .. }
-            | Action::Notify { params: value, .. }
-            | Action::Raw { message: value } => Some(value),
-            _ => None,
-        }
+        self.action.payload_mut()
+    }
+
+    /// The payload, the id and the answer.
+    pub fn templates_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.action.payload_mut().into_iter().chain(&mut self.id).chain(&mut self.answer)
     }
 
     pub fn awaits_reply(&self) -> bool {

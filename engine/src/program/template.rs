@@ -2,12 +2,18 @@
 //!
 //! Strings may also hold `{{wf.NAME}}` placeholders, which the [`Stage`](crate::stage::Stage) fills in.
 
+use std::iter::repeat_n;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::json;
+use crate::stage::Stage;
+use crate::trace::Exchange;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Directive {
-    /// Part of an earlier step's result. The JSON pointer goes on into JSON that a string holds.
+    /// Part of an earlier step's result or error. The JSON pointer goes on into JSON that a string holds.
     #[serde(rename = "$result")]
     Result {
         step: usize,
@@ -45,5 +51,207 @@ impl Directive {
 impl From<Directive> for Value {
     fn from(directive: Directive) -> Self {
         serde_json::to_value(directive).expect("a directive is plain JSON")
+    }
+}
+
+/// No value grows past this, however its directives multiply.
+const MAX_EXPANDED_BYTES: usize = 64 << 20;
+const MAX_NESTING: usize = 1 << 20;
+
+/// What a template can refer to.
+pub struct Scope<'a> {
+    pub stage: &'a Stage,
+    /// The exchanges of the steps before this one.
+    pub earlier: &'a [Exchange],
+}
+
+impl Scope<'_> {
+    /// Fills in a template. `$nest` and `$verbatim` stay, since only [`render`] can write them.
+    pub fn resolve(&self, template: &Value) -> Result<Value, String> {
+        self.resolve_within(template, &mut { MAX_EXPANDED_BYTES })
+    }
+
+    fn resolve_within(&self, template: &Value, room: &mut usize) -> Result<Value, String> {
+        Ok(match (Directive::of(template), template) {
+            (Some(directive), _) => self.follow(directive, room)?,
+            (_, Value::String(text)) if text.contains("{{") => self.stage.expand(text).into(),
+            (_, Value::Array(items)) => {
+                items.iter().map(|item| self.resolve_within(item, room)).collect::<Result<_, _>>()?
+            }
+            (_, Value::Object(members)) => {
+                let resolved = members.iter().map(|(key, member)| {
+                    let key = if key.contains("{{") { self.stage.expand(key) } else { key.clone() };
+                    Ok((key, self.resolve_within(member, room)?))
+                });
+                Value::Object(resolved.collect::<Result<_, String>>()?)
+            }
+            _ => template.clone(),
+        })
+    }
+
+    fn follow(&self, directive: Directive, room: &mut usize) -> Result<Value, String> {
+        match directive {
+            Directive::Result { step, path, word } => {
+                let reply = self.earlier.get(step).and_then(Exchange::reply);
+                let found = reply.and_then(|reply| json::pointer_embedded(reply, &path));
+                let found = match word {
+                    Some(index) => found.and_then(|text| Some(words(text.as_str()?).nth(index)?.into())),
+                    None => found,
+                };
+                found.ok_or_else(|| format!("the result of step {step} has nothing at `{path}`"))
+            }
+            Directive::Input { step, path } => {
+                let found = self.earlier.get(step).and_then(|exchange| exchange.sent.pointer(&path));
+                found.cloned().ok_or_else(|| format!("step {step} sent nothing at `{path}`"))
+            }
+            Directive::Repeat { of, times } => {
+                let unit = self.resolve_within(&of, room)?;
+                let size = json::as_text(&unit).len().max(1).saturating_mul(times);
+                *room = room.checked_sub(size).ok_or("the value is too large to send")?;
+                Ok(match unit {
+                    Value::Array(items) => items.iter().cycle().take(items.len() * times).cloned().collect(),
+                    other => json::as_text(&other).repeat(times).into(),
+                })
+            }
+            Directive::Join(parts) => {
+                let parts = parts
+                    .iter()
+                    .map(|part| Ok(json::as_text(&self.resolve_within(part, room)?).into_owned()));
+                Ok(parts.collect::<Result<String, String>>()?.into())
+            }
+            Directive::Verbatim(text) => Ok(Directive::Verbatim(self.stage.expand(&text)).into()),
+            nest @ Directive::Nest(_) => Ok(nest.into()),
+        }
+    }
+}
+
+/// The words of a text as `$result` counts them: split at white space, without the punctuation around them.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split_whitespace().map(|word| {
+        word.trim_start_matches(|character| "\"'`([{<".contains(character))
+            .trim_end_matches(|character| "\"'`)]}>.,;:!?".contains(character))
+    })
+}
+
+/// Writes a resolved value as it goes on the wire: on one line.
+pub fn render(value: &Value, wire: &mut Vec<u8>) {
+    match (Directive::of(value), value) {
+        (Some(Directive::Nest(depth)), _) => {
+            let depth = depth.min(MAX_NESTING);
+            wire.extend(repeat_n(b'[', depth).chain([b'0']).chain(repeat_n(b']', depth)));
+        }
+        (Some(Directive::Verbatim(text)), _) => {
+            let bytes = text.chars().map(|character| u8::try_from(character).unwrap_or(b'?'));
+            wire.extend(bytes.filter(|byte| *byte != b'\n'));
+        }
+        (_, Value::Array(items)) => render_list(items, *b"[]", wire, render),
+        (_, Value::Object(members)) => render_list(members, *b"{}", wire, |(key, member), wire| {
+            serde_json::to_writer(&mut *wire, key).expect("writing to memory");
+            wire.push(b':');
+            render(member, wire);
+        }),
+        _ => serde_json::to_writer(wire, value).expect("writing to memory"),
+    }
+}
+
+fn render_list<T>(
+    items: impl IntoIterator<Item = T>,
+    [open, close]: [u8; 2],
+    wire: &mut Vec<u8>,
+    render_item: impl Fn(T, &mut Vec<u8>),
+) {
+    wire.push(open);
+    for (index, item) in items.into_iter().enumerate() {
+        if index > 0 {
+            wire.push(b',');
+        }
+        render_item(item, wire);
+    }
+    wire.push(close);
+}
+
+/// Whether any directive in `value`, at any depth, satisfies `test`.
+pub fn any_directive(value: &Value, test: &dyn Fn(&Directive) -> bool) -> bool {
+    Directive::of(value).is_some_and(|directive| test(&directive))
+        || match value {
+            Value::Array(items) => items.iter().any(|item| any_directive(item, test)),
+            Value::Object(members) => members.values().any(|member| any_directive(member, test)),
+            _ => false,
+        }
+}
+
+/// Calls `edit` with the step number of every reference in a template.
+pub fn edit_references(template: &mut Value, edit: &mut dyn FnMut(&mut usize)) {
+    match (Directive::of(template), template) {
+        (Some(mut directive @ (Directive::Result { .. } | Directive::Input { .. })), template) => {
+            if let Directive::Result { step, .. } | Directive::Input { step, .. } = &mut directive {
+                edit(step);
+            }
+            *template = directive.into();
+        }
+        (_, Value::Array(items)) => items.iter_mut().for_each(|item| edit_references(item, edit)),
+        (_, Value::Object(members)) => members.values_mut().for_each(|member| edit_references(member, edit)),
+        _ => {}
+    }
+}
+
+/// The pointer of every node of a template, parents first. A directive counts as one leaf.
+pub fn places(template: &Value) -> Vec<String> {
+    let mut places = Vec::new();
+    let mut inside_directive: Option<String> = None;
+    json::visit(template, &mut |pointer, node| {
+        if inside_directive.as_ref().is_none_or(|prefix| !pointer.starts_with(prefix)) {
+            inside_directive = Directive::of(node).map(|_| format!("{pointer}/"));
+            places.push(pointer.to_owned());
+        }
+    });
+    places
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::trace::Outcome;
+
+    fn resolve(template: Value) -> Result<Value, String> {
+        let result = json!({"content": [{"text": r#"{"id": 7}"#}, {"text": "Created 'n-1'."}]});
+        let earlier = [Exchange {
+            sent: json!({"name": "a"}),
+            outcome: Outcome::Result(result),
+            ..Exchange::default()
+        }];
+        Scope { stage: &Stage::default(), earlier: &earlier }.resolve(&template)
+    }
+
+    #[test]
+    fn references_reach_into_text() {
+        let template = json!([
+            {"$result": {"step": 0, "path": "/content/0/text/id"}},
+            {"$result": {"step": 0, "path": "/content/1/text", "word": 1}},
+            {"$join": [{"$input": {"step": 0, "path": "/name"}}, {"$repeat": {"of": "b", "times": 2}}, 1]},
+            {"$ref": "no directive"},
+        ]);
+        assert_eq!(resolve(template), Ok(json!([7, "n-1", "abb1", {"$ref": "no directive"}])));
+        assert!(resolve(json!({"$result": {"step": 1, "path": ""}})).is_err());
+    }
+
+    #[test]
+    fn repeats_cannot_multiply_without_bound() {
+        let inner = json!({"$repeat": {"of": "x", "times": 100_000}});
+        assert!(resolve(json!({"$repeat": {"of": inner, "times": 100_000}})).is_err());
+    }
+
+    #[test]
+    fn the_wire_takes_what_json_values_cannot_hold() {
+        let mut wire = Vec::new();
+        render(&json!({"a": {"$nest": 2}, "b": [{"$verbatim": "\"\u{ff}\"\n"}, "\n"]}), &mut wire);
+        assert_eq!(wire, b"{\"a\":[[0]],\"b\":[\"\xff\",\"\\n\"]}");
+    }
+
+    #[test]
+    fn a_directive_is_one_place() {
+        assert_eq!(places(&json!({"a": {"$nest": 2}, "ab": [1]})), ["", "/a", "/ab", "/ab/0"]);
     }
 }

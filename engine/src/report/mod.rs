@@ -1,0 +1,1 @@
+//! A summary as SARIF, JUnit and HTML.

@@ -1,0 +1,220 @@
+//! The events that a run emits, and the summary that they add up to. Every output format reads only these.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::finding::Finding;
+use crate::observation::Feedback;
+use crate::revision::Revision;
+use crate::stage::SandboxLevel;
+use crate::violation::Severity;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Event {
+    /// The server is up and has been listed.
+    Started(Header),
+    /// The totals so far.
+    Progress(Stats),
+    Found(Box<Finding>),
+    /// A bug that the baseline accepts was seen again.
+    Accepted(Accepted),
+    Skipped(Skipped),
+    Warning(String),
+    /// The run cannot go on, or tested nothing.
+    Failed(String),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Header {
+    /// The command or URL, redacted.
+    pub target: String,
+    /// The name and version that the server gives itself.
+    pub server: String,
+    pub revision: Option<Revision>,
+    pub tools: usize,
+    pub feedback: Feedback,
+    pub sandbox: SandboxLevel,
+    pub seed: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stats {
+    /// Requests sent, those of confirmation and reduction included.
+    pub calls: u64,
+    /// Tool calls, resource reads and prompts that did not fail.
+    pub successful_calls: u64,
+    pub elapsed_seconds: f64,
+    pub restarts: u64,
+    pub edges: usize,
+    pub feedback: Feedback,
+    pub sandbox: SandboxLevel,
+    pub tools: BTreeMap<String, ToolStats>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolStats {
+    pub calls: u64,
+    pub successes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Skipped {
+    /// A tool, or a rule that had nothing to bind to.
+    pub tool: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Accepted {
+    pub id: String,
+    pub reason: String,
+}
+
+/// A point of the plot of coverage over time.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub seconds: f64,
+    pub calls: u64,
+    pub edges: usize,
+}
+
+/// The document of `--format json`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    pub run: Header,
+    /// The most severe first.
+    pub findings: Vec<Finding>,
+    pub accepted: Vec<Accepted>,
+    pub skipped: Vec<Skipped>,
+    pub warnings: Vec<String>,
+    /// Why the run could not test, or could not finish.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    pub stats: Stats,
+    pub timeline: Vec<Sample>,
+    #[serde(skip)]
+    stats_by_job: BTreeMap<usize, Stats>,
+}
+
+const MAX_SAMPLES: usize = 512;
+
+impl Summary {
+    /// Takes in an event of one job. Returns false if it told nothing new, as when two jobs find one bug.
+    pub fn absorb(&mut self, job: usize, event: &Event) -> bool {
+        match event {
+            Event::Started(header) => {
+                let first = self.run.target.is_empty();
+                if first {
+                    self.run = header.clone();
+                }
+                first
+            }
+            Event::Progress(stats) => {
+                self.stats_by_job.insert(job, stats.clone());
+                self.stats = self.stats_by_job.values().fold(Stats::default(), Stats::plus);
+                self.sample();
+                true
+            }
+            Event::Found(finding) => {
+                let new = self.findings.iter().all(|known| known.id != finding.id);
+                if new {
+                    let place = self.findings.partition_point(|known| known.severity >= finding.severity);
+                    self.findings.insert(place, (**finding).clone());
+                }
+                new
+            }
+            Event::Accepted(accepted) => push_new(&mut self.accepted, accepted),
+            Event::Skipped(skipped) => push_new(&mut self.skipped, skipped),
+            Event::Warning(warning) => push_new(&mut self.warnings, warning),
+            Event::Failed(error) => self.error.replace(error.clone()).as_ref() != Some(error),
+        }
+    }
+
+    /// 0 clean, 1 findings at or above the threshold, 2 could not test.
+    pub fn exit_status(&self, threshold: Severity) -> u8 {
+        if self.findings.iter().any(|finding| finding.severity >= threshold) {
+            1
+        } else if self.error.is_some() {
+            2
+        } else {
+            0
+        }
+    }
+
+    /// Keeps the ends of each level stretch, and thins the rest when a long run has too many.
+    fn sample(&mut self) {
+        let Stats { elapsed_seconds: seconds, calls, edges, .. } = self.stats;
+        if matches!(self.timeline[..], [.., before, last] if before.edges == edges && last.edges == edges) {
+            self.timeline.pop();
+        }
+        if self.timeline.len() >= MAX_SAMPLES {
+            self.timeline = self.timeline.iter().step_by(2).copied().collect();
+        }
+        self.timeline.push(Sample { seconds, calls, edges });
+    }
+}
+
+impl Stats {
+    /// Jobs share a corpus and so reach much the same edges: the best of them stands for all.
+    fn plus(mut self, job: &Self) -> Self {
+        self.calls += job.calls;
+        self.successful_calls += job.successful_calls;
+        self.restarts += job.restarts;
+        self.elapsed_seconds = self.elapsed_seconds.max(job.elapsed_seconds);
+        self.edges = self.edges.max(job.edges);
+        self.feedback = job.feedback;
+        self.sandbox = job.sandbox;
+        for (name, tool) in &job.tools {
+            let total = self.tools.entry(name.clone()).or_default();
+            total.calls += tool.calls;
+            total.successes += tool.successes;
+        }
+        self
+    }
+}
+
+fn push_new<T: Clone + PartialEq>(list: &mut Vec<T>, item: &T) -> bool {
+    let new = !list.contains(item);
+    if new {
+        list.push(item.clone());
+    }
+    new
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn progress(calls: u64, edges: usize) -> Event {
+        Event::Progress(Stats { calls, edges, ..Stats::default() })
+    }
+
+    #[test]
+    fn the_latest_totals_of_each_job_add_up() {
+        let mut summary = Summary::default();
+        for (job, event) in [(0, progress(5, 2)), (1, progress(7, 9)), (0, progress(10, 3))] {
+            summary.absorb(job, &event);
+        }
+        assert_eq!((summary.stats.calls, summary.stats.edges), (17, 9));
+    }
+
+    #[test]
+    fn the_timeline_is_bounded_and_ends_at_the_present() {
+        let mut summary = Summary::default();
+        for edges in 0..5000 {
+            summary.absorb(0, &progress(1, edges));
+        }
+        assert!(summary.timeline.len() <= MAX_SAMPLES);
+        assert_eq!(summary.timeline.last().unwrap().edges, 4999);
+    }
+
+    #[test]
+    fn a_failed_run_never_exits_0() {
+        let mut summary = Summary::default();
+        assert_eq!(summary.exit_status(Severity::Medium), 0);
+        summary.absorb(0, &Event::Failed("lost".into()));
+        assert_eq!(summary.exit_status(Severity::Medium), 2);
+    }
+}
