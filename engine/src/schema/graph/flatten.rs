@@ -1,0 +1,107 @@
+//! Multiplies out `$ref`, `allOf`, `anyOf`, `oneOf` and `if` into alternatives that hold only plain keywords.
+
+use serde_json::Value;
+
+const MAX_ALTERNATIVES: usize = 128;
+const MAX_DEPTH: usize = 24;
+/// Subschemas visited for one node, so that references that fan out cannot take exponential time.
+const FUEL: usize = 1000;
+
+/// Schema objects whose own keywords must all hold.
+pub type Conjunction<'s> = Vec<&'s Value>;
+
+pub fn alternatives<'s>(root: &'s Value, schemas: &[&'s Value]) -> Vec<Conjunction<'s>> {
+    let mut flattener = Flattener { root, fuel: FUEL };
+    schemas.iter().fold(vec![Vec::new()], |so_far, schema| both(&so_far, &flattener.flatten(schema, 0)))
+}
+
+struct Flattener<'s> {
+    root: &'s Value,
+    fuel: usize,
+}
+
+impl<'s> Flattener<'s> {
+    fn flatten(&mut self, schema: &'s Value, depth: usize) -> Vec<Conjunction<'s>> {
+        let admits_all =
+            |schema: &Value| schema == true || schema.as_object().is_some_and(|map| map.is_empty());
+        if schema == false || admits_all(&schema["not"]) {
+            return Vec::new();
+        }
+        if !schema.is_object() || depth > MAX_DEPTH || self.fuel == 0 {
+            return vec![Vec::new()];
+        }
+        self.fuel -= 1;
+        let list = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
+
+        let references = ["$ref", "$dynamicRef", "$recursiveRef"]
+            .into_iter()
+            .filter_map(|keyword| resolve(self.root, schema[keyword].as_str()?));
+        let dependents = list("required")
+            .filter_map(Value::as_str)
+            .flat_map(|name| [&schema["dependentSchemas"][name], &schema["dependencies"][name]])
+            .filter(|dependent| dependent.is_object());
+        let musts: Vec<&Value> = references.chain(list("allOf")).chain(dependents).collect();
+
+        let mut result = vec![vec![schema]];
+        for must in musts {
+            result = both(&result, &self.flatten(must, depth + 1));
+        }
+        for keyword in ["anyOf", "oneOf"].into_iter().filter(|keyword| schema[keyword].is_array()) {
+            let branches: Vec<_> = list(keyword).flat_map(|branch| self.flatten(branch, depth + 1)).collect();
+            result = both(&result, &branches);
+        }
+        if let Some(condition) = schema.get("if") {
+            let mut branches =
+                both(&self.flatten(condition, depth + 1), &self.flatten(&schema["then"], depth + 1));
+            branches.extend(self.flatten(&schema["else"], depth + 1));
+            result = both(&result, &branches);
+        }
+        result
+    }
+}
+
+fn both<'s>(left: &[Conjunction<'s>], right: &[Conjunction<'s>]) -> Vec<Conjunction<'s>> {
+    let pairs = left.iter().flat_map(|left| right.iter().map(move |right| [left.as_slice(), right].concat()));
+    pairs.take(MAX_ALTERNATIVES).collect()
+}
+
+/// Finds a reference's target in this document. An `$id` is matched by its ending, with no regard for base
+/// URIs: a wrong guess only costs a value that the validator then turns down.
+fn resolve<'s>(root: &'s Value, reference: &str) -> Option<&'s Value> {
+    let (address, fragment) = reference.split_once('#').unwrap_or((reference, ""));
+    let address = address.trim_start_matches("./");
+    let document = match address {
+        "" => root,
+        _ => find(root, &|schema| schema["$id"].as_str().is_some_and(|id| id.ends_with(address)))?,
+    };
+    if fragment.is_empty() || fragment.starts_with('/') {
+        let pointer = percent_decoded(fragment);
+        return find(document, &|schema| schema.pointer(&pointer).is_some())?.pointer(&pointer);
+    }
+    find(document, &|schema| {
+        schema["$anchor"] == fragment
+            || schema["$dynamicAnchor"] == fragment
+            || schema["$id"].as_str().and_then(|id| id.strip_prefix('#')) == Some(fragment)
+    })
+}
+
+fn find<'s>(value: &'s Value, wanted: &dyn Fn(&Value) -> bool) -> Option<&'s Value> {
+    match value {
+        Value::Object(_) if wanted(value) => Some(value),
+        Value::Object(members) => members.values().find_map(|member| find(member, wanted)),
+        Value::Array(items) => items.iter().find_map(|item| find(item, wanted)),
+        _ => None,
+    }
+}
+
+fn percent_decoded(text: &str) -> String {
+    let mut pieces = text.split('%');
+    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
+    for piece in pieces {
+        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
+            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}

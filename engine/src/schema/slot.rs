@@ -1,0 +1,215 @@
+//! The places in an instance that hold values, as the search sees them.
+
+use std::collections::{HashMap, VecDeque};
+
+use serde_json::Value;
+
+use super::examples;
+use super::graph::Graph;
+use super::role::Role;
+use super::shape::{Form, NodeId};
+
+const MAX_SLOTS: usize = 512;
+const MAX_DEPTH: usize = 7;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Slot {
+    pub pointer: String,
+    /// The nearest property's name.
+    pub name: String,
+    pub kind: Kind,
+    /// An array's items inherit the array's.
+    pub description: String,
+    /// Whether its parent must hold it.
+    pub required: bool,
+    /// Whether `enum` or `const` lists all its values.
+    pub closed: bool,
+    pub role: Role,
+    /// Empty when there is none.
+    pub format: String,
+    /// The harmless values that the schema offers: `enum`, `examples`, `default`, and those in the description.
+    pub examples: Vec<Value>,
+}
+
+/// A type that may also be null counts as that type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Kind {
+    String,
+    Integer,
+    Number,
+    Boolean,
+    Array,
+    Object,
+    #[default]
+    Any,
+}
+
+impl Kind {
+    /// `None` for null.
+    pub fn of(value: &Value) -> Option<Self> {
+        Some(match value {
+            Value::Null => return None,
+            Value::Bool(_) => Self::Boolean,
+            Value::Number(number) if number.is_f64() => Self::Number,
+            Value::Number(_) => Self::Integer,
+            Value::String(_) => Self::String,
+            Value::Array(_) => Self::Array,
+            Value::Object(_) => Self::Object,
+        })
+    }
+
+    fn of_forms(forms: &[Form]) -> Self {
+        let kinds = forms.iter().flat_map(|form| match form {
+            Form::Choice(values) => values.iter().filter_map(Self::of).collect(),
+            Form::Null => vec![],
+            Form::Boolean => vec![Self::Boolean],
+            Form::Number(numbers) => vec![if numbers.integer { Self::Integer } else { Self::Number }],
+            Form::String(_) => vec![Self::String],
+            Form::Array(_) => vec![Self::Array],
+            Form::Object(_) => vec![Self::Object],
+        });
+        let common = kinds.reduce(|left, right| match (left, right) {
+            _ if left == right => left,
+            (Self::Integer, Self::Number) | (Self::Number, Self::Integer) => Self::Number,
+            _ => Self::Any,
+        });
+        common.unwrap_or_default()
+    }
+}
+
+impl Slot {
+    /// A slot about which only the name is known.
+    pub fn named(name: &str, kind: Kind) -> Self {
+        Self { name: name.to_owned(), kind, role: Role::guess(name, kind, "", ""), ..Self::default() }
+    }
+
+    /// The member `key` of `parent`, or with `is_item` one of its items.
+    fn new(graph: &Graph, node: NodeId, parent: &Self, key: &str, is_item: bool) -> Self {
+        let node = graph.node(node);
+        let name = if is_item { &parent.name } else { key };
+        let description =
+            if is_item && node.description.is_empty() { &parent.description } else { &node.description };
+        let kind = Kind::of_forms(&node.forms);
+        let role = Role::guess(name, kind, &node.format, description);
+        let choices: Vec<Value> = (node.forms.iter())
+            .flat_map(|form| if let Form::Choice(values) = form { values.clone() } else { Vec::new() })
+            .collect();
+        let closed =
+            !choices.is_empty() && node.forms.iter().all(|form| matches!(form, Form::Choice(_) | Form::Null));
+
+        let mut offered = node.examples.clone();
+        if is_item {
+            offered.extend(parent.examples.iter().filter_map(Value::as_array).flatten().cloned());
+        }
+        offered.extend(examples::in_description(description, kind));
+        offered.retain(|value| !closed && examples::is_harmless(value, role));
+        offered.extend(choices);
+        Self {
+            pointer: child_pointer(&parent.pointer, key),
+            name: name.to_owned(),
+            kind,
+            description: description.clone(),
+            required: false,
+            closed,
+            role,
+            format: node.format.clone(),
+            examples: offered,
+        }
+    }
+}
+
+pub struct Slots {
+    slots: Vec<Slot>,
+    positions: HashMap<String, usize>,
+}
+
+impl Slots {
+    pub fn new(graph: &Graph) -> Self {
+        let mut table = Self { slots: Vec::new(), positions: HashMap::new() };
+        let mut queue = VecDeque::from([(Graph::ROOT, Slot::default(), 1)]);
+        while let Some((parent_node, parent, depth)) = queue.pop_front() {
+            for (key, node, required, is_item) in children(graph, parent_node) {
+                if table.slots.len() == MAX_SLOTS {
+                    return table;
+                }
+                let pointer = child_pointer(&parent.pointer, &key);
+                if !graph.is_satisfiable(node) {
+                    continue;
+                }
+                let slot = Slot { required, ..Slot::new(graph, node, &parent, &key, is_item) };
+                if depth < MAX_DEPTH && node != Graph::ANY {
+                    queue.push_back((node, slot.clone(), depth + 1));
+                }
+                match table.positions.get(&pointer) {
+                    Some(position) => table.slots[*position].widen(slot),
+                    None => {
+                        table.positions.insert(pointer, table.slots.len());
+                        table.slots.push(slot);
+                    }
+                }
+            }
+        }
+        table
+    }
+
+    pub fn all(&self) -> &[Slot] {
+        &self.slots
+    }
+
+    pub fn at(&self, pointer: &str) -> Option<&Slot> {
+        let exact = |pointer: &str| self.positions.get(pointer).map(|position| &self.slots[*position]);
+        exact(pointer).or_else(|| {
+            let (parent, key) = pointer.rsplit_once('/')?;
+            let parent = if parent.is_empty() { "" } else { &self.at(parent)?.pointer };
+            exact(&format!("{parent}/{key}"))
+                .or_else(|| key.parse::<usize>().ok().and_then(|_| exact(&format!("{parent}/0"))))
+        })
+    }
+}
+
+impl Slot {
+    /// Takes in what another alternative of a union says about the same place.
+    fn widen(&mut self, other: Self) {
+        self.required &= other.required;
+        self.closed &= other.closed;
+        if self.kind != other.kind {
+            self.kind = Kind::Any;
+        }
+        for example in other.examples {
+            if !self.examples.contains(&example) {
+                self.examples.push(example);
+            }
+        }
+    }
+}
+
+/// Each place directly under a node: its key, its node, whether it is required, and whether it is an item.
+fn children(graph: &Graph, node: NodeId) -> Vec<(String, NodeId, bool, bool)> {
+    let forms = &graph.node(node).forms;
+    let is_untyped = forms.iter().any(|form| matches!(form, Form::Boolean)) && forms.len() >= 6;
+    let mut children = Vec::new();
+    for form in forms {
+        match form {
+            Form::Object(record) => children.extend(
+                record
+                    .properties
+                    .iter()
+                    .map(|property| (property.name.clone(), property.node, property.required, false)),
+            ),
+            Form::Array(list) if !is_untyped => children.extend(
+                (0..list.prefix.len().max(1))
+                    .map(|index| (index.to_string(), list.item(index), index < list.min_items, true)),
+            ),
+            _ => {}
+        }
+    }
+    children
+}
+
+pub fn child_pointer(parent: &str, key: &str) -> String {
+    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+pub fn pointer_keys(pointer: &str) -> impl Iterator<Item = String> {
+    pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"))
+}
