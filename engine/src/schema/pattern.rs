@@ -37,7 +37,10 @@ impl Pattern {
 
     /// An expression that cannot be read matches everything.
     pub fn matches(&self, text: &str) -> bool {
-        let matcher = self.matcher.get_or_init(|| Validator::new(&json!({"pattern": self.source})).ok());
+        let matcher = self.matcher.get_or_init(|| {
+            let compile = |source: &str| Validator::new(&json!({"pattern": source})).ok();
+            compile(&self.source).or_else(|| compile(&simplified(&self.source)))
+        });
         matcher.as_ref().is_none_or(|matcher| matcher.is_valid(&text.into()))
     }
 

@@ -41,7 +41,7 @@ const NOUNS: [(Role, &str); 13] = [
     (Role::Id, "id uuid guid identifier handle key slug"),
     (Role::Cursor, "cursor"),
     (Role::Limit, "limit count size offset page depth length top head tail max"),
-    (Role::Delay, "delay sleep wait timeout duration interval pause second sec ms millisecond milli"),
+    (Role::Delay, "delay sleep wait timeout duration interval pause seconds sec ms millisecond milli"),
     (Role::Secret, "secret password passwd passphrase token apikey credential authorization"),
     (Role::Prompt, "prompt instruction question"),
     (Role::Pattern, "pattern regex regexp glob"),
@@ -104,7 +104,7 @@ impl Role {
         if is_among(last, "address addr") && has("ip host") {
             return Some(Self::Host);
         }
-        if is_among(&words[0], "max num") && !has("wait timeout delay duration second ms") {
+        if is_among(&words[0], "max num") && !has("wait timeout delay duration seconds ms") {
             return Some(Self::Limit);
         }
         if is_among(last, "path") && has("json x key") {

@@ -69,6 +69,9 @@ pub fn number(numbers: &Numbers, slot: &Slot, u: &mut Unstructured) -> Option<Va
         _ if slot.role == Role::Delay => tiny_delay(slot, u),
         0..=5 => *u.pick(&offered).or_else(|| u.pick(stock)).or_else(|| u.pick(samples::SMALL_NUMBERS))?,
         6..=9 => *u.pick(samples::SMALL_NUMBERS)?,
+        10..=12 if (numbers.maximum - numbers.minimum) < 1e12 => {
+            numbers.minimum + (numbers.maximum - numbers.minimum) * u.below(256) as f64 / 256.0
+        }
         10 | 11 => u.below(256) as f64 - 32.0,
         12 => u.below(4096) as f64 / 16.0,
         13 if numbers.minimum > f64::MIN => numbers.minimum,

@@ -11,6 +11,8 @@ use crate::schema::shape::{Form, List, NodeId, Numbers, Property, Record, String
 
 /// Places past this many admit everything.
 const MAX_NODES: usize = 4096;
+/// A form that asks for more than these is dropped.
+const MAX_MIN_ITEMS: usize = 4096;
 const MAX_MIN_LENGTH: usize = 1 << 16;
 
 /// Each type with the keywords that suggest it where `type` is left out.
@@ -131,7 +133,7 @@ impl<'s> Builder<'s> {
             max_items: counts(parts, "maxItems").min().unwrap_or(usize::MAX),
             unique: each(parts, "uniqueItems").any(|unique| unique == true),
         };
-        (list.min_items <= list.max_items).then_some(list)
+        (list.min_items <= list.max_items.min(MAX_MIN_ITEMS)).then_some(list)
     }
 
     fn record(&mut self, parts: &Conjunction<'s>) -> Record {

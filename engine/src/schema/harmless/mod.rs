@@ -3,6 +3,9 @@
 //! Every URL ends up at our own listener or under `.invalid`, which never resolves. Run this before
 //! placeholders are filled in: afterwards the listener looks like any other address.
 
+#[cfg(test)]
+mod tests;
+
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
@@ -17,6 +20,7 @@ use crate::program::template::Directive;
 /// Stands for `http://127.0.0.1:PORT`.
 pub const LISTENER: &str = "{{wf.listener}}";
 const NOWHERE: &str = "wallfacer.invalid";
+const MAX_PASSES: usize = 4;
 
 /// URL parsers forgive any number of slashes after these, of either kind.
 const WEB_SCHEMES: &str = "https?|wss?|ftps?";
@@ -34,12 +38,9 @@ fn expression(source: &str) -> Regex {
 
 /// Groups: a web scheme, or another scheme; then the authority.
 static URL: LazyLock<Regex> = LazyLock::new(|| {
-    let scheme = format!(r"((?i-u:{WEB_SCHEMES})):[/\\\t\r\n]*|([A-Za-z][A-Za-z0-9+.-]*)://");
+    let scheme = format!(r"(?-u:\b)((?i-u:{WEB_SCHEMES})):[/\\\t\r\n]*|([A-Za-z][A-Za-z0-9+.-]*)://");
     expression(&format!(r"(?:{scheme})([^/?# ]*@)?(\{{\{{wf\.\w+\}}\}}|[^/?#\s]*)"))
 });
-
-/// What follows the listener must not be able to extend its port or turn it into a user name.
-static AFTER_LISTENER: LazyLock<Regex> = LazyLock::new(|| expression(r"\{\{wf\.listener\}\}([^/?#])"));
 
 static DOTTED_NAME: LazyLock<Regex> = LazyLock::new(|| expression(r"[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)*"));
 
@@ -107,13 +108,21 @@ fn walk(schema: Option<&Schema>, pointer: &str, name: &str, value: &mut Value) {
         Value::String(text) => {
             let is_listed =
                 slot.is_some_and(|slot| slot.closed && slot.examples.iter().any(|listed| listed == text));
-            *text = match role() {
-                Role::Url if !is_listed => as_url(text),
-                Role::Host if !RESERVED.is_match(text) && !text.starts_with("{{wf.") => NOWHERE.into(),
-                Role::Path => without_urls(text),
-                Role::Other if is_listed => without_urls(text),
-                _ => in_prose(text),
-            };
+            let role = role();
+            // One rewriting can uncover another address, as in `ws:http://host`.
+            for _ in 0..MAX_PASSES {
+                let defused = match role {
+                    Role::Url if !is_listed => as_url(text),
+                    Role::Host if !RESERVED.is_match(text) && !text.starts_with("{{wf.") => NOWHERE.into(),
+                    Role::Path => without_urls(text),
+                    Role::Other if is_listed => without_urls(text),
+                    _ => in_prose(text),
+                };
+                if std::mem::replace(text, defused) == *text {
+                    return;
+                }
+            }
+            *text = NOWHERE.into();
         }
         // A number is an IPv4 address to most resolvers.
         Value::Number(_) if slot.is_some() && matches!(role(), Role::Url | Role::Host) => {
@@ -202,7 +211,13 @@ fn in_prose(text: &str) -> String {
 
 fn without_urls(text: &str) -> String {
     let text = if text.contains(':') { URL.replace_all(text, redirected) } else { Cow::Borrowed(text) };
-    AFTER_LISTENER.replace_all(&text, format!("{LISTENER}/$1")).into_owned()
+    // What follows the listener must not be able to extend its port or turn it into a user name.
+    let mut pieces = text.split(LISTENER);
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |text, piece| {
+        let gap = if piece.is_empty() || piece.starts_with(['/', '?', '#']) { "" } else { "/" };
+        text + LISTENER + gap + piece
+    })
 }
 
 fn redirected(url: &Captures) -> String {
