@@ -1,1 +1,41 @@
 //! A summary as SARIF, JUnit and HTML.
+//!
+//! Findings arrive redacted, but full of text that a server chose. Each format keeps that text as text.
+
+mod html;
+mod junit;
+mod sarif;
+#[cfg(test)]
+mod tests;
+
+pub use html::html;
+pub use junit::junit;
+pub use sarif::sarif;
+
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior, escape_formatter};
+
+use crate::finding::Finding;
+use crate::text::printable;
+
+/// Fills a built-in template, escaping every value for the markup that `name` ends in.
+fn render(name: &str, template: &str, context: &serde_json::Value) -> String {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.set_formatter(|output, state, value| match value.as_str() {
+        Some(text) => escape_formatter(output, state, &markup_characters(text).into()),
+        None => escape_formatter(output, state, value),
+    });
+    let page = environment.render_named_str(name, template, Serde(context));
+    page.expect("a built-in template fits its context") + "\n"
+}
+
+/// XML cannot hold control characters or these two, even as references.
+fn markup_characters(text: &str) -> String {
+    printable(text).replace(['\u{FFFE}', '\u{FFFF}'], "\u{FFFD}")
+}
+
+/// The calls of a finding, and how to make them again.
+fn reproduction(finding: &Finding) -> String {
+    format!("{}\n\nReplay: wallfacer replay {}", finding.repro.program.to_string().trim_end(), finding.id)
+}

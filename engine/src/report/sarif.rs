@@ -1,0 +1,105 @@
+//! SARIF 2.1.0, with what GitHub code scanning needs beyond the standard: a description for each rule, and
+//! a location and a fingerprint for each result.
+
+use serde_json::{Value, json};
+
+use crate::finding::{Finding, Kind};
+use crate::summary::Summary;
+use crate::text::printable;
+use crate::violation::Severity;
+
+/// Where results point when neither the faulty line nor the server's main file is known.
+const LAST_RESORT_FILE: &str = "wallfacer.toml";
+
+/// The title and advice of each rule, in the order of [`Kind::NAMES`].
+const RULES: [(&str, &str); Kind::NAMES.len()] = [
+    ("The server's process ended", "Answer a request that cannot be served with an error, and keep running."),
+    ("A request got no answer", "Make every path through the handler end in a result or an error."),
+    ("The server broke the protocol", "Send only well-formed MCP messages on stdout, and log to stderr."),
+    ("A result broke its schema", "Make the result match the tool's outputSchema, or correct the schema."),
+    ("A tool did what it must not do", "The message names the check that failed and the calls that show it."),
+    ("One session reached another's data", "Keep private data with the session that it belongs to."),
+    ("A series of calls went wrong", "Make each call see what the calls before it wrote or deleted."),
+];
+
+pub fn sarif(summary: &Summary) -> String {
+    let fallback = LAST_RESORT_FILE;
+    let results: Vec<Value> = summary.findings.iter().map(|finding| result(finding, fallback)).collect();
+    let rules: Vec<Value> = Kind::NAMES.into_iter().zip(RULES).map(rule).collect();
+    let log = json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {"name": "wallfacer", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
+            "invocations": [{
+                "executionSuccessful": summary.error.is_none(),
+                "toolExecutionNotifications": notifications(summary),
+            }],
+            "results": results,
+        }],
+    });
+    format!("{log:#}\n")
+}
+
+fn rule((id, (title, advice)): (&str, (&str, &str))) -> Value {
+    json!({
+        "id": id,
+        "shortDescription": {"text": title},
+        "fullDescription": {"text": format!("{title}.")},
+        "help": {"text": advice},
+    })
+}
+
+fn result(finding: &Finding, fallback_file: &str) -> Value {
+    let (file, line) = finding.location.as_ref().map_or((fallback_file, 1), |at| (&at.file, at.line.max(1)));
+    let Finding { id, check, tool, .. } = finding;
+    let text = format!("{check} in {tool}: {}\n\n{}", finding.message, super::reproduction(finding));
+    json!({
+        "ruleId": finding.kind.name(),
+        "level": match finding.severity {
+            Severity::Critical | Severity::High => "error",
+            Severity::Medium => "warning",
+            Severity::Low => "note",
+        },
+        "message": message(&text),
+        "locations": [{"physicalLocation": {
+            "artifactLocation": {"uri": uri(file)},
+            "region": {"startLine": line},
+        }}],
+        // The only key that GitHub reads. Left to itself it hashes the line, and merges bugs that share one.
+        "partialFingerprints": {"primaryLocationLineHash": id},
+        "properties": {
+            "id": id,
+            "check": check,
+            "severity": finding.severity,
+            "stability": finding.stability,
+            "tool": tool,
+            "details": finding.details,
+            "repro": finding.repro,
+        },
+    })
+}
+
+fn notifications(summary: &Summary) -> Vec<Value> {
+    let errors = summary.error.iter().map(|error| ("error", error.clone()));
+    let warnings = summary.warnings.iter().map(|warning| ("warning", warning.clone()));
+    let skips =
+        summary.skipped.iter().map(|skip| ("note", format!("Skipped {}: {}", skip.tool, skip.reason)));
+    let all = errors.chain(warnings).chain(skips);
+    all.map(|(level, text)| json!({"level": level, "message": message(&text)})).collect()
+}
+
+/// In a message, `[text](address)` would be a link and `{0}` a placeholder.
+fn message(text: &str) -> Value {
+    let text = printable(text).replace("](", "] (").replace('{', "{{").replace('}', "}}");
+    json!({"text": text})
+}
+
+fn uri(path: &str) -> String {
+    let encode = |byte: u8| match byte {
+        b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'-' | b'.' | b'_' | b'~' | b'/' => char::from(byte).into(),
+        _ => format!("%{byte:02X}"),
+    };
+    let encoded: String = path.trim_start_matches("./").bytes().map(encode).collect();
+    if path.starts_with('/') { format!("file://{encoded}") } else { encoded }
+}
