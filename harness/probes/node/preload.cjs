@@ -1,1 +1,13 @@
+// Starts the Node probe. Every Node process and thread under the server's command preloads this.
+/// <reference lib="es2024.string" />
 "use strict";
+
+try {
+  const ownership = require("./ownership.cjs");
+  if (!ownership.isLauncher() && !ownership.isHelper()) {
+    require("./runtime.cjs");
+    if (require("node:worker_threads").isMainThread) require("./loader.cjs").install();
+  }
+} catch {
+  // The server runs without feedback, and the harness says so.
+}

@@ -23,7 +23,24 @@ macro_rules! sources {
     };
 }
 
-const SOURCES: &[(&str, &str)] = &sources!["node" / "preload.cjs"];
+const SOURCES: &[(&str, &str)] = &sources![
+    "node" / "channel.cjs",
+    "node" / "comparisons.cjs",
+    "node" / "exceptions.cjs",
+    "node" / "hooks.mjs",
+    "node" / "loader.cjs",
+    "node" / "ownership.cjs",
+    "node" / "planner.cjs",
+    "node" / "preload.cjs",
+    "node" / "rewrite.cjs",
+    "node" / "runtime.cjs",
+    "node" / "source_map.cjs",
+    "python" / "sitecustomize.py",
+    "python" / "wallfacer_loader.py",
+    "python" / "wallfacer_ownership.py",
+    "python" / "wallfacer_rewrite.py",
+    "python" / "wallfacer_runtime.py",
+];
 
 pub struct Directory {
     root: TempDir,

@@ -1,0 +1,112 @@
+"""Swaps in instrumented code as the server's own files are loaded.
+
+Every Python process under the server's command pays for this module, so it imports next to nothing
+until it meets a file of the server's own.
+"""
+
+import marshal
+import os
+import sys
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import CodeType, ModuleType
+
+import wallfacer_ownership as ownership
+
+_directory = ""
+_plain_get_code = SourceFileLoader.get_code
+
+
+def install(directory: str) -> None:
+    global _directory
+    if ownership.is_helper():
+        return
+    _directory = directory
+    ownership.find_entry_packages()
+    # Every way to import a source file ends here: `import`, `-m`, editable installs, plug-ins.
+    SourceFileLoader.get_code = _get_code  # type: ignore[assignment,method-assign]
+    if os.path.isfile(sys.argv[0]):
+        _MainScript.awaited = os.path.join(os.getcwd(), sys.argv[0])
+        sys.path_hooks.append(_MainScript)
+
+
+def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+    try:
+        if ownership.is_own_module(name, loader.path):
+            return _instrumented(name, loader.path, loader.get_data(loader.path))
+    except Exception:
+        pass  # If the file is at fault, the plain loader says so in its own words.
+    return _plain_get_code(loader, name)
+
+
+class _MainScript(SourceFileLoader):
+    """Gets the main script to go through a loader.
+
+    Python asks the path hooks whether its script is an archive. If one takes it, Python imports
+    `__main__` from there instead of running the file itself.
+    """
+
+    awaited: str | None = None
+
+    def __init__(self, path: str) -> None:
+        if path != _MainScript.awaited:
+            raise ImportError
+        _MainScript.awaited = None
+        super().__init__("__main__", path)
+        try:
+            source = self.get_data(path)
+            if ownership.is_own_script(path, source.decode(errors="replace")):
+                self.code = _instrumented("__main__", path, source)
+                return
+        except Exception:
+            pass  # Python runs the file itself.
+        raise ImportError
+
+    def find_spec(self, name: str, _target: ModuleType | None = None) -> ModuleSpec:
+        del sys.path_importer_cache[self.path]
+        # Python put the "archive" where the script's directory belongs.
+        is_isolated = getattr(sys.flags, "safe_path", False)
+        sys.path[:1] = [] if is_isolated else [os.path.dirname(os.path.realpath(self.path))]
+        code, loader = self.code, SourceFileLoader(name, self.path)
+
+        def get_code_once(_name: str) -> CodeType:
+            del loader.get_code
+            return code
+
+        loader.get_code = get_code_once  # type: ignore[assignment,method-assign]
+        return ModuleSpec(name, loader, origin=self.path)
+
+
+def _import_ours(name: str) -> ModuleType:
+    """Our directory is no longer on the search path, and the user's files must not shadow ours."""
+    if name not in sys.modules:
+        search_path = sys.path[:]
+        standard = [
+            path for path in search_path if (path + os.sep).startswith(ownership.STANDARD_LIBRARY)
+        ]
+        sys.path[:] = [_directory, *standard, *search_path]
+        try:
+            __import__(name)
+        finally:
+            sys.path[:] = search_path
+    return sys.modules[name]
+
+
+def _instrumented(name: str, path: str, source: bytes) -> CodeType:
+    runtime = _import_ours("wallfacer_runtime")
+    from importlib.util import source_hash
+
+    key = f"{name} {path} {sys.flags.optimize} {runtime.COUNTS_LINES} ".encode(errors="replace")
+    cache_file = os.path.join(_directory, f"cache-{source_hash(key + source).hex()}")
+    try:
+        with open(cache_file, "rb") as file:
+            code = marshal.loads(file.read())
+    except (OSError, EOFError, ValueError):
+        code = _import_ours("wallfacer_rewrite").compile_instrumented(name, path, source)
+        # Another process may be reading the cache, so the file appears whole or not at all.
+        draft = f"{cache_file}.{os.getpid()}"
+        with open(draft, "wb") as file:
+            marshal.dump(code, file)
+        os.replace(draft, cache_file)
+    ownership.claim_process()
+    linked: CodeType = runtime.link(code)
+    return linked
