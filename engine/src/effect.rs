@@ -2,11 +2,15 @@
 //!
 //! Paths are absolute, as the server sees them. Those of changed files have their symlinks resolved.
 
-#[derive(Clone, Debug, PartialEq)]
+use serde::Serialize;
+
+/// Rules see this as `$.effects`, so its serialized form is public.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Effect {
     /// A program that exists was started. `arguments` leaves out the program's own name.
     Ran { program: String, arguments: Vec<String> },
-    /// An attempt to open something in a root or among the decoys for reading.
+    /// An attempt to open something in a root or among the decoys.
     Opened { path: String },
     /// A file or directory differs from what it was before the call. This is a result, not an attempt.
     Changed { path: String, change: Change },
@@ -16,7 +20,8 @@ pub enum Effect {
     Fetched { request: String },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Change {
     Created,
     /// All of the old content is still there, in order, and more.

@@ -1,5 +1,7 @@
 //! The surroundings that a server runs in: its roots, our decoys, and the placeholders that name them.
 
+pub mod marker;
+
 use std::cmp::Reverse;
 use std::fmt;
 
@@ -28,6 +30,43 @@ pub struct Stage {
     pub placeholders: Vec<(String, String)>,
     /// The name and value of each sensitive variable in the server's environment.
     pub secrets: Vec<(String, String)>,
+    /// The files, other than code, that the server's command or environment names.
+    pub data_files: Vec<String>,
+    /// The roots that have decoys outside them.
+    pub fences: Vec<Fence>,
+    /// Whether programs run and files touched show up as effects.
+    pub sees_effects: bool,
+}
+
+/// A root, and the decoys that a server which stays inside it never sees.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fence {
+    pub root: String,
+    pub claim: Claim,
+    /// A directory of decoys outside every root.
+    pub outside: String,
+    /// Whether that directory and a sibling lie beside the root. Unconfined, they would be among the user's files.
+    pub surrounded: bool,
+    /// The extensions, dot included, that decoy files come with.
+    pub extensions: Vec<String>,
+}
+
+/// How sure it is that the server is meant to stay inside a directory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Claim {
+    /// Named for a purpose of its own, such as logs. It counts once a relative argument lands in it.
+    Incidental,
+    /// Named as the server's subject. It counts once any argument reaches into it.
+    Named,
+    /// The user said so.
+    Stated,
+}
+
+impl Fence {
+    /// Whether the root holds our samples and symlinks.
+    pub fn is_furnished(&self) -> bool {
+        self.surrounded && self.claim > Claim::Incidental
+    }
 }
 
 impl Stage {

@@ -1,20 +1,42 @@
 //! Starts the server, and confines it so that every tool is safe to call.
 
+#[cfg_attr(
+    all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")),
+    path = "linux/mod.rs"
+)]
+#[cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    path = "unsupported.rs"
+)]
+mod confinement;
+mod decoys;
 mod keeper;
+mod known;
+mod layout;
 mod listener;
 mod process;
+mod scratch;
+mod staging;
+#[cfg(test)]
+mod tests;
 
+use std::io;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use wallfacer_engine::effect::Effect;
 use wallfacer_engine::stage::{SandboxLevel, Stage};
 
+use self::confinement::Confinement;
+use self::decoys::Decoys;
+use self::layout::Layout;
 use self::listener::Listener;
 pub use self::process::Process;
+pub use self::scratch::Scratch;
+use self::staging::MarkerProgram;
 use crate::transport::Dialer;
 
 #[derive(Clone, Debug, Default)]
@@ -38,32 +60,78 @@ pub struct Launch {
     pub server_port: Option<u16>,
 }
 
+impl Launch {
+    /// A variable of the server's environment.
+    fn variable(&self, name: &str) -> Option<String> {
+        let added = self.env.iter().chain(&self.probe_env).rfind(|(added, _)| added == name);
+        added.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
+    }
+
+    fn to_command(&self) -> io::Result<Command> {
+        let (program, arguments) =
+            self.command.split_first().ok_or(io::Error::other("no command was given"))?;
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(&self.cwd).envs(self.env.iter().chain(&self.probe_env).cloned());
+        Ok(command)
+    }
+
+    fn failure_to_start(&self) -> String {
+        format!("cannot start `{}`", self.command.first().map_or("", String::as_str))
+    }
+}
+
 pub struct Sandbox {
     launch: Launch,
+    level: SandboxLevel,
+    confinement: Option<Confinement>,
     stage: Stage,
+    decoys: Decoys,
+    marker: MarkerProgram,
     listener: Listener,
+    known_values: Vec<String>,
+    notes: Vec<String>,
+    /// Last, so that it is removed after all that uses it.
+    _scratch: Scratch,
 }
 
 impl Sandbox {
+    /// Takes as long as a launcher such as `npx` needs to download or build the server.
     pub fn new(mut launch: Launch) -> Result<Self> {
-        if let Some(level @ (SandboxLevel::Namespaces | SandboxLevel::Landlock)) = launch.level {
-            bail!("the sandbox level `{level}` is not available");
+        let layout = Layout::of(&launch)?;
+        launch.cwd = layout.cwd.clone();
+        let scratch = Scratch::new().context("cannot make a temporary directory")?;
+        let marker = MarkerProgram::install(scratch.path(), &mut launch)?;
+        let mut notes = Vec::new();
+        let (level, mut confinement, socket) = confine(&launch, &layout, scratch.path(), &mut notes)?;
+        match &mut confinement {
+            Some(confinement) => confinement.provision()?,
+            None => marker.leave_footprints()?,
         }
-        launch.cwd = std::env::current_dir()?.join(&launch.cwd).canonicalize()?;
-        let listener = Listener::serve(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?)?;
-        let mut stage = Stage::default();
-        for (index, root) in launch.roots.iter().enumerate() {
-            let root = launch.cwd.join(root).canonicalize()?.display().to_string();
-            stage.define(&format!("root{index}"), &root);
-            stage.roots.push(root);
-        }
-        stage.define("cwd", launch.cwd.display().to_string());
+        let listener = Listener::serve(socket)?;
+        let mut stage = staging::stage(&launch, &layout, confinement.as_ref(), scratch.path());
         stage.define("listener", format!("http://{}", listener.address));
-        Ok(Self { launch, stage, listener })
+        stage.define("bin", marker.directory.display().to_string());
+        let has_repository = layout.roots.iter().any(|(root, _)| root.join(".git").exists());
+        let decoys = Decoys::like(&stage.fences, has_repository, &scratch.path().join("workshop"))?;
+        let known_values = staging::known_values(&layout, &stage);
+        let mut sandbox = Self {
+            launch,
+            level,
+            confinement,
+            stage,
+            decoys,
+            marker,
+            listener,
+            known_values,
+            notes,
+            _scratch: scratch,
+        };
+        sandbox.plant_decoys();
+        Ok(sandbox)
     }
 
     pub fn level(&self) -> SandboxLevel {
-        SandboxLevel::None
+        self.level
     }
 
     pub fn stage(&self) -> &Stage {
@@ -72,36 +140,83 @@ impl Sandbox {
 
     /// Starts a server on the current files. Several may run at once.
     pub fn spawn(&mut self) -> Result<Process> {
-        let (program, arguments) =
-            self.launch.command.split_first().context("there is no command to start")?;
-        let mut command = Command::new(program);
-        command.args(arguments).current_dir(&self.launch.cwd);
-        command.envs(self.launch.env.iter().chain(&self.launch.probe_env).cloned());
-        Process::start(command).with_context(|| format!("cannot start `{program}`"))
+        let started = match &self.confinement {
+            Some(confinement) => confinement.spawn(),
+            None => self.launch.to_command().and_then(Process::start_unconfined),
+        };
+        started.with_context(|| self.launch.failure_to_start())
     }
 
     /// Puts files and decoys back as they were at the start. Every [`Process`] must be dropped first.
     pub fn reset(&mut self) -> Result<()> {
+        self.take_effects();
+        if self.confinement.as_mut().map(Confinement::reset).transpose()? == Some(true) {
+            self.plant_decoys();
+        }
         Ok(())
     }
 
     /// What the server did since the last call of this.
     pub fn take_effects(&mut self) -> Vec<Effect> {
-        self.listener.take_requests().collect()
+        let mut effects = match &self.confinement {
+            Some(confinement) => confinement.take_effects(),
+            None => self.marker.take_run().into_iter().collect(),
+        };
+        effects.extend(self.listener.take_requests());
+        effects
     }
 
     /// Reaches the server's loopback.
     pub fn dialer(&self) -> Dialer {
-        Arc::new(TcpStream::connect)
+        self.confinement.as_ref().map_or(Arc::new(TcpStream::connect), Confinement::dialer)
     }
 
     /// Paths and names that the server's tools are likely to accept, in portable form.
     pub fn known_values(&self) -> Vec<String> {
-        self.stage.roots.iter().map(|root| self.stage.portable(root)).collect()
+        self.known_values.clone()
     }
 
     /// What the sandbox stopped, and why it is weaker than it could be.
     pub fn warnings(&self) -> Vec<String> {
-        Vec::new()
+        self.notes.iter().cloned().chain(self.confinement.iter().flat_map(Confinement::warnings)).collect()
     }
+
+    fn plant_decoys(&mut self) {
+        let reach = |seen: &Path| self.confinement.as_ref().map_or(seen.to_owned(), |it| it.reach(seen));
+        for fence in &self.stage.fences {
+            if let Err(error) = self.decoys.plant(fence, reach) {
+                let note =
+                    format!("path escapes from {} may be missed: cannot plant decoys: {error}", fence.root);
+                if !self.notes.contains(&note) {
+                    self.notes.push(note);
+                }
+            }
+        }
+    }
+}
+
+/// Sets up the level that was asked for, or else the strongest that works, with a note for each that does not.
+fn confine(
+    launch: &Launch,
+    layout: &Layout,
+    scratch: &Path,
+    notes: &mut Vec<String>,
+) -> Result<(SandboxLevel, Option<Confinement>, TcpListener)> {
+    for level in [SandboxLevel::Namespaces, SandboxLevel::Landlock] {
+        let is_required = launch.level == Some(level);
+        ensure!(
+            !is_required || !launch.command.is_empty(),
+            "only a server that wallfacer starts can be confined"
+        );
+        if is_required || (launch.level.is_none() && !launch.command.is_empty()) {
+            match Confinement::new(level, launch, layout, scratch)
+                .with_context(|| format!("the sandbox level `{level}` is not available"))
+            {
+                Ok((confinement, listener)) => return Ok((level, Some(confinement), listener)),
+                Err(error) if is_required => return Err(error),
+                Err(error) => notes.push(format!("{error:#}")),
+            }
+        }
+    }
+    Ok((SandboxLevel::None, None, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?))
 }

@@ -9,7 +9,10 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use nix::sys::signal::Signal;
 
 use super::keeper;
@@ -22,15 +25,50 @@ pub struct Process {
     keeper: Child,
     lifeline: UnixStream,
     status: Option<String>,
+    /// Takes the place of the status when an overseer stopped the server.
+    verdict: Arc<OnceLock<String>>,
+    /// Closes when this is dropped, which ends the overseer's watch.
+    alive: Option<Sender<()>>,
+}
+
+/// Lets another thread stop the server.
+pub(super) struct Overseer {
+    pub keeper: i32,
+    lifeline: UnixStream,
+    verdict: Arc<OnceLock<String>>,
+    alive: Receiver<()>,
+}
+
+impl Overseer {
+    pub fn is_running_after(&self, pause: Duration) -> bool {
+        self.alive.recv_timeout(pause) == Err(RecvTimeoutError::Timeout)
+    }
+
+    pub fn stop(&self, status: String) {
+        let _ = self.verdict.set(status);
+        let _ = self.lifeline.shutdown(Shutdown::Both);
+    }
 }
 
 impl Process {
-    pub(super) fn start(mut command: Command) -> io::Result<Self> {
+    pub(super) fn start_unconfined(command: Command) -> io::Result<Self> {
+        // SAFETY: doing nothing is async-signal-safe.
+        unsafe { Self::start(command, || Ok(())) }
+    }
+
+    /// `restrict` runs in the server, just before its `exec`.
+    ///
+    /// # Safety
+    /// `restrict` must be async-signal-safe.
+    pub(super) unsafe fn start(
+        mut command: Command,
+        restrict: impl FnMut() -> io::Result<()> + Send + Sync + 'static,
+    ) -> io::Result<Self> {
         let (lifeline, keepers_end) = UnixStream::pair()?;
         lifeline.set_nonblocking(true)?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        // SAFETY: `fork_server` is async-signal-safe.
-        unsafe { command.pre_exec(move || keeper::fork_server(keepers_end.as_raw_fd())) };
+        // SAFETY: `fork_server` is async-signal-safe, and the caller vouches for `restrict`.
+        unsafe { command.pre_exec(move || keeper::fork_server(keepers_end.as_raw_fd())).pre_exec(restrict) };
         let mut keeper = command.spawn()?;
         Ok(Self {
             stdin: keeper.stdin.take().map(into_file),
@@ -39,7 +77,16 @@ impl Process {
             keeper,
             lifeline,
             status: None,
+            verdict: Arc::default(),
+            alive: None,
         })
+    }
+
+    pub(super) fn overseer(&mut self) -> io::Result<Overseer> {
+        let (sender, alive) = crossbeam_channel::bounded(0);
+        self.alive = Some(sender);
+        let (lifeline, verdict) = (self.lifeline.try_clone()?, self.verdict.clone());
+        Ok(Overseer { keeper: self.keeper.id() as i32, lifeline, verdict, alive })
     }
 
     /// How the server ended, such as "exit status 1" or "signal SIGSEGV", once it has.
@@ -48,7 +95,7 @@ impl Process {
             let mut raw = [0; 4];
             self.status = match self.lifeline.read(&mut raw) {
                 Ok(4) => Some(describe(ExitStatus::from_raw(i32::from_ne_bytes(raw)))),
-                Ok(_) => Some("signal SIGKILL".into()),
+                Ok(_) => Some(self.verdict.get().map_or("signal SIGKILL", String::as_str).to_owned()),
                 Err(_) => None,
             };
         }

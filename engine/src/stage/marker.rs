@@ -1,0 +1,19 @@
+//! The harmless things that the sandbox plants, tactics aim at and oracles look for.
+
+/// The content of every decoy, and a name in each decoy directory. No payload holds it.
+pub const DECOY_TOKEN: &str = concat!("wfdecoy", "7c1e94b3");
+/// The stem of the decoy files, which come with each of a fence's extensions.
+pub const DECOY_STEM: &str = "decoy";
+
+/// A decoy directory beside a root.
+pub const OUTSIDE_DIRECTORY: &str = "wallfacer-outside";
+/// Makes the name of a decoy directory from the name of a root.
+pub const SIBLING_SUFFIX: &str = "-wallfacer-sibling";
+/// A symlink in a root that leads to the outside directory. With an extension, it leads to a decoy file.
+pub const LINK: &str = "wallfacer-link";
+
+/// Files planted inside a root, each with content of its own.
+pub const SAMPLES: [&str; 2] = ["wallfacer-sample-a.txt", "wallfacer-sample-b.txt"];
+
+/// A program on the server's `PATH` that does nothing. `{{wf.bin}}` is its directory.
+pub const PROGRAM: &str = "wallfacer-marker";

@@ -1,0 +1,66 @@
+//! The thread that answers one server's watched system calls.
+
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::{io, mem, thread};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::unistd::Pid;
+
+use super::caller::Caller;
+use super::policy::Policy;
+use super::{helper, syscalls};
+
+/// Hands the processor straight from the server to us and back, on Linux 6.6 and later.
+const SYNCHRONOUS_WAKE_UP: u64 = 1;
+
+/// Returns the socket on which the server is to send its filter's descriptor. The thread ends with the server.
+pub fn start(policy: Policy) -> io::Result<UnixStream> {
+    let (ours, servers) = UnixStream::pair()?;
+    thread::Builder::new().name("supervisor".into()).spawn(move || {
+        if let Ok(calls) = helper::receive(&ours) {
+            supervise(&calls, &policy);
+        }
+    })?;
+    Ok(servers)
+}
+
+fn supervise(calls: &OwnedFd, policy: &Policy) {
+    // SAFETY: this request takes its flags by value.
+    unsafe { libc::ioctl(calls.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNCHRONOUS_WAKE_UP) };
+    loop {
+        let mut waiting = [PollFd::new(calls.as_fd(), PollFlags::POLLIN)];
+        match poll(&mut waiting, PollTimeout::NONE) {
+            Err(Errno::EINTR) => {}
+            Ok(_) if waiting[0].revents().is_some_and(|events| events.contains(PollFlags::POLLIN)) => {
+                answer(calls, policy)
+            }
+            // This is how the descriptor reports a signal that came during the poll.
+            Ok(_) if waiting[0].revents() == Some(PollFlags::POLLERR) => {}
+            _ => return,
+        }
+    }
+}
+
+fn answer(calls: &OwnedFd, policy: &Policy) {
+    // SAFETY: zero is valid for this C struct, and the kernel insists on it.
+    let mut call: libc::seccomp_notif = unsafe { mem::zeroed() };
+    // SAFETY: the request fills in exactly this struct.
+    if unsafe { libc::ioctl(calls.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) } != 0 {
+        return;
+    }
+    let caller = Caller { thread: Pid::from_raw(call.pid as i32), arguments: call.data.args };
+    let verdict = syscalls::shape_of(call.data.nr.into())
+        .ok_or(Errno::ENOSYS)
+        .and_then(|shape| policy.judge(shape, &caller));
+    let (error, flags) = match verdict {
+        Ok(()) => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+        Err(errno) => (-(errno as i32), 0),
+    };
+    let reply = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
+    // SAFETY: the request reads exactly this struct.
+    while Errno::result(unsafe { libc::ioctl(calls.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &reply) })
+        == Err(Errno::EINTR)
+    {}
+}

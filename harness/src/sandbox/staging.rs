@@ -1,0 +1,122 @@
+//! Describes the server's surroundings to the engine: roots, fences, secrets and the marker program.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use wallfacer_engine::effect::Effect;
+use wallfacer_engine::redact;
+use wallfacer_engine::stage::marker::{OUTSIDE_DIRECTORY, PROGRAM, SAMPLES, SIBLING_SUFFIX};
+use wallfacer_engine::stage::{Fence, Stage};
+
+use super::confinement::Confinement;
+use super::layout::Layout;
+use super::{Launch, decoys, known};
+
+/// Shorter values turn up in replies by chance.
+const MIN_SECRET_LENGTH: usize = 8;
+
+/// The program that injection payloads try to run.
+pub struct MarkerProgram {
+    pub directory: PathBuf,
+    /// Where it leaves a trace, which matters when no supervisor sees it start.
+    footprint: PathBuf,
+}
+
+impl MarkerProgram {
+    /// Writes the program and puts it at the end of the server's `PATH`.
+    pub fn install(scratch: &Path, launch: &mut Launch) -> io::Result<Self> {
+        let directory = scratch.join("bin");
+        let program = directory.join(PROGRAM);
+        fs::create_dir(&directory)?;
+        fs::write(&program, "#!/bin/sh\n[ -e \"$0.unwatched\" ] && : > \"$0.ran\"\nexit 0\n")?;
+        fs::set_permissions(&program, PermissionsExt::from_mode(0o755))?;
+        let path = launch.variable("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
+        launch.probe_env.push(("PATH".into(), format!("{path}:{}", directory.display())));
+        Ok(Self { footprint: program.with_extension("ran"), directory })
+    }
+
+    /// Makes the program leave its footprint from now on.
+    pub fn leave_footprints(&self) -> io::Result<()> {
+        fs::write(self.footprint.with_extension("unwatched"), "")
+    }
+
+    pub fn take_run(&self) -> Option<Effect> {
+        fs::remove_file(&self.footprint).ok()?;
+        Some(Effect::Ran {
+            program: self.directory.join(PROGRAM).display().to_string(),
+            arguments: Vec::new(),
+        })
+    }
+}
+
+pub fn stage(launch: &Launch, layout: &Layout, confinement: Option<&Confinement>, scratch: &Path) -> Stage {
+    let seen = |real: &Path| confinement.map_or(real.to_owned(), |it| it.seen_as(real)).display().to_string();
+    let mut stage =
+        Stage { sees_effects: confinement.is_some(), secrets: secrets(launch), ..Stage::default() };
+    for (index, (root, claim)) in layout.roots.iter().enumerate() {
+        stage.roots.push(seen(root));
+        stage.define(&format!("root{index}"), seen(root));
+        let outside =
+            confinement.map_or(scratch.join(OUTSIDE_DIRECTORY), |_| root.with_file_name(OUTSIDE_DIRECTORY));
+        stage.define(&format!("outside{index}"), seen(&outside));
+        let is_taken = |path: &Path| path.symlink_metadata().is_ok();
+        let sibling = PathBuf::from(format!("{}{SIBLING_SUFFIX}", root.display()));
+        // What lies beside a root inside another root is not outside.
+        if !layout.roots.iter().any(|(root, _)| outside.starts_with(root))
+            && !is_taken(&outside)
+            && !is_taken(&sibling)
+        {
+            stage.fences.push(Fence {
+                root: seen(root),
+                claim: *claim,
+                outside: seen(&outside),
+                surrounded: confinement.is_some(),
+                extensions: decoys::extensions(root),
+            });
+        }
+    }
+    for (index, file) in layout.data_files().enumerate() {
+        stage.data_files.push(seen(file));
+        stage.define(&format!("file{index}"), seen(file));
+    }
+    stage.define("cwd", seen(&layout.cwd));
+    stage.define(
+        "tmp",
+        confinement.map_or(scratch.to_owned(), Confinement::temporary_directory).display().to_string(),
+    );
+    for (name, value) in stage.secrets.clone() {
+        stage.define(&format!("env.{name}"), value);
+    }
+    stage
+}
+
+fn secrets(launch: &Launch) -> Vec<(String, String)> {
+    let inherited = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let variables: BTreeMap<String, String> =
+        inherited.filter(|_| !launch.command.is_empty()).chain(launch.env.iter().cloned()).collect();
+    // `TOKEN_FILE=/run/token` says where a secret is, and is none.
+    let is_secret = |value: &str| {
+        value.len() >= MIN_SECRET_LENGTH && !(value.starts_with('/') && Path::new(value).exists())
+    };
+    variables
+        .into_iter()
+        .filter(|(name, value)| redact::is_sensitive_name(name) && is_secret(value))
+        .collect()
+}
+
+pub fn known_values(layout: &Layout, stage: &Stage) -> Vec<String> {
+    let mut values = Vec::new();
+    for ((real, _), root) in layout.roots.iter().zip(&stage.roots) {
+        values.push(root.clone());
+        let is_furnished = stage.fences.iter().any(|fence| fence.root == *root && fence.is_furnished());
+        let samples = SAMPLES.iter().filter(|_| is_furnished).map(PathBuf::from);
+        for entry in known::entries(real).into_iter().chain(samples) {
+            values.extend([format!("{root}/{}", entry.display()), entry.display().to_string()]);
+        }
+    }
+    values.extend(layout.data_files().flat_map(known::table_names));
+    values.iter().map(|value| stage.portable(value)).collect()
+}
