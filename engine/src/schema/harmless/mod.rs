@@ -151,9 +151,10 @@ fn walk(schema: Option<&Schema>, pointer: &str, name: &str, value: &mut Value) {
 /// What a reference stands for is defused when it is known.
 fn defuse_directive(mut directive: Directive, role: Role, walk_in_place: impl Fn(&mut Value)) -> Value {
     match &mut directive {
-        Directive::Result { .. } | Directive::Input { .. } | Directive::Nest(_) => {}
         Directive::Repeat { of: items @ Value::Array(_), .. } => walk_in_place(items),
-        _ if role == Role::Host => return NOWHERE.into(),
+        Directive::Repeat { .. } | Directive::Join(_) | Directive::Verbatim(_) if role == Role::Host => {
+            return NOWHERE.into();
+        }
         Directive::Verbatim(_) if role == Role::Url => return as_url("").into(),
         Directive::Verbatim(text) => *text = in_prose(text),
         Directive::Repeat { of, .. } => {
@@ -177,6 +178,7 @@ fn defuse_directive(mut directive: Directive, role: Role, walk_in_place: impl Fn
                 parts.insert(0, as_url("").into());
             }
         }
+        _ => {}
     }
     directive.into()
 }
