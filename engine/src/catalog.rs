@@ -1,8 +1,11 @@
 //! What a server says it offers. Entries stay as the server wrote them, however wrong, for oracles to judge.
 
+use std::sync::OnceLock;
+
 use serde_json::{Value, json};
 
 use crate::revision::Revision;
+use crate::schema::Schema;
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -41,11 +44,18 @@ pub struct Tool {
     pub name: String,
     /// The whole entry of `tools/list`.
     pub entry: Value,
+    input: OnceLock<Schema>,
+    output: OnceLock<Option<Schema>>,
 }
 
 impl Tool {
     pub fn from_entry(entry: Value) -> Option<Self> {
-        Some(Self { name: entry["name"].as_str()?.to_owned(), entry })
+        Some(Self {
+            name: entry["name"].as_str()?.to_owned(),
+            entry,
+            input: OnceLock::new(),
+            output: OnceLock::new(),
+        })
     }
 
     pub fn description(&self) -> &str {
@@ -58,6 +68,16 @@ impl Tool {
 
     pub fn output_schema(&self) -> Option<&Value> {
         self.entry.get("outputSchema").filter(|schema| !schema.is_null())
+    }
+
+    /// The compiled input schema. What is faulty in it is passed over, so that the tool is still tested.
+    pub fn input(&self) -> &Schema {
+        self.input.get_or_init(|| Schema::lenient(self.input_schema()))
+    }
+
+    /// The compiled output schema, if the tool has a sound one.
+    pub fn output(&self) -> Option<&Schema> {
+        self.output.get_or_init(|| Schema::compile(self.output_schema()?).ok()).as_ref()
     }
 
     /// An annotation such as `readOnlyHint`, only if the tool states it.

@@ -6,9 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::program::{self, Program, Step};
+use crate::text::{printable, shorten};
 use crate::violation::{BrokenRule, Check, Location, Severity, Violation};
 
 pub const FORMAT_VERSION: u32 = 1;
+
+const SHOWN_LINES: usize = 12;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -204,6 +207,37 @@ fn complete_unversioned(record: &mut Value) -> serde_json::Result<()> {
     record["stability"] = json!(Stability::OneShot);
     record["repro"]["program"] = json!(program);
     Ok(())
+}
+
+/// What happened, the calls that cause it and the end of the evidence, safe to show in a terminal.
+impl fmt::Display for Finding {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { severity, check, tool, id, stability, message, .. } = self;
+        let one_line = |text: &str| printable(&shorten(text, 300)).replace('\n', " ");
+        writeln!(
+            formatter,
+            "{severity}: {check} in {} ({id}, {stability})\n  {}",
+            one_line(tool),
+            one_line(message)
+        )?;
+        if let Some(Location { file, line }) = &self.location {
+            writeln!(formatter, "  at {}:{line}", one_line(file))?;
+        }
+        for (heading, text) in [("Calls", self.repro.program.to_string()), ("Evidence", self.details.clone())]
+        {
+            let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+            let left_out = lines.len().saturating_sub(SHOWN_LINES);
+            match left_out {
+                _ if lines.is_empty() => {}
+                0 => writeln!(formatter, "  {heading}:")?,
+                _ => writeln!(formatter, "  {heading} (the last {SHOWN_LINES} of {} lines):", lines.len())?,
+            }
+            lines[left_out..]
+                .iter()
+                .try_for_each(|line| writeln!(formatter, "    {}", printable(&shorten(line, 500))))?;
+        }
+        Ok(())
+    }
 }
 
 impl fmt::Display for Stability {

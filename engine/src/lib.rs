@@ -5,20 +5,24 @@
 //!
 //! This crate is an implementation detail of `wallfacer` and has no stable API of its own.
 
+pub mod backtrace;
 pub mod catalog;
 pub mod effect;
 pub mod finding;
+pub mod frame;
 pub mod guard;
 pub mod json;
 pub mod observation;
 pub mod oracle;
 pub mod program;
+pub mod purpose;
 pub mod redact;
 pub mod reduce;
 pub mod report;
 pub mod revision;
 pub mod rules;
 pub mod schema;
+pub mod search;
 pub mod stage;
 pub mod summary;
 pub mod text;

@@ -1,6 +1,7 @@
 //! The events that a run emits, and the summary that they add up to. Every output format reads only these.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +9,7 @@ use crate::finding::Finding;
 use crate::observation::Feedback;
 use crate::revision::Revision;
 use crate::stage::SandboxLevel;
+use crate::text::printable;
 use crate::violation::Severity;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,6 +31,8 @@ pub enum Event {
 pub struct Header {
     /// The command or URL, redacted.
     pub target: String,
+    /// The server's entry file, else the config file: where a report points when no line is known.
+    pub source: Option<String>,
     /// The name and version that the server gives itself.
     pub server: String,
     pub revision: Option<Revision>,
@@ -96,6 +100,40 @@ pub struct Summary {
     pub timeline: Vec<Sample>,
     #[serde(skip)]
     stats_by_job: BTreeMap<usize, Stats>,
+}
+
+/// The event in words that are safe to show in a terminal.
+impl fmt::Display for Event {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = match self {
+            Self::Started(Header { target, server, revision, tools, feedback, sandbox, seed, .. }) => {
+                let revision = revision.map_or("no revision", Revision::as_str);
+                format!(
+                    "Testing {target}\n  {server}, {revision}, {tools} tools; sandbox {sandbox}, feedback {feedback}, seed {seed}"
+                )
+            }
+            Self::Progress(stats) => format!("{} calls, {} edges", stats.calls, stats.edges),
+            Self::Found(finding) => finding.to_string(),
+            Self::Accepted(Accepted { id, reason }) => format!("accepted {id}: {reason}"),
+            Self::Skipped(Skipped { tool, reason }) => format!("skipped {tool}: {reason}"),
+            Self::Warning(warning) => format!("warning: {warning}"),
+            Self::Failed(error) => format!("error: {error}"),
+        };
+        formatter.write_str(&printable(&text))
+    }
+}
+
+const UNUSABLE: &str = "no input can be generated";
+
+impl Skipped {
+    /// A tool whose schema no value satisfies.
+    pub fn unusable(tool: &str, cause: &str) -> Self {
+        Self { tool: tool.to_owned(), reason: format!("{UNUSABLE}: {cause}") }
+    }
+
+    pub fn is_unusable(&self) -> bool {
+        self.reason.starts_with(UNUSABLE)
+    }
 }
 
 const MAX_SAMPLES: usize = 512;

@@ -8,6 +8,12 @@ pub fn shorten(text: &str, limit: usize) -> String {
     }
 }
 
+/// The last `limit` bytes or a little less.
+pub fn tail(text: &str, limit: usize) -> &str {
+    let mut starts = text.len().saturating_sub(limit)..;
+    starts.find_map(|start| text.get(start..)).unwrap_or_default()
+}
+
 /// The lower-case words of a name in any style: `getHTTPStatus_v2` gives get, http, status, v2.
 pub fn name_words(name: &str) -> Vec<String> {
     let mut words = Vec::new();

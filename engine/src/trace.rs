@@ -27,6 +27,8 @@ pub struct Exchange {
     pub id: Value,
     /// The step's payload with references and placeholders filled in. `$nest` and `$verbatim` remain.
     pub sent: Value,
+    /// The size of the message on the wire.
+    pub sent_bytes: usize,
     pub outcome: Outcome,
     pub elapsed: Duration,
     /// The whole response, envelope included, less the `result` or `error` that [`Outcome`] holds.
@@ -110,6 +112,12 @@ impl Exchange {
         self.result().is_some_and(|result| result["isError"] != true)
     }
 
+    /// Succeeded, and does not say otherwise: many servers report a failure as plain text.
+    pub fn worked(&self) -> bool {
+        let opening = self.result().and_then(|result| result["content"][0]["text"].as_str());
+        self.succeeded() && !opening.is_some_and(reads_as_a_failure)
+    }
+
     /// Whether the server said no, in either error style.
     pub fn refused(&self) -> bool {
         matches!(self.outcome, Outcome::Error(_))
@@ -136,6 +144,29 @@ impl Exchange {
     pub fn was_sent(&self) -> bool {
         !matches!(self.outcome, Outcome::Skipped(_))
     }
+}
+
+fn reads_as_a_failure(text: &str) -> bool {
+    const OPENINGS: [&str; 9] = [
+        "error",
+        "failed",
+        "invalid",
+        "unknown",
+        "traceback",
+        "exception",
+        "cannot",
+        "couldnot",
+        "successfalse",
+    ];
+    let letters = text.chars().take(60).filter(char::is_ascii_alphabetic).take(16);
+    let opening: String = letters.map(|letter| letter.to_ascii_lowercase()).collect();
+    let is_empty_error_field =
+        ["errornull", "errorfalse", "errors"].iter().any(|field| opening.starts_with(field));
+    let first_word = text.split_once(':').map_or("", |(first_word, _)| first_word);
+    (!is_empty_error_field && OPENINGS.iter().any(|failure| opening.starts_with(failure)))
+        || (first_word.len() < 30
+            && !first_word.contains('"')
+            && (first_word.ends_with("Error") || first_word.ends_with(" error")))
 }
 
 fn collect_text(value: &Value, text: &mut String) {

@@ -1,10 +1,50 @@
 //! Oracles read a trace and return violations. They never run anything and never panic on a bug.
 
-use crate::catalog::Catalog;
+pub(crate) mod concurrency;
+mod crash;
+pub(crate) mod effects;
+mod error_leak;
+mod hang;
+pub(crate) mod http;
+mod output_schema;
+pub(crate) mod protocol;
+pub mod round_trip;
+#[cfg(test)]
+pub mod scene;
+mod stdout_noise;
+mod tool_poisoning;
+mod unhandled_exception;
+mod use_after_delete;
+
+use crate::catalog::{Catalog, Tool};
 use crate::program::{Program, Step};
 use crate::stage::Stage;
 use crate::trace::{Exchange, Trace};
-use crate::violation::Violation;
+use crate::violation::{Check, Severity, Violation};
+
+/// Past this size, a server may turn a request down by any means short of crashing.
+const LARGE_REQUEST_BYTES: usize = 1 << 20;
+
+const BUILT_IN: [fn(&Case) -> Vec<Violation>; 13] = [
+    crash::judge,
+    hang::judge,
+    stdout_noise::judge,
+    protocol::judge,
+    http::judge,
+    output_schema::judge,
+    unhandled_exception::judge,
+    error_leak::judge,
+    tool_poisoning::judge,
+    effects::judge,
+    concurrency::judge,
+    round_trip::judge,
+    use_after_delete::judge,
+];
+
+/// The verdict of every built-in check.
+pub fn built_in(case: &Case) -> Vec<Violation> {
+    BUILT_IN.iter().flat_map(|judge| judge(case)).collect()
+}
 
 /// One run of one program, with what is known about the server.
 #[derive(Clone, Copy)]
@@ -35,4 +75,32 @@ impl<'a> Case<'a> {
             .filter(|(_, (_, exchange))| exchange.was_sent())
             .map(|(index, (step, exchange))| (index, step, exchange))
     }
+
+    /// The calls that were sent to tools in the catalog.
+    pub fn calls(&self) -> impl Iterator<Item = (usize, &'a Tool, &'a Exchange)> + use<'a> {
+        let catalog = self.catalog;
+        self.steps()
+            .filter_map(move |(index, step, exchange)| Some((index, catalog.tool(step.tool()?)?, exchange)))
+    }
+
+    /// What a violation on this step is filed under. A tool that does not exist cannot be to blame.
+    pub fn subject(&self, index: usize) -> &'a str {
+        match self.program.steps.get(index) {
+            Some(step) if step.tool().is_some_and(|name| self.catalog.tool(name).is_none()) => "tools/call",
+            Some(step) => step.subject(),
+            None => "(idle)",
+        }
+    }
+}
+
+/// The one note for a very large request that ends in silence or an orderly exit.
+fn size_limit(case: &Case, index: usize) -> Option<Violation> {
+    let bytes = case.trace.exchanges.get(index)?.sent_bytes;
+    (bytes > LARGE_REQUEST_BYTES).then(|| {
+        let message = "a request over 1 MiB is dropped or ends the connection, without an error";
+        let violation = Violation::new(Check::Hang, index, case.subject(index), "size limit", message);
+        let violation =
+            violation.with_details(format!("the request had {bytes} bytes")).with_severity(Severity::Low);
+        Violation { reducible: false, ..violation.for_all_tools() }
+    })
 }

@@ -24,18 +24,23 @@ impl Step {
 impl Program {
     /// Puts all of `other` before the step at `position`. Returns where its last step now is.
     pub fn insert(&mut self, position: usize, other: &Program) -> usize {
-        let added = other.steps.len();
+        let mut moved = other.steps.clone();
+        for step in &mut moved {
+            step.edit_references(&mut |target| *target = target.saturating_add(position));
+        }
+        self.insert_counted(position, moved);
+        (position + other.steps.len()).saturating_sub(1)
+    }
+
+    /// Like [`Self::insert`], for steps whose references are already counted in this program.
+    pub fn insert_counted(&mut self, position: usize, steps: Vec<Step>) {
+        let added = steps.len();
         for step in &mut self.steps[position..] {
             step.edit_references(&mut |target| {
                 *target = target.saturating_add(if *target >= position { added } else { 0 })
             });
         }
-        let moved = other.steps.iter().cloned().map(|mut step| {
-            step.edit_references(&mut |target| *target = target.saturating_add(position));
-            step
-        });
-        self.steps.splice(position..position, moved);
-        (position + added).saturating_sub(1)
+        self.steps.splice(position..position, steps);
     }
 
     /// Puts all of `other` at the end. Returns where its last step now is.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::json;
+use crate::schema::harmless;
 use crate::stage::Stage;
 use crate::trace::Exchange;
 
@@ -31,6 +32,9 @@ pub enum Directive {
     /// One string made of these parts. Parts that are not strings are spliced in as JSON.
     #[serde(rename = "$join")]
     Join(Vec<Value>),
+    /// The number that a text spells.
+    #[serde(rename = "$number")]
+    Number(Value),
     /// `0` inside this many arrays.
     #[serde(rename = "$nest")]
     Nest(usize),
@@ -98,7 +102,15 @@ impl Scope<'_> {
                     Some(index) => found.and_then(|text| Some(words(text.as_str()?).nth(index)?.into())),
                     None => found,
                 };
-                found.ok_or_else(|| format!("the result of step {step} has nothing at `{path}`"))
+                let mut found =
+                    found.ok_or_else(|| format!("the result of step {step} has nothing at `{path}`"))?;
+                // A reply may name a real host, and the server would follow it.
+                if json::mentions(&found, "://") {
+                    json::edit_strings(&mut found, &mut |text| *text = self.stage.portable(text));
+                    harmless::defuse(None, &mut found);
+                    json::edit_strings(&mut found, &mut |text| *text = self.stage.expand(text));
+                }
+                Ok(found)
             }
             Directive::Input { step, path } => {
                 let found = self.earlier.get(step).and_then(|exchange| exchange.sent.pointer(&path));
@@ -118,6 +130,13 @@ impl Scope<'_> {
                     .iter()
                     .map(|part| Ok(json::as_text(&self.resolve_within(part, room)?).into_owned()));
                 Ok(parts.collect::<Result<String, String>>()?.into())
+            }
+            Directive::Number(text) => {
+                let text =
+                    json::as_text(&self.resolve_within(&text, room)?).trim_start_matches('#').to_owned();
+                text.parse()
+                    .map(Value::Number)
+                    .map_err(|_| "the text that it refers to is no number".to_owned())
             }
             Directive::Verbatim(text) => Ok(Directive::Verbatim(self.stage.expand(&text)).into()),
             nest @ Directive::Nest(_) => Ok(nest.into()),

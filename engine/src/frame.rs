@@ -1,0 +1,125 @@
+//! Reads one line or body that a server sent, whatever it holds.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use crate::text::shorten;
+
+const KEPT_NOISE_CHARACTERS: usize = 300;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Frame {
+    /// More than one for a batch.
+    pub messages: Vec<Value>,
+    /// The start of whatever was no message.
+    pub noise: Option<String>,
+    /// The id of a response that we cannot read, and why.
+    pub unreadable: Option<(Value, String)>,
+}
+
+/// Skipping a value takes no recursion and no decoding, so this reads what a full parse refuses.
+#[derive(Deserialize)]
+struct Envelope {
+    #[serde(default)]
+    id: Value,
+    method: Option<IgnoredAny>,
+}
+
+impl Frame {
+    pub fn parse(bytes: &[u8]) -> Self {
+        let error = match serde_json::from_slice(bytes) {
+            Ok(Value::Array(batch)) if !batch.is_empty() && batch.iter().all(is_message) => {
+                return Self { messages: batch, ..Self::default() };
+            }
+            Ok(message) if is_message(&message) => {
+                return Self { messages: vec![message], ..Self::default() };
+            }
+            Ok(_) => return Self::noise(bytes),
+            Err(error) => error,
+        };
+        let text = String::from_utf8_lossy(bytes);
+        // Every client passes over an empty line.
+        if text.trim().is_empty() {
+            return Self::default();
+        }
+        let envelope =
+            serde_json::from_str::<Envelope>(&text).ok().filter(|_| text.trim_start().starts_with('{'));
+        match envelope {
+            Some(envelope) if str::from_utf8(bytes).is_ok() => {
+                let why = format!("a reply that is valid JSON is past what we parse ({error})");
+                Self {
+                    unreadable: envelope.method.is_none().then_some((envelope.id, why)),
+                    ..Self::default()
+                }
+            }
+            _ => Self { messages: salvage(&text).into_iter().collect(), ..Self::noise(bytes) },
+        }
+    }
+
+    /// A line that was cut off for its length.
+    pub fn overlong(start: &[u8]) -> Self {
+        if start.trim_ascii_start().starts_with(b"{") { Self::default() } else { Self::noise(start) }
+    }
+
+    fn noise(bytes: &[u8]) -> Self {
+        let start = String::from_utf8_lossy(&bytes[..bytes.len().min(4 * KEPT_NOISE_CHARACTERS)]);
+        Self { noise: Some(shorten(start.trim_end(), KEPT_NOISE_CHARACTERS)), ..Self::default() }
+    }
+}
+
+/// Loose on purpose: a message with a faulty envelope is for the `protocol` check, and a JSON log line is noise.
+fn is_message(value: &Value) -> bool {
+    let has = |key| value.get(key).is_some();
+    has("jsonrpc") || (has("id") && (has("result") || has("error")))
+}
+
+/// The message in a line that is spoiled by a `print` without a newline, by `NaN` or by broken UTF-8. Without
+/// it, one bug would also look like a hang.
+fn salvage(text: &str) -> Option<Value> {
+    let text = text.replace("-Infinity", "0").replace("Infinity", "0").replace("NaN", "0");
+    let starts = text.match_indices("{\"").take(8);
+    starts
+        .filter_map(|(start, _)| serde_json::Deserializer::from_str(&text[start..]).into_iter().next()?.ok())
+        .find(is_message)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const REPLY: &str = r#"{"jsonrpc":"2.0","id":1,"result":{"a":0}}"#;
+
+    #[test]
+    fn messages_batches_and_blank_lines_are_no_noise() {
+        assert_eq!(Frame::parse(format!("{REPLY}\r").as_bytes()).messages.len(), 1);
+        assert_eq!(Frame::parse(format!("[{REPLY},{REPLY}]").as_bytes()).messages.len(), 2);
+        assert_eq!(Frame::parse(b" \r"), Frame::default());
+    }
+
+    #[test]
+    fn logs_are_noise_in_json_too() {
+        for line in ["ready", "42", "[]", r#"{"level":"info","method":"GET"}"#] {
+            assert_eq!(Frame::parse(line.as_bytes()), Frame { noise: Some(line.into()), ..Frame::default() });
+        }
+    }
+
+    #[test]
+    fn a_spoiled_reply_is_noise_and_still_a_reply() {
+        for line in [format!("working...{REPLY}"), REPLY.replace(":0", ":NaN")] {
+            let frame = Frame::parse(line.as_bytes());
+            assert_eq!((frame.noise, &frame.messages[0]["id"]), (Some(line), &json!(1)));
+        }
+    }
+
+    #[test]
+    fn legal_json_past_our_limits_is_no_fault_of_the_server() {
+        let deep = "[".repeat(100_000) + &"]".repeat(100_000);
+        for value in [deep.as_str(), r#""\ud800""#, "1e999"] {
+            let frame = Frame::parse(REPLY.replace(":0", &format!(":{value}")).as_bytes());
+            assert_eq!((frame.noise, frame.unreadable.unwrap().0), (None, json!(1)));
+        }
+    }
+}

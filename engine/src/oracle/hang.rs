@@ -1,0 +1,174 @@
+//! `hang`: a request that is owed an answer gets none, or the server stops answering at all.
+
+use serde_json::Value;
+
+use super::{Case, size_limit};
+use crate::catalog::Tool;
+use crate::effect::Effect;
+use crate::json;
+use crate::program::template::{Directive, any_directive};
+use crate::program::{Action, Step};
+use crate::schema::Role;
+use crate::trace::{Exchange, Outcome};
+use crate::violation::{Check, Severity, Violation};
+
+/// Requests that stay unanswered until something else happens.
+const OPEN_ENDED_METHODS: [&str; 2] = ["subscriptions/listen", "tasks/result"];
+/// Past this, a number does not survive a JavaScript parser.
+const LARGEST_SAFE_INTEGER: u64 = (1 << 53) - 1;
+
+pub fn judge(case: &Case) -> Vec<Violation> {
+    if case.trace.exit.is_some() {
+        return Vec::new();
+    }
+    // Only the first: a step that blocks the server silences all those after it.
+    let stalled = |exchange: &Exchange| {
+        matches!(exchange.outcome, Outcome::Silence(_)) || exchange.still_serving == Some(false)
+    };
+    let first = case.steps().find(|(_, _, exchange)| stalled(exchange));
+    first.and_then(|(index, step, exchange)| judge_step(case, index, step, exchange)).into_iter().collect()
+}
+
+fn judge_step(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> Option<Violation> {
+    // A server that waits for a service which is not there may be retrying as it should.
+    if asked_for_a_wait(case, step, exchange)
+        || exchange.effects.iter().any(|effect| matches!(effect, Effect::Dialed { .. }))
+    {
+        return None;
+    }
+    if let Some(limit) = size_limit(case, index) {
+        return Some(limit);
+    }
+    let subject = case.subject(index);
+    let hang = |cause: &str, message: String| Violation::new(Check::Hang, index, subject, cause, message);
+    let waited = match exchange.outcome {
+        Outcome::Silence(waited) => format!("nothing came in {} ms", waited.as_millis()),
+        _ => "no reply was owed".to_owned(),
+    };
+    if exchange.still_serving == Some(false) {
+        let violation = hang("no answer", format!("the server stops answering after {subject}"));
+        return Some(violation.with_details(format!("{waited}, and the next request went unanswered too")));
+    }
+    if !is_owed_an_answer(case, index, step, exchange) {
+        return None;
+    }
+    let violation = match extreme_feature(exchange) {
+        Some(feature) => {
+            hang(feature, format!("a well-formed request with {feature} is dropped without an answer"))
+                .for_all_tools()
+                .with_severity(Severity::Low)
+        }
+        None => hang("no answer", format!("{subject} gets no answer")),
+    };
+    Some(violation.with_details(format!("{waited}, while other requests were answered")))
+}
+
+/// A delay, or a command or query that runs for as long as it likes.
+fn asked_for_a_wait(case: &Case, step: &Step, exchange: &Exchange) -> bool {
+    let Some(schema) = step.tool().and_then(|name| case.catalog.tool(name)).map(Tool::input) else {
+        return OPEN_ENDED_METHODS.contains(&step.subject());
+    };
+    let mut asked = false;
+    json::visit(&exchange.sent, &mut |pointer, value| {
+        asked |= match schema.slot_at(pointer).map(|slot| slot.role) {
+            Some(Role::Delay) => {
+                json::as_text(value).trim().parse::<f64>().map_or(!value.is_null(), |delay| delay != 0.0)
+            }
+            Some(Role::Command | Role::Sql) => value.is_string(),
+            _ => false,
+        };
+    });
+    // The default of a delay that was left out asks for a wait as well.
+    asked
+        || schema
+            .slots()
+            .iter()
+            .any(|slot| slot.role == Role::Delay && exchange.sent.pointer(&slot.pointer).is_none())
+}
+
+/// Clients must not send what fails here, and SDKs drop it.
+fn is_owed_an_answer(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> bool {
+    let params_are_legal = match &step.action {
+        Action::Call { .. } => true,
+        Action::Open { .. } => return true,
+        _ => {
+            exchange.sent.is_null()
+                || (exchange.sent.is_object() && exchange.sent.get("_meta").is_none_or(is_legal_meta))
+        }
+    };
+    let id = &exchange.id;
+    let id_is_legal = id.is_string() || id.is_i64() || id.is_u64();
+    let id_is_reused = case.steps().any(|(other, other_step, other_exchange)| {
+        other != index && other_step.session == step.session && other_exchange.id == *id
+    });
+    let is_broken_json = |directive: &Directive| {
+        matches!(directive, Directive::Verbatim(text)
+            if !text.is_ascii() || serde_json::from_str::<serde::de::IgnoredAny>(text).is_err())
+    };
+    exchange.revision.is_some()
+        && params_are_legal
+        && id_is_legal
+        && !id_is_reused
+        && step.http == Default::default()
+        && !any_directive(&exchange.sent, &is_broken_json)
+}
+
+fn is_legal_meta(meta: &Value) -> bool {
+    meta.as_object().is_some_and(|meta| {
+        meta.iter().all(|(key, value)| key == "progressToken" && (value.is_string() || value.is_u64()))
+    })
+}
+
+fn extreme_feature(exchange: &Exchange) -> Option<&'static str> {
+    let id_magnitude = exchange.id.as_u64().or(exchange.id.as_i64().map(i64::unsigned_abs));
+    if any_directive(&exchange.sent, &|directive| matches!(directive, Directive::Nest(_))) {
+        Some("deep nesting")
+    } else if any_directive(&exchange.sent, &|directive| matches!(directive, Directive::Verbatim(_))) {
+        Some("a number or string at the edge of JSON")
+    } else if id_magnitude > Some(LARGEST_SAFE_INTEGER) {
+        Some("a huge id")
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::oracle::scene::Scene;
+
+    fn silent(tool: &str, arguments: Value, still_serving: bool) -> Vec<Severity> {
+        let nap =
+            json!({"name": "nap", "inputSchema": {"properties": {"delay_seconds": {"type": "number"}}}});
+        let scene = Scene::default().with_tool(nap).with_tool(json!({"name": "add", "inputSchema": {}}));
+        let mut scene = scene.ending(tool, arguments, Outcome::Silence(Duration::from_secs(10)));
+        scene.trace.exchanges[0].still_serving = Some(still_serving);
+        judge(&scene.case()).iter().map(|violation| violation.severity).collect()
+    }
+
+    #[test]
+    fn a_valid_request_must_be_answered() {
+        assert_eq!(silent("add", json!({"a": 1}), true), [Severity::High]);
+        assert_eq!(silent("nap", json!({"delay_seconds": 0}), true), [Severity::High]);
+    }
+
+    #[test]
+    fn a_delay_that_was_asked_for_is_no_hang() {
+        assert_eq!(silent("nap", json!({"delay_seconds": 3600}), false), []);
+    }
+
+    #[test]
+    fn an_extreme_request_is_low_only_while_the_server_goes_on() {
+        assert_eq!(silent("add", json!({"a": {"$nest": 300}}), true), [Severity::Low]);
+        assert_eq!(silent("add", json!({"a": {"$nest": 300}}), false), [Severity::High]);
+    }
+
+    #[test]
+    fn an_illegal_message_may_be_dropped() {
+        assert_eq!(silent("add", json!({"a": {"$verbatim": "\"\u{ff}\""}}), true), []);
+    }
+}

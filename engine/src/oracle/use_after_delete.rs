@@ -1,0 +1,123 @@
+//! `use-after-delete`: what was deleted still reads, exactly as it did before.
+
+use serde_json::Value;
+
+use super::Case;
+use super::round_trip::marker_in;
+use crate::catalog::Tool;
+use crate::json;
+use crate::purpose::Purpose;
+use crate::text::shorten;
+use crate::trace::Exchange;
+use crate::violation::{Check, Violation};
+
+/// Readers whose job is to show what is gone.
+const KEEPING_WORDS: [&str; 8] =
+    ["history", "log", "audit", "trash", "deleted", "archive", "version", "backup"];
+/// A delete that says one of these did not claim to have removed anything yet.
+const HEDGES: [&str; 12] = [
+    "not ", "no ", "nothing", "unknown", "false", "confirm", "schedul", "queued", "pending", "would ", "dry",
+    "soft",
+];
+
+/// The pattern is four calls in a row: write a marker, read it, delete, and the same read again.
+pub fn judge(case: &Case) -> Vec<Violation> {
+    if case.program.steps.len() < 4 || case.program.has_parallel_steps() {
+        return Vec::new();
+    }
+    let calls: Vec<_> = case.calls().collect();
+    let judge_window = |window: &[(usize, &Tool, &Exchange)]| {
+        let &[(_, writer, write), (_, reader, before), (_, deleter, delete), (index, again, after)] = window
+        else {
+            return None;
+        };
+        let is_the_pattern = [writer, reader, deleter].map(|tool| tool.purpose())
+            == [Purpose::Write, Purpose::Read, Purpose::Delete]
+            && deleter.nouns() == writer.nouns()
+            && !reader.name_has(&KEEPING_WORDS)
+            && again.name == reader.name
+            && after.sent == before.sent
+            && [write, before, delete, after].iter().all(|exchange| exchange.worked());
+        let marker = marker_in(&write.sent).filter(|_| is_the_pattern)?;
+        let still_reads = !json::mentions(&after.sent, &marker)
+            && after.reply_text().contains(&marker)
+            && after.result() == before.result();
+        (still_reads && claims_to_delete(delete, write, before)).then(|| {
+            let message = format!("{} still returns what {} said it had deleted", reader.name, deleter.name);
+            let details = format!(
+                "delete: {}\nread: {}",
+                shorten(&delete.reply_text(), 300),
+                shorten(&after.reply_text(), 600)
+            );
+            Violation::new(Check::UseAfterDelete, index, &reader.name, deleter.name.clone(), message)
+                .with_details(details)
+        })
+    };
+    calls.windows(4).filter_map(judge_window).collect()
+}
+
+/// The delete named the thing just as the read did, asked for nothing else, and reported no doubt.
+fn claims_to_delete(delete: &Exchange, write: &Exchange, read: &Exchange) -> bool {
+    let (named, read_by) = (leaves(&delete.sent), leaves(&read.sent));
+    let is_from_the_write = |value: &Value| {
+        leaves(&write.sent).contains(value)
+            || write.result().is_some_and(|result| result.to_string().contains(&*json::as_text(value)))
+    };
+    let names_it = !named.is_empty()
+        && named.iter().all(|value| !value.is_boolean() && read_by.contains(value))
+        && named.iter().any(is_from_the_write);
+    let mut said = delete.reply_text().to_lowercase();
+    json::visit(
+        &delete.result().map_or(Value::Null, |result| result["structuredContent"].clone()),
+        &mut |_, value| {
+            if *value == false {
+                said.push_str(" false");
+            }
+        },
+    );
+    let counts_none = said.split(|character: char| !character.is_alphanumeric()).any(|word| word == "0");
+    names_it && !counts_none && !HEDGES.iter().any(|hedge| said.contains(hedge))
+}
+
+fn leaves(payload: &Value) -> Vec<Value> {
+    let mut leaves = Vec::new();
+    json::visit(payload, &mut |_, value| {
+        leaves.extend((!value.is_object() && !value.is_array()).then(|| value.clone()))
+    });
+    leaves
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::oracle::round_trip::marked;
+    use crate::oracle::scene::Scene;
+
+    fn fires(deleter: &str, deleted_id: u8, answer: &str, suffix: &str) -> bool {
+        let text = marked(1, "a");
+        let scene = ["add_book", "get_book", deleter]
+            .iter()
+            .fold(Scene::default(), |scene, name| scene.with_tool(json!({"name": name})));
+        let scene = scene
+            .saying("add_book", json!({"title": text}), "Added book 7")
+            .saying("get_book", json!({"id": 7}), &text)
+            .saying(deleter, json!({"id": deleted_id}), answer)
+            .saying("get_book", json!({"id": 7}), &format!("{text}{suffix}"));
+        !judge(&scene.case()).is_empty()
+    }
+
+    #[test]
+    fn a_deleted_record_must_not_read_as_before() {
+        assert!(fires("delete_book", 7, "Deleted.", ""));
+    }
+
+    #[test]
+    fn another_record_a_part_a_refusal_and_a_tombstone_are_no_bugs() {
+        assert!(!fires("delete_book", 8, "Deleted.", ""));
+        assert!(!fires("delete_book_cover", 7, "Deleted.", ""));
+        assert!(!fires("delete_book", 7, "Deleted 0 books.", ""));
+        assert!(!fires("delete_book", 7, "Deleted.", " (withdrawn)"));
+    }
+}

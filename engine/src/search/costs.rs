@@ -1,0 +1,207 @@
+//! What programs cost, so that a slow tool or a known crash cannot use up the run.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::json;
+use crate::program::{Program, Step};
+use crate::trace::{Outcome, Trace};
+
+/// A quicker call costs 1 however long it took, so that the usual jitter does not change a seeded run.
+const QUICK: Duration = Duration::from_millis(20);
+/// A step this slow is as bad as a crash.
+const DEAR: Duration = Duration::from_millis(900);
+const TALLIES: usize = 1 << 16;
+/// What a tool may spend on slow calls beyond its share, in milliseconds.
+const SLACK: f64 = 500.0;
+
+pub struct Costs {
+    /// For each trait of a step, by hash: how it has turned out so far.
+    tallies: Vec<Tally>,
+    triggers: Vec<Program>,
+    /// Milliseconds spent on each tool's slow calls.
+    by_tool: HashMap<String, f64>,
+    total: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    dear: u16,
+    cheap: u16,
+}
+
+impl Default for Costs {
+    fn default() -> Self {
+        Self {
+            tallies: vec![Tally::default(); TALLIES],
+            triggers: Vec::new(),
+            by_tool: HashMap::new(),
+            total: 0.0,
+        }
+    }
+}
+
+impl Costs {
+    /// Returns the run's cost, in which a quick call and a millisecond of a slow one each count 1.
+    pub fn record(&mut self, program: &Program, trace: &Trace, overhead: Duration) -> f64 {
+        let milliseconds = |time: Duration| if time < QUICK { 0.0 } else { time.as_millis() as f64 };
+        let mut cost = milliseconds(overhead);
+        let mut any_dear = false;
+        for (index, (step, exchange)) in program.steps.iter().zip(&trace.exchanges).enumerate() {
+            let crashed = trace.exit.as_ref().is_some_and(|exit| exit.step == index);
+            let stalled =
+                matches!(exchange.outcome, Outcome::Silence(_)) || exchange.still_serving == Some(false);
+            let dear = crashed || stalled || (exchange.elapsed >= DEAR && step.tool().is_some());
+            any_dear |= dear;
+            cost += 1.0 + milliseconds(exchange.elapsed);
+            if exchange.was_sent() {
+                traits(step).into_iter().for_each(|key| self.count(key, dear));
+            }
+            if let Some(tool) = step.tool() {
+                let restart = if dear { milliseconds(overhead) } else { 0.0 };
+                *self.by_tool.entry(tool.to_owned()).or_default() += milliseconds(exchange.elapsed) + restart;
+            }
+        }
+        self.matching_triggers(program).into_iter().for_each(|key| self.count(key, any_dear));
+        self.total += cost;
+        cost.max(1.0)
+    }
+
+    pub fn avoid(&mut self, trigger: &Program) {
+        self.triggers.push(trigger.clone());
+        (0..3).for_each(|_| self.count(key(self.triggers.len() - 1), true));
+    }
+
+    /// Whether the program looks like earlier ones that crashed or stalled. A few get through, to correct a
+    /// wrong lesson. A tactic knows what it wants, so only a known trigger stops its programs.
+    pub fn vetoes(&self, program: &Program, by_any_trait: bool, random: &mut fastrand::Rng) -> bool {
+        let step_traits = program.steps.iter().filter(|_| by_any_trait).flat_map(traits);
+        let tallies =
+            self.matching_triggers(program).into_iter().chain(step_traits).map(|key| self.tallies[key]);
+        let worst =
+            tallies.filter(|tally| tally.dear / 2 >= tally.cheap).map(|tally| u64::from(tally.dear)).max();
+        random.u64(0..=worst.unwrap_or(0).pow(3) * 30) != 0
+    }
+
+    /// Whether the program calls a slow tool that has had an equal share of the time.
+    pub fn has_had_its_share(&self, program: &Program) -> bool {
+        let share = self.total / self.by_tool.len().max(1) as f64;
+        let mut spent = program.steps.iter().filter_map(|step| self.by_tool.get(step.tool()?));
+        spent.any(|spent| *spent > share + SLACK)
+    }
+
+    fn count(&mut self, key: usize, dear: bool) {
+        let tally = &mut self.tallies[key];
+        let counter = if dear { &mut tally.dear } else { &mut tally.cheap };
+        *counter = counter.saturating_add(1);
+    }
+
+    fn matching_triggers(&self, program: &Program) -> Vec<usize> {
+        let matches = |trigger: &Program| {
+            let mut steps = program.steps.iter();
+            trigger.steps.iter().all(|wanted| steps.any(|step| resembles(step, wanted)))
+        };
+        self.triggers
+            .iter()
+            .enumerate()
+            .filter(|(_, trigger)| matches(trigger))
+            .map(|(index, _)| key(index))
+            .collect()
+    }
+}
+
+fn key(value: impl Hash) -> usize {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish() as usize % TALLIES
+}
+
+/// The step's subject, and the rough class of the value in each place.
+fn traits(step: &Step) -> Vec<usize> {
+    let subject = step.subject();
+    let mut traits = vec![key(subject)];
+    json::visit(step.payload().unwrap_or(&Value::Null), &mut |pointer, value| {
+        let place = (subject, json::last_key(pointer));
+        match value {
+            Value::String(text) => {
+                let oddities = (text.is_ascii(), text.contains(char::is_control), text.len().checked_ilog2());
+                traits.extend([key((place, oddities)), key((place, text))]);
+            }
+            Value::Number(number) => {
+                let number = number.as_f64().unwrap_or_default();
+                traits.push(key((place, number < 0.0, (number.abs() as u64).checked_ilog10())));
+            }
+            Value::Array(items) => traits.push(key((place, "array", items.is_empty()))),
+            Value::Object(members) => traits.push(key((place, members.keys().collect::<Vec<_>>()))),
+            Value::Null | Value::Bool(_) => traits.push(key((place, value.as_bool()))),
+        }
+    });
+    traits
+}
+
+fn resembles(step: &Step, trigger: &Step) -> bool {
+    step.subject() == trigger.subject()
+        && (step.parallel || !trigger.parallel)
+        && step.payload().zip(trigger.payload()).is_none_or(|(payload, wanted)| covers(payload, wanted))
+}
+
+/// Whether `value` has all that the reducer could not take out of `trigger`.
+fn covers(value: &Value, trigger: &Value) -> bool {
+    match (value, trigger) {
+        (Value::Object(members), Value::Object(wanted)) => {
+            wanted.iter().all(|(key, wanted)| members.get(key).is_some_and(|member| covers(member, wanted)))
+        }
+        (Value::Array(items), Value::Array(wanted)) => {
+            wanted.iter().all(|wanted| items.iter().any(|item| covers(item, wanted)))
+        }
+        (Value::String(text), Value::String(wanted)) => text.contains(wanted.as_str()),
+        (Value::Number(number), Value::Number(wanted)) => {
+            let (number, wanted) = (number.as_f64().unwrap_or_default(), wanted.as_f64().unwrap_or_default());
+            wanted == 0.0 || number == wanted || (wanted == -1.0 && number < 0.0)
+        }
+        _ => value == trigger,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::trace::Exchange;
+
+    fn call(tool: &str, arguments: Value) -> Program {
+        Step::call(tool, arguments).into()
+    }
+
+    fn taking(milliseconds: u64) -> Trace {
+        let exchange = Exchange {
+            outcome: Outcome::Result(json!({})),
+            elapsed: Duration::from_millis(milliseconds),
+            ..Exchange::default()
+        };
+        Trace { exchanges: vec![exchange], exit: None }
+    }
+
+    #[test]
+    fn a_known_trigger_is_avoided_and_its_neighbours_are_not() {
+        let (mut costs, mut random) = (Costs::default(), fastrand::Rng::with_seed(1));
+        costs.avoid(&call("parse", json!({"text": "\0"})));
+        assert!(costs.vetoes(&call("parse", json!({"text": "a\0b", "more": 1})), false, &mut random));
+        assert!(!costs.vetoes(&call("parse", json!({"text": "ab"})), true, &mut random));
+    }
+
+    #[test]
+    fn a_slow_tool_waits_until_the_others_have_had_as_much() {
+        let mut costs = Costs::default();
+        let (slow, quick) = (call("slow", json!({})), call("quick", json!({})));
+        costs.record(&quick, &taking(0), Duration::ZERO);
+        (0..4).for_each(|_| assert_eq!(costs.record(&slow, &taking(500), Duration::ZERO), 501.0));
+        assert!(costs.has_had_its_share(&slow) && !costs.has_had_its_share(&quick));
+        (0..2000).for_each(|_| assert_eq!(costs.record(&quick, &taking(3), Duration::ZERO), 1.0));
+        assert!(!costs.has_had_its_share(&slow));
+    }
+}

@@ -1,0 +1,308 @@
+//! What the run has learned about the server: which calls work, and where their values come from.
+
+use std::collections::BTreeMap;
+
+use arbitrary::Unstructured;
+use serde_json::Value;
+
+use super::values::{Chooser, Values};
+use crate::catalog::{Catalog, Tool};
+use crate::json;
+use crate::program::template::{Directive, places};
+use crate::program::{Program, Step};
+use crate::purpose::Purpose;
+use crate::revision::Revision;
+use crate::schema::dice::{Dice, seeded_bytes};
+use crate::schema::{Kind, Mode, Role};
+use crate::stage::Stage;
+use crate::summary::Skipped;
+use crate::text::{name_words, shorten};
+use crate::trace::{Exchange, Trace};
+
+const WORKING_CALLS_PER_TOOL: usize = 8;
+const LONGEST_WORKING_PROGRAM: usize = 5;
+const ERRORS_PER_TOOL: usize = 16;
+/// Replies that show nothing new are still mined now and then, since the server's state moves on.
+const MINE_EVERY: u64 = 32;
+
+pub struct Knowledge {
+    pub catalog: Catalog,
+    pub stage: Stage,
+    pub mode: Mode,
+    pub http: bool,
+    /// Whether the sandbox takes back whatever a call does.
+    pub confined: bool,
+    /// Positions in the catalog of the tools that may be called.
+    callable: Vec<usize>,
+    records: BTreeMap<String, Record>,
+    values: Values,
+    /// What was known before the first call. Raw bytes decode with this alone, so that they mean the same later.
+    initial_values: Values,
+}
+
+#[derive(Default)]
+struct Record {
+    calls: u64,
+    working: Vec<Program>,
+    /// How odd each of `working` is, in the same order: ascending.
+    oddities: Vec<usize>,
+    errors: BTreeMap<String, u64>,
+}
+
+impl Knowledge {
+    /// Also returns the tools whose schema no value satisfies. `given` are the words of the server's command
+    /// line and the names in its roots.
+    pub fn new(
+        catalog: Catalog,
+        stage: Stage,
+        is_callable: impl Fn(&Tool) -> bool,
+        given: &[String],
+    ) -> (Self, Vec<Skipped>) {
+        let (mut callable, mut skipped) = (Vec::new(), Vec::new());
+        for (index, tool) in catalog.tools.iter().enumerate().filter(|(_, tool)| is_callable(tool)) {
+            match why_unusable(tool) {
+                None => callable.push(index),
+                Some(cause) => skipped.push(Skipped::unusable(&tool.name, &cause)),
+            }
+        }
+        let values = Values::new(given, &catalog, &stage);
+        let initial_values = values.clone();
+        let records = BTreeMap::new();
+        (
+            Self {
+                catalog,
+                stage,
+                mode: Mode::default(),
+                http: false,
+                confined: false,
+                callable,
+                records,
+                values,
+                initial_values,
+            },
+            skipped,
+        )
+    }
+
+    /// The tools that may be called.
+    pub fn tools(&self) -> impl Iterator<Item = &Tool> + Clone {
+        self.callable.iter().map(|index| &self.catalog.tools[*index])
+    }
+
+    /// Keeps only the callable tools that `keep` picks.
+    pub fn narrow(&mut self, keep: impl Fn(&Tool) -> bool) {
+        self.callable.retain(|index| keep(&self.catalog.tools[*index]));
+    }
+
+    pub fn pick_tool(&self, u: &mut Unstructured) -> Option<&Tool> {
+        u.pick(&self.callable).map(|index| &self.catalog.tools[*index])
+    }
+
+    /// Programs that end in a call to this tool which worked, the plainest first.
+    pub fn working(&self, tool: &str) -> &[Program] {
+        self.records.get(tool).map_or(&[], |record| &record.working)
+    }
+
+    /// What a tool has most often answered when it refused.
+    pub fn commonest_error(&self, tool: &str) -> Option<&str> {
+        self.records
+            .get(tool)?
+            .errors
+            .iter()
+            .max_by_key(|(_, count)| **count)
+            .map(|(error, _)| error.as_str())
+    }
+
+    /// Literals of the server's own code.
+    pub fn add_constants(&mut self, constants: Vec<Value>) {
+        self.values.add_constants(constants, &self.stage);
+    }
+
+    /// A new call, after any steps that produce its arguments.
+    pub fn fresh_call(&self, tool: &Tool, mode: Mode, u: &mut Unstructured) -> Program {
+        let mut program = Program::new(Vec::new());
+        self.append_call(&mut program, tool, mode, u);
+        program
+    }
+
+    /// Adds a new call that prefers the values of the steps before it.
+    pub fn append_call(&self, program: &mut Program, tool: &Tool, mode: Mode, u: &mut Unstructured) {
+        append_call(Chooser::new(&self.values, self, &tool.name, program), tool, mode, u);
+    }
+
+    /// A new value for one place in a call that will follow `earlier`, to which producers may be added.
+    pub fn fresh_value(
+        &self,
+        earlier: &mut Program,
+        tool: &Tool,
+        place: &str,
+        mode: Mode,
+        u: &mut Unstructured,
+    ) -> Option<Value> {
+        tool.input().generate_at(place, u, mode, &mut Chooser::new(&self.values, self, &tool.name, earlier))
+    }
+
+    /// The same calls, but what they create gets new names, so that creating works again.
+    pub fn with_new_names(&self, program: &Program, u: &mut Unstructured) -> Program {
+        let mut renamed = program.clone();
+        for step in &mut renamed.steps {
+            let tool = step
+                .tool()
+                .and_then(|name| self.catalog.tool(name))
+                .filter(|tool| tool.purpose() == Purpose::Write);
+            let (Some(schema), Some(arguments)) = (tool.map(Tool::input), step.payload_mut()) else {
+                continue;
+            };
+            for place in places(arguments) {
+                let Some(slot) =
+                    schema.slot_at(&place).filter(|slot| slot.kind == Kind::String && !slot.closed)
+                else {
+                    continue;
+                };
+                let names_something = name_words(&slot.name)
+                    .last()
+                    .is_some_and(|word| ["name", "title", "key", "slug", "label"].contains(&word.as_str()));
+                if names_something
+                    && matches!(slot.role, Role::Other | Role::Id)
+                    && arguments.pointer(&place).is_some_and(Value::is_string)
+                {
+                    let mut changed = arguments.clone();
+                    schema.set(
+                        &mut changed,
+                        &place,
+                        format!("n{:05x}", u.int_in_range(0..=0xfffff).unwrap_or(0)).into(),
+                    );
+                    if schema.is_valid(&changed) || !schema.is_valid(arguments) {
+                        *arguments = changed;
+                    }
+                }
+            }
+        }
+        renamed
+    }
+
+    /// The mode for one call. Mixed runs make half their calls wholly conforming, to get past validation.
+    pub(super) fn draw_mode(&self, u: &mut Unstructured) -> Mode {
+        if self.mode == Mode::Mixed && !u.one_in(2) { Mode::Conform } else { self.mode }
+    }
+
+    /// A new call to any tool.
+    pub(super) fn generate(&self, u: &mut Unstructured) -> Program {
+        match self.pick_tool(u) {
+            Some(tool) => self.fresh_call(tool, self.draw_mode(u), u),
+            None => self.liveness_request(),
+        }
+    }
+
+    /// Up to three calls that depend on the bytes and the catalog, and on nothing that was learned.
+    pub(super) fn generate_from_schemas(&self, u: &mut Unstructured) -> Program {
+        let mut program = Program::new(Vec::new());
+        while let Some(tool) = self.pick_tool(u) {
+            let mode = self.draw_mode(u);
+            append_call(Chooser::new(&self.initial_values, self, &tool.name, &mut program), tool, mode, u);
+            if program.steps.len() >= 3 || !u.one_in(4) {
+                return program;
+            }
+        }
+        self.liveness_request()
+    }
+
+    fn liveness_request(&self) -> Program {
+        let revision = self.catalog.revisions.first().unwrap_or(&Revision::NEWEST_WITH_HANDSHAKE);
+        Step::request(revision.liveness_method(), Value::Null).into()
+    }
+
+    pub(super) fn learn(&mut self, program: &Program, trace: &Trace, novel: bool) {
+        for (index, (step, exchange)) in program.steps.iter().zip(&trace.exchanges).enumerate() {
+            let is_plain = step.awaits_reply() && step.session == 0 && !step.parallel && step.id.is_none();
+            let is_known = step.tool().map_or(exchange.succeeded(), |name| self.catalog.tool(name).is_some());
+            if !is_plain || !is_known || exchange.reply().is_none() {
+                continue;
+            }
+            let record = self.records.entry(step.subject().to_owned()).or_default();
+            record.calls += 1;
+            let worth_mining = novel || record.calls <= 4 || record.calls.is_multiple_of(MINE_EVERY);
+            if !exchange.worked() {
+                if worth_mining || record.working.is_empty() {
+                    let text = exchange.reply_text();
+                    record.count_error(&text);
+                    self.values.learn_refusal(step.subject(), &text, &exchange.sent, &self.stage);
+                }
+            } else if worth_mining || record.oddities.first().is_none_or(|oddity| *oddity > 0) {
+                let producer = program.leading_to(index);
+                if producer.steps.len() <= LONGEST_WORKING_PROGRAM && !producer.has_parallel_steps() {
+                    let oddity = oddity(step.tool().and_then(|name| self.catalog.tool(name)), step, exchange);
+                    if oddity < VERY_ODD {
+                        self.values.learn_success(&producer, exchange, oddity == 0);
+                    }
+                    record.add_working(producer, oddity);
+                }
+            }
+        }
+    }
+}
+
+impl Record {
+    fn add_working(&mut self, program: Program, oddity: usize) {
+        if !self.working.contains(&program) {
+            // The last place is always open, so that there is a recent call among the plain ones.
+            self.working.truncate(WORKING_CALLS_PER_TOOL - 1);
+            self.oddities.truncate(WORKING_CALLS_PER_TOOL - 1);
+            let place = self.oddities.partition_point(|known| *known <= oddity);
+            self.working.insert(place, program);
+            self.oddities.insert(place, oddity);
+        }
+    }
+
+    fn count_error(&mut self, text: &str) {
+        let error = shorten(&text.split_whitespace().take(40).collect::<Vec<_>>().join(" "), 160);
+        if self.errors.len() < ERRORS_PER_TOOL || self.errors.contains_key(&error) {
+            *self.errors.entry(error).or_default() += 1;
+        }
+    }
+}
+
+const VERY_ODD: usize = 100;
+
+/// 0 for a call that a person might have made. One that worked only by doing nothing, or that leans on the
+/// server's leniency, is a poor base for the next.
+fn oddity(tool: Option<&Tool>, step: &Step, exchange: &Exchange) -> usize {
+    let invalid = tool.is_some_and(|tool| !tool.input().is_valid(&exchange.sent));
+    let mut oddity = usize::from(invalid) * VERY_ODD;
+    json::visit(step.payload().unwrap_or(&Value::Null), &mut |pointer, value| {
+        oddity += match (Directive::of(value), value) {
+            (Some(Directive::Repeat { .. } | Directive::Nest(_) | Directive::Verbatim(_)), _) => VERY_ODD,
+            (_, Value::String(text)) => usize::from(
+                text.trim().is_empty()
+                    || text.len() > 200
+                    || !text.bytes().all(|byte| (b' '..=b'~').contains(&byte)),
+            ),
+            (_, Value::Array(items)) => 2 * usize::from(items.is_empty()),
+            (_, Value::Number(number)) => {
+                usize::from(number.as_f64().is_none_or(|number| !(0.0..1e6).contains(&number)))
+            }
+            (_, Value::Null) => usize::from(!pointer.is_empty()),
+            _ => 0,
+        };
+    });
+    oddity
+}
+
+fn append_call(mut chooser: Chooser, tool: &Tool, mode: Mode, u: &mut Unstructured) {
+    let arguments = tool.input().generate(u, mode, &mut chooser).ok();
+    let arguments = arguments.filter(|value| value.is_object() && Directive::of(value).is_none());
+    chooser
+        .program
+        .push(Step::call(&tool.name, arguments.unwrap_or_else(|| Value::Object(Default::default()))));
+}
+
+fn why_unusable(tool: &Tool) -> Option<String> {
+    let mut last_cause = None;
+    for seed in 0..4 {
+        let bytes = seeded_bytes(seed, 256 * seed as usize);
+        last_cause = Some(
+            tool.input().generate(&mut Unstructured::new(&bytes), Mode::Conform, &mut ()).err()?.to_string(),
+        );
+    }
+    last_cause
+}

@@ -1,0 +1,188 @@
+//! Chooses the next program.
+//!
+//! libFuzzer keeps the corpus and picks parents. Calls are too scarce for blind mutation alone, so the search
+//! also takes turns with [tactics](Tactic) that know what to try next. Turns are shared out by cost, not by count.
+
+mod compared;
+mod costs;
+mod first_contact;
+mod knowledge;
+mod lifecycle;
+mod markers;
+mod mutate;
+mod outputs;
+mod protocol;
+mod races;
+mod repair;
+mod shapes;
+mod tactic;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::time::Duration;
+
+use arbitrary::Unstructured;
+
+use self::costs::Costs;
+pub use self::knowledge::Knowledge;
+pub use self::mutate::Parents;
+pub use self::repair::defuse;
+pub use self::shapes::{SHAPE_MAP_LEN, Shapes};
+pub use self::tactic::{Entry, Focus, Proposal, Run, Tactic};
+use crate::oracle::Case;
+use crate::program::Program;
+use crate::trace::Trace;
+use crate::violation::Check;
+
+/// The weight of mutating the corpus, beside those of the tactics.
+const MUTATION_WEIGHT: u32 = 40;
+/// Enough for every choice that one program takes.
+const ENTROPY_BYTES: usize = 768;
+const ATTEMPTS_PER_TURN: usize = 16;
+
+pub struct Search {
+    pub knowledge: Knowledge,
+    focus: Focus,
+    /// The share of mutation's turns that edit a parent rather than start anew.
+    mutate_ratio: f64,
+    sources: Vec<Source>,
+    costs: Costs,
+    /// The source of the proposal that has not been observed yet.
+    turn: Option<usize>,
+}
+
+struct Source {
+    /// `None` is mutation.
+    tactic: Option<Box<dyn Tactic>>,
+    weight: u32,
+    /// Cost so far, divided by the weight. The source that is furthest behind goes next.
+    clock: f64,
+}
+
+fn every_tactic() -> impl Iterator<Item = Entry> {
+    let groups = [
+        first_contact::tactics,
+        compared::tactics,
+        markers::tactics,
+        lifecycle::tactics,
+        races::tactics,
+        protocol::tactics,
+    ];
+    groups.into_iter().flat_map(|group| group())
+}
+
+impl Search {
+    /// Mutation, and every tactic of this focus.
+    pub fn new(knowledge: Knowledge, focus: Focus, mutate_ratio: f64) -> Self {
+        let mut search =
+            Self::of_tactics(knowledge, every_tactic().filter(|entry| focus.includes(entry.focus)));
+        search.sources.push(Source { tactic: None, weight: MUTATION_WEIGHT, clock: 0.0 });
+        Self { focus, mutate_ratio, ..search }
+    }
+
+    /// Only looks for a call that works for each tool, and ends when it has them or runs out of ideas.
+    pub fn warm_up(knowledge: Knowledge) -> Self {
+        Self::of_tactics(knowledge, first_contact::tactics())
+    }
+
+    /// Only the tactics that feed these checks.
+    pub fn for_checks(knowledge: Knowledge, checks: &[Check]) -> Self {
+        Self::of_tactics(
+            knowledge,
+            every_tactic().filter(|entry| entry.checks.iter().any(|check| checks.contains(check))),
+        )
+    }
+
+    fn of_tactics(knowledge: Knowledge, entries: impl IntoIterator<Item = Entry>) -> Self {
+        let sources = entries.into_iter().map(|entry| Source {
+            tactic: Some(entry.tactic),
+            weight: entry.weight,
+            clock: 0.0,
+        });
+        Self {
+            knowledge,
+            focus: Focus::All,
+            mutate_ratio: 0.0,
+            sources: sources.collect(),
+            costs: Costs::default(),
+            turn: None,
+        }
+    }
+
+    /// The next program to run, or `None` when no source has one.
+    pub fn propose(&mut self, parents: &mut Parents, seed: u64) -> Option<Proposal> {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut entropy = [0; ENTROPY_BYTES];
+        let mut order: Vec<usize> = (0..self.sources.len()).collect();
+        order.sort_by(|left, right| self.sources[*left].clock.total_cmp(&self.sources[*right].clock));
+        for (rank, &index) in order.iter().enumerate() {
+            for _ in 0..ATTEMPTS_PER_TURN {
+                random.fill(&mut entropy);
+                let Some(proposal) = self.ask(index, parents, &mut Unstructured::new(&entropy)) else {
+                    break;
+                };
+                let is_mutation = self.sources[index].tactic.is_none();
+                if proposal.program.steps.is_empty()
+                    || self.costs.vetoes(&proposal.program, is_mutation, &mut random)
+                    || (is_mutation && self.costs.has_had_its_share(&proposal.program))
+                {
+                    continue;
+                }
+                // A source saves up no credit while it has nothing to offer.
+                let now = self.sources[index].clock;
+                order[..rank].iter().for_each(|idle| self.sources[*idle].clock = now);
+                self.turn = Some(index);
+                return Some(proposal);
+            }
+        }
+        None
+    }
+
+    fn ask(&mut self, source: usize, parents: &mut Parents, u: &mut Unstructured) -> Option<Proposal> {
+        let mut proposal = match &mut self.sources[source].tactic {
+            Some(tactic) => tactic.propose(&self.knowledge, u)?,
+            None => {
+                let from_parent =
+                    f64::from(u.int_in_range(0..=999_u16).unwrap_or(0)) < self.mutate_ratio * 1000.0;
+                let mutated =
+                    from_parent.then(|| mutate::mutate(parents, &self.knowledge, self.focus, u)).flatten();
+                mutated.unwrap_or_else(|| self.knowledge.generate(u)).into()
+            }
+        };
+        defuse(&mut proposal.program, &self.knowledge.catalog);
+        Some(proposal)
+    }
+
+    /// The program that any bytes stand for: a stored one, repaired for today's catalog, or else a generated one.
+    pub fn decode(&self, bytes: &[u8]) -> Program {
+        let mut program = match Program::parse(bytes) {
+            Ok(stored) => repair::fit(&stored, &self.knowledge),
+            Err(_) => self.knowledge.generate_from_schemas(&mut Unstructured::new(bytes)),
+        };
+        defuse(&mut program, &self.knowledge.catalog);
+        program
+    }
+
+    /// Learns from a run. `overhead` is the time that it cost beyond its steps, as for a restart.
+    pub fn observe(&mut self, program: &Program, trace: &Trace, novel: bool, overhead: Duration) {
+        let cost = self.costs.record(program, trace, overhead);
+        let turn = self.turn.take();
+        self.knowledge.learn(program, trace, novel);
+        let case = Case { catalog: &self.knowledge.catalog, stage: &self.knowledge.stage, program, trace };
+        for (index, source) in self.sources.iter_mut().enumerate() {
+            let own = turn == Some(index);
+            if own {
+                source.clock += cost / f64::from(source.weight.max(1));
+            }
+            if let Some(tactic) = &mut source.tactic {
+                tactic.observe(&self.knowledge, &Run { case, novel, own });
+            }
+        }
+    }
+
+    /// Steers away from the reduced trigger of a crash or hang, which has nothing more to tell.
+    pub fn avoid(&mut self, trigger: &Program) {
+        self.costs.avoid(trigger);
+    }
+}

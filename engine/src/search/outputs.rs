@@ -1,0 +1,214 @@
+//! The places in a call and its result that a later call could take a value from, and how well each suits.
+
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use crate::json;
+use crate::program::Program;
+use crate::program::template::{Directive, words};
+use crate::purpose::singular;
+use crate::schema::{Kind, Role, Slot};
+use crate::text::name_words;
+use crate::trace::Exchange;
+
+const OUTPUTS_PER_CALL: usize = 24;
+const WORDS_PER_TEXT: usize = 24;
+const LARGEST_MINED_REPLY: usize = 64 << 10;
+/// Members of the protocol's own wrapping.
+const WRAPPING: [&str; 9] =
+    ["type", "isError", "mimeType", "resultType", "cacheScope", "ttlMs", "blob", "data", "version"];
+const IDENTIFYING: [&str; 12] =
+    ["id", "uuid", "key", "name", "handle", "token", "hash", "sha", "ref", "slug", "path", "uri"];
+
+#[derive(Clone)]
+pub struct Output {
+    /// Ends in the step that has the value.
+    pub producer: Rc<Program>,
+    place: Place,
+    /// The words of the key that the value stands under, or the word before it in a text.
+    name: Vec<String>,
+    /// The words of the producer's name and of the keys further out.
+    context: Vec<String>,
+    pub is_number: bool,
+    looks: Looks,
+}
+
+#[derive(Clone, PartialEq)]
+enum Place {
+    Input(String),
+    Result(String, Option<usize>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Looks {
+    Number,
+    Identifier,
+    Path,
+    Word,
+}
+
+/// A slot, prepared for comparison with many outputs.
+pub struct Wanted<'a> {
+    slot: &'a Slot,
+    tool: &'a str,
+    name: Vec<String>,
+    context: Vec<String>,
+}
+
+fn stems(name: &str) -> Vec<String> {
+    name_words(name).iter().map(|word| singular(word)).collect()
+}
+
+impl Output {
+    pub fn all_of(producer: &Rc<Program>, exchange: &Exchange) -> Vec<Self> {
+        let subject = producer.steps.last().map_or("", |step| step.subject());
+        let mut outputs = Vec::new();
+        let mut add = |place: Place, name: &str, value: &Value| {
+            let (Place::Input(pointer) | Place::Result(pointer, _)) = &place;
+            if let Some(looks) = Looks::of(value).filter(|_| outputs.len() < OUTPUTS_PER_CALL) {
+                let context = stems(&format!("{subject} {pointer}"));
+                outputs.push(Self {
+                    producer: producer.clone(),
+                    place,
+                    name: stems(name),
+                    context,
+                    is_number: value.is_number(),
+                    looks,
+                });
+            }
+        };
+        let is_first_of_its_list = |pointer: &str| {
+            pointer.split('/').all(|token| token.parse::<usize>().map_or(true, |index| index == 0))
+        };
+        json::visit(&exchange.sent, &mut |pointer, value| {
+            if is_first_of_its_list(pointer) && !pointer.contains('$') {
+                add(Place::Input(pointer.to_owned()), json::last_key(pointer), value);
+            }
+        });
+        let Some(result) = exchange.result().filter(|_| exchange.reply_text().len() <= LARGEST_MINED_REPLY)
+        else {
+            return outputs;
+        };
+        let mut texts = Vec::new();
+        json::visit_embedded(result, &mut |pointer, value| {
+            let key = json::last_key(pointer);
+            if !is_first_of_its_list(pointer) || WRAPPING.contains(&key) || pointer.contains("/_meta") {
+                return;
+            }
+            match value.as_str() {
+                Some(text) if text.contains(char::is_whitespace) => {
+                    texts.push((pointer.to_owned(), text.to_owned()))
+                }
+                _ => add(Place::Result(pointer.to_owned(), None), key, value),
+            }
+        });
+        for (pointer, text) in texts.iter().take(2) {
+            let words: Vec<&str> = words(text).take(WORDS_PER_TEXT).collect();
+            for (index, word) in
+                words.iter().enumerate().filter(|(_, word)| !json::mentions(&exchange.sent, word))
+            {
+                let value = Value::from(*word);
+                // Among many words, the plain ones are prose.
+                if words.len() <= 4 || Looks::of(&value) != Some(Looks::Word) {
+                    add(Place::Result(pointer.clone(), Some(index)), words[index.saturating_sub(1)], &value);
+                }
+            }
+        }
+        outputs
+    }
+
+    pub fn wanted_by<'a>(slot: &'a Slot, tool: &'a str) -> Wanted<'a> {
+        Wanted { slot, tool, name: stems(&slot.name), context: stems(&format!("{tool} {}", slot.pointer)) }
+    }
+
+    fn subject(&self) -> &str {
+        self.producer.steps.last().map_or("", |step| step.subject())
+    }
+
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        self.place == other.place && self.subject() == other.subject()
+    }
+
+    /// The last step of `program` that would have this output too.
+    pub fn step_in(&self, program: &Program) -> Option<usize> {
+        program.steps.iter().rposition(|step| {
+            step.subject() == self.subject()
+                && match &self.place {
+                    Place::Input(pointer) => {
+                        step.payload().is_some_and(|payload| payload.pointer(pointer).is_some())
+                    }
+                    Place::Result(..) => true,
+                }
+        })
+    }
+
+    pub fn reference(&self, step: usize) -> Value {
+        match self.place.clone() {
+            Place::Input(path) => Directive::Input { step, path },
+            Place::Result(path, word) => Directive::Result { step, path, word },
+        }
+        .into()
+    }
+
+    /// 0 if the value cannot fill the slot, and more the likelier it is to be what the slot means.
+    pub fn affinity(&self, wanted: &Wanted) -> u32 {
+        let Wanted { slot, tool, name, context } = wanted;
+        let is_input = matches!(self.place, Place::Input(_));
+        let wants_number = matches!(slot.kind, Kind::Integer | Kind::Number);
+        if (is_input && self.subject() == *tool) || (wants_number && self.looks != Looks::Number) {
+            return 0;
+        }
+        let identifies =
+            |name: &[String]| name.last().is_some_and(|word| IDENTIFYING.contains(&word.as_str()));
+        let wants_identifier =
+            identifies(name) || matches!(slot.role, Role::Id | Role::Cursor | Role::Secret);
+        let is_identifier = identifies(&self.name) || self.looks == Looks::Identifier;
+        let related = context.iter().any(|word| {
+            word.len() > 2 && !IDENTIFYING.contains(&word.as_str()) && self.context.contains(word)
+        });
+        let by_name = if slot.role == Role::Path {
+            4 * u32::from(self.looks == Looks::Path)
+        } else if name.last() == self.name.last() {
+            // What a server minted can be had in no other way. What we sent can be sent again as a literal.
+            match (wants_identifier, is_input) {
+                (true, false) => 20,
+                (true, true) => 12,
+                (false, _) => 3,
+            }
+        } else if wants_identifier && (is_identifier || (!is_input && self.looks == Looks::Number)) {
+            if is_input { 3 } else { 8 }
+        } else if !self.is_number || wants_number {
+            if is_identifier { 2 } else { u32::from(!is_input) }
+        } else {
+            0
+        };
+        by_name * if related { 3 } else { 1 }
+    }
+}
+
+impl Looks {
+    fn of(value: &Value) -> Option<Self> {
+        let text = match value {
+            Value::Number(_) => return Some(Self::Number),
+            Value::String(text)
+                if (1..=256).contains(&text.len()) && text.contains(char::is_alphanumeric) =>
+            {
+                text
+            }
+            _ => return None,
+        };
+        let has_extension = text.rsplit_once('.').is_some_and(|(_, end)| {
+            (1..=4).contains(&end.len()) && end.bytes().all(|byte| byte.is_ascii_lowercase())
+        });
+        Some(if text.trim_start_matches('#').parse::<i64>().is_ok() {
+            Self::Number
+        } else if text.starts_with('/') || has_extension {
+            Self::Path
+        } else if text.contains(|character: char| character.is_ascii_digit()) {
+            Self::Identifier
+        } else {
+            Self::Word
+        })
+    }
+}

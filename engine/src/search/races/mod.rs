@@ -1,0 +1,5 @@
+use super::Entry;
+
+pub fn tactics() -> Vec<Entry> {
+    Vec::new()
+}

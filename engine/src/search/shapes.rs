@@ -1,0 +1,139 @@
+//! Feedback from the outside: a reply of a new shape means that the server took a new path.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use crate::json;
+use crate::program::Program;
+use crate::trace::{Exchange, Trace};
+
+pub const SHAPE_MAP_LEN: usize = 1 << 13;
+
+/// Replies that quote data have endless shapes, so each tool gets only so many.
+const MAX_SHAPES_PER_SUBJECT: usize = 48;
+const MAX_SUBJECTS: usize = 2048;
+const WORDS_PER_TEXT: usize = 5;
+const DEEPEST_KEY: usize = 6;
+/// A long reply is told apart by its start.
+const NODES_PER_REPLY: usize = 40;
+
+#[derive(Default)]
+pub struct Shapes {
+    seen: HashMap<String, HashSet<u64>>,
+}
+
+impl Shapes {
+    /// Marks the shape of each reply in `map`, which is [`SHAPE_MAP_LEN`] long.
+    pub fn mark(&mut self, program: &Program, trace: &Trace, map: &mut [u8]) {
+        for (step, exchange) in program.steps.iter().zip(&trace.exchanges) {
+            let Some(reply) = exchange.reply() else { continue };
+            // Mutated methods that the server does not have are all one.
+            let subject = if reply["code"] == -32601 { "" } else { step.subject() };
+            if !self.seen.contains_key(subject) && self.seen.len() < MAX_SUBJECTS {
+                self.seen.insert(subject.to_owned(), HashSet::new());
+            }
+            let Some(seen) = self.seen.get_mut(subject) else { continue };
+            let shape = shape(subject, reply, exchange);
+            if seen.len() < MAX_SHAPES_PER_SUBJECT {
+                seen.insert(shape);
+            }
+            if seen.contains(&shape) {
+                map[shape as usize % SHAPE_MAP_LEN] = 1;
+            }
+        }
+    }
+}
+
+fn shape(subject: &str, reply: &Value, exchange: &Exchange) -> u64 {
+    let mut digest = Digest::default();
+    digest.add(subject);
+    digest.add(if exchange.succeeded() { "success" } else { "failure" });
+    describe(reply, 0, &exchange.sent, &mut { NODES_PER_REPLY }, &mut digest);
+    digest.0
+}
+
+/// Keys, types, flags and the opening words of texts, but nothing that echoes `sent`.
+fn describe(value: &Value, depth: usize, sent: &Value, room: &mut usize, digest: &mut Digest) {
+    if *room == 0 || depth > DEEPEST_KEY {
+        return;
+    }
+    *room -= 1;
+    match value {
+        Value::Object(members) => {
+            for (key, member) in members.iter().take(NODES_PER_REPLY) {
+                digest.add(if json::mentions(sent, key) { "" } else { key });
+                describe(member, depth + 1, sent, room, digest);
+            }
+        }
+        Value::Array(items) => {
+            items.iter().take(1).for_each(|first| describe(first, depth + 1, sent, room, digest))
+        }
+        Value::String(text) if text.starts_with(['{', '[']) => {
+            let inner = (text.len() < 4096).then(|| json::embedded(value)).flatten();
+            describe(&inner.unwrap_or_default(), depth + 1, sent, room, digest);
+        }
+        Value::String(text) => {
+            let words = text
+                .split_whitespace()
+                .take(2 * WORDS_PER_TEXT)
+                .map(|word| word.trim_end_matches([':', ',', '.']));
+            let own = words.filter(|word| {
+                word.bytes().all(|byte| byte.is_ascii_alphabetic()) && !json::mentions(sent, word)
+            });
+            own.take(WORDS_PER_TEXT).for_each(|word| digest.add(word));
+        }
+        Value::Bool(flag) => digest.add(if *flag { "true" } else { "false" }),
+        Value::Number(_) => digest.add("0"),
+        Value::Null => digest.add("null"),
+    }
+}
+
+/// FNV-1a, because a corpus is shared between builds and the standard hasher may change.
+struct Digest(u64);
+
+impl Default for Digest {
+    fn default() -> Self {
+        Self(0xcbf2_9ce4_8422_2325)
+    }
+}
+
+impl Digest {
+    fn add(&mut self, text: &str) {
+        self.0 = text
+            .bytes()
+            .chain([0])
+            .fold(self.0, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::oracle::scene::Scene;
+
+    fn distinct(replies: impl IntoIterator<Item = (String, String)>) -> usize {
+        let (mut shapes, mut map) = (Shapes::default(), vec![0; SHAPE_MAP_LEN]);
+        for (input, reply) in replies {
+            let scene = Scene::default().saying("tool", json!({"text": input}), &reply);
+            shapes.mark(&scene.program, &scene.trace, &mut map);
+        }
+        map.iter().filter(|counter| **counter > 0).count()
+    }
+
+    #[test]
+    fn an_echo_is_one_shape_and_a_new_message_is_another() {
+        let echoes = ["a", "some words", "17"].map(|input| (input.to_owned(), format!("You said {input}")));
+        assert_eq!(distinct(echoes.clone()), 1);
+        assert_eq!(distinct(echoes.into_iter().chain([("x".into(), "Unknown shelf".into())])), 2);
+    }
+
+    #[test]
+    fn endless_shapes_are_capped() {
+        assert!(
+            distinct((1..500).map(|length| (String::new(), "w".repeat(length)))) <= MAX_SHAPES_PER_SUBJECT
+        );
+    }
+}

@@ -1,0 +1,68 @@
+//! A tactic is a source of programs with a plan, such as trying each marker in each argument.
+
+use arbitrary::Unstructured;
+
+use super::Knowledge;
+use crate::oracle::Case;
+use crate::program::Program;
+use crate::violation::Check;
+
+pub trait Tactic {
+    /// The next program, or `None` while there is nothing to try. A proposal that resembles a known crash or
+    /// hang may never be run.
+    fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal>;
+
+    /// Sees every run, whoever proposed it.
+    fn observe(&mut self, _knowledge: &Knowledge, _run: &Run) {}
+}
+
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    pub program: Program,
+    /// Have the probe report compared values, which slows the server.
+    pub record_comparisons: bool,
+    /// Run it on a new process with fresh files.
+    pub fresh_server: bool,
+}
+
+impl From<Program> for Proposal {
+    fn from(program: Program) -> Self {
+        Self { program, record_comparisons: false, fresh_server: false }
+    }
+}
+
+pub struct Run<'a> {
+    pub case: Case<'a>,
+    /// It reached a new edge, or got a new shape of reply.
+    pub novel: bool,
+    /// This tactic proposed it.
+    pub own: bool,
+}
+
+/// The part of the input space that a fuzz target explores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Focus {
+    /// The arguments of single calls.
+    Tools,
+    /// Calls that build on each other, overlap, or span sessions.
+    Sequences,
+    /// The rest of the protocol, and the wire.
+    Protocol,
+    All,
+}
+
+impl Focus {
+    pub fn includes(self, other: Self) -> bool {
+        self == other || self == Self::All || other == Self::All
+    }
+}
+
+/// A tactic with its place in the search.
+pub struct Entry {
+    pub tactic: Box<dyn Tactic>,
+    pub focus: Focus,
+    /// Its share of the time while it has something to try. Mutation has 40.
+    pub weight: u32,
+    /// The checks that it exists to feed.
+    pub checks: &'static [Check],
+}

@@ -1,0 +1,114 @@
+//! Properties of the search as a whole, and proof that it still finds its way.
+
+use std::time::Duration;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::catalog::Catalog;
+use crate::program::Step;
+use crate::program::template::Scope;
+use crate::stage::Stage;
+use crate::trace::{Exchange, Outcome};
+
+fn search() -> Search {
+    let object = |properties: Value| json!({"type": "object", "required": properties.as_object().unwrap().keys().collect::<Vec<_>>(), "properties": properties});
+    let catalog = Catalog::of_tools([
+        json!({"name": "open_ticket", "inputSchema": object(json!({"tags": {"type": "array", "items": {"type": "string"}}}))}),
+        json!({"name": "close_ticket", "inputSchema": object(json!({"ticket_id": {"type": "string"}}))}),
+        json!({"name": "paint", "inputSchema": object(json!({"finish": {"type": "string"}}))}),
+        json!({"name": "fetch", "inputSchema": object(json!({"url": {"type": "string"}}))}),
+        json!({"name": "impossible", "inputSchema": object(json!({"a": {"enum": []}}))}),
+    ]);
+    let (knowledge, skipped) = Knowledge::new(catalog, Stage::default(), |_| true, &[]);
+    assert_eq!(skipped.iter().map(|skipped| skipped.tool.as_str()).collect::<Vec<_>>(), ["impossible"]);
+    Search::new(knowledge, Focus::All, 0.9)
+}
+
+/// A server whose ticket ids cannot be guessed, and which names the finishes that it knows when it refuses.
+fn run(program: &Program, next_ticket: &mut u64) -> Trace {
+    let (mut exchanges, mut open) = (Vec::<Exchange>::new(), Vec::new());
+    for step in &program.steps {
+        let scope = Scope { stage: &Stage::default(), earlier: &exchanges };
+        let sent = step.payload().and_then(|payload| scope.resolve(payload).ok()).unwrap_or_default();
+        let answer = match step.subject() {
+            "open_ticket" => {
+                *next_ticket += 7919;
+                open.push(json!(format!("T-{next_ticket}")));
+                Ok(format!("Opened ticket T-{next_ticket} for you to work on."))
+            }
+            "close_ticket" if open.contains(&sent["ticket_id"]) => Ok("Closed.".into()),
+            "paint" if sent["finish"] == "eggshell" => Ok("Painted.".into()),
+            "paint" => Err("Unknown finish. Choose one of: eggshell"),
+            _ => Err("No."),
+        };
+        let result = json!({"isError": answer.is_err(), "content": [{"type": "text", "text": answer.unwrap_or_else(String::from)}]});
+        exchanges.push(Exchange { sent, outcome: Outcome::Result(result), ..Exchange::default() });
+    }
+    Trace { exchanges, exit: None }
+}
+
+fn explore(search: &mut Search, seed: u64, programs: u64, mut inspect: impl FnMut(&Program)) {
+    let (mut corpus, mut next_ticket) = (vec![Vec::new()], 0);
+    for turn in 0..programs {
+        let (first, second) = (&corpus[turn as usize % corpus.len()], corpus.last().map(Vec::as_slice));
+        let proposal = search
+            .propose(&mut Parents { first, second, mutate_bytes: None }, seed.wrapping_add(turn))
+            .unwrap();
+        inspect(&proposal.program);
+        search.observe(
+            &proposal.program,
+            &run(&proposal.program, &mut next_ticket),
+            turn % 5 == 0,
+            Duration::ZERO,
+        );
+        corpus.push(proposal.program.encode());
+    }
+}
+
+fn assert_well_formed(program: &Program) {
+    assert!(!program.steps.is_empty());
+    assert_eq!(Program::parse(&program.encode()).as_ref(), Ok(program));
+    for (index, step) in program.steps.iter().enumerate() {
+        assert!(step.references().iter().all(|target| *target < index), "{program}");
+    }
+}
+
+#[test]
+fn minted_ids_and_hints_in_errors_lead_to_calls_that_work() {
+    let mut search = search();
+    explore(&mut search, 1, 300, |_| {});
+    assert!(!search.knowledge.working("paint").is_empty());
+    let closing = &search.knowledge.working("close_ticket")[0];
+    assert_eq!(closing.steps[0].subject(), "open_ticket");
+    assert!(!closing.to_string().contains("T-"), "a reply's value is stored as a reference: {closing}");
+}
+
+#[test]
+fn a_stored_program_is_fitted_to_the_catalog_and_defused() {
+    let stored = Program::new(vec![
+        Step::call("retired", json!({})),
+        Step::call("close_ticket", json!({"ticket_id": {"$result": {"step": 0, "path": "/id"}}})),
+        Step::call("fetch", json!({"url": "https://example.com/a"})),
+    ]);
+    let program = search().decode(&stored.encode());
+    assert_eq!(program.steps.iter().map(Step::subject).collect::<Vec<_>>(), ["fetch"]);
+    assert!(!program.to_string().contains("example.com/"), "{program}");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_bytes_decode(inputs in prop::collection::vec(prop::collection::vec(any::<u8>(), 0..200), 20)) {
+        let search = search();
+        inputs.iter().for_each(|bytes| assert_well_formed(&search.decode(bytes)));
+    }
+
+    #[test]
+    fn mutation_keeps_a_program_well_formed(seed: u64) {
+        explore(&mut search(), seed, 150, assert_well_formed);
+    }
+}
