@@ -1,9 +1,33 @@
 //! Coverage-guided fuzzing of MCP servers.
+//!
+//! Most users want the `wallfacer` binary. The library's whole public API is [`fuzz_target!`], which defines
+//! a cargo-fuzz target.
 
-// Scaffolding until the executor ties the modules together.
-#![allow(dead_code)]
+// Without the CLI, the parts that only its commands use are still compiled.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod campaign;
+mod child;
+#[cfg(feature = "cli")]
+mod cli;
+mod config;
+mod executor;
 mod http;
+mod interrupt;
+mod libfuzzer;
+mod pipes;
 mod probe;
+mod rulebook;
 mod sandbox;
+mod server;
+mod store;
+mod tester;
 mod transport;
+
+/// For [`fuzz_target!`] and the binary. Not covered by any promise of stability.
+#[doc(hidden)]
+pub mod __private {
+    #[cfg(feature = "cli")]
+    pub use crate::cli::main;
+    pub use crate::libfuzzer::{Focus, Input, initialize, mutate, test_one};
+}

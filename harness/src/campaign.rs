@@ -1,0 +1,196 @@
+//! One fuzzing job as libFuzzer sees it: something that turns inputs into new inputs, and runs them.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use globset::{Glob, GlobSet};
+use serde::{Deserialize, Serialize};
+use wallfacer_engine::catalog::Tool;
+use wallfacer_engine::observation::Feedback;
+use wallfacer_engine::program::{Action, Program};
+use wallfacer_engine::schema::Mode;
+use wallfacer_engine::search::{Focus, Parents, Proposal, Search};
+use wallfacer_engine::summary::Event;
+use wallfacer_engine::trace::Outcome;
+
+use crate::config::{FeedbackChoice, Settings};
+use crate::executor::Patience;
+use crate::tester::{Found, Limits, Tester};
+
+const NAMED_IN_A_WARNING: usize = 8;
+
+/// Everything that defines a job.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Plan {
+    pub settings: Settings,
+    pub limits: Limits,
+    /// A further limit, in calls for each tool.
+    pub iterations: Option<u64>,
+    pub mode: Mode,
+    pub mutate_ratio: Option<f64>,
+    pub selection: Selection,
+    /// Where libFuzzer keeps its programs. Nowhere when `None`.
+    pub corpus: Option<PathBuf>,
+    pub dictionary: Option<PathBuf>,
+    /// Whether other jobs add to the same corpus.
+    pub shares_corpus: bool,
+    /// Whether libFuzzer logs its progress.
+    pub shows_log: bool,
+}
+
+/// Which tools a run is about.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+pub struct Selection {
+    /// Only tools whose name matches (repeatable)
+    #[cfg_attr(feature = "cli", arg(long, value_name = "GLOB"))]
+    pub include: Vec<String>,
+    /// Not tools whose name matches (repeatable)
+    #[cfg_attr(feature = "cli", arg(long, value_name = "GLOB"))]
+    pub exclude: Vec<String>,
+    /// Only the first N of the tools that may be called
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
+    pub max_tools: Option<usize>,
+}
+
+impl Selection {
+    /// Says of each tool whether it is selected, even if the guard then stops it.
+    pub fn matcher(&self, tester: &Tester) -> anyhow::Result<impl Fn(&Tool) -> bool + use<>> {
+        let compile = |globs: &[String]| {
+            GlobSet::new(globs.iter().map(|glob| Glob::new(glob)).collect::<Result<Vec<_>, _>>()?)
+        };
+        let (include, exclude) = (
+            compile(&self.include).context("bad `--include`")?,
+            compile(&self.exclude).context("bad `--exclude`")?,
+        );
+        let names = tester.catalog().tools.iter().map(|tool| &tool.name);
+        let matching =
+            names.filter(|name| (include.is_empty() || include.is_match(name)) && !exclude.is_match(name));
+        let (guarded, free): (Vec<_>, Vec<_>) =
+            matching.partition(|name| tester.executor.guarded.contains_key(*name));
+        let chosen: std::collections::HashSet<String> =
+            free.into_iter().take(self.max_tools.unwrap_or(usize::MAX)).chain(guarded).cloned().collect();
+        ensure!(
+            !chosen.is_empty() || tester.catalog().tools.is_empty(),
+            "`--include`, `--exclude` and `--max-tools` leave no tool to test"
+        );
+        Ok(move |tool: &Tool| chosen.contains(&tool.name))
+    }
+}
+
+pub struct Campaign {
+    pub tester: Tester,
+    pub search: Search,
+    /// To be run before anything that the search proposes.
+    queue: Vec<Program>,
+    /// The last proposal, and the input that stands for it.
+    proposed: Option<(Vec<u8>, Proposal)>,
+}
+
+/// What came of one input.
+pub struct Ran {
+    /// Whether it may join the corpus, should it have reached something new.
+    pub keep: bool,
+    /// Whether the input holds the whole program that ran.
+    pub is_faithful: bool,
+    pub findings: Vec<Found>,
+}
+
+impl Campaign {
+    pub fn start(plan: &Plan, focus: Focus, events: Box<dyn FnMut(Event)>) -> anyhow::Result<Self> {
+        let mut tester = Tester::start(plan.settings.clone(), events)?;
+        tester.patience = Patience::Learned;
+        tester.add_configured_rules()?;
+        let selected = plan.selection.matcher(&tester)?;
+        if focus.includes(Focus::Protocol) {
+            tester.executor.find_other_era()?;
+        }
+        tester.executor.leave_out(|tool| !selected(tool));
+        let mut knowledge = tester.knowledge(&selected);
+        knowledge.mode = plan.mode;
+        let by_iterations = plan.iterations.map(|each| {
+            each.saturating_mul(knowledge.tools().count().max(1) as u64) + tester.executor.stats.calls
+        });
+        tester
+            .limit(Limits { calls: plan.limits.calls.into_iter().chain(by_iterations).min(), ..plan.limits });
+        let queue = tester.examples().into_iter().rev().collect();
+        let search = Search::new(knowledge, focus, plan.mutate_ratio.unwrap_or(0.9).clamp(0.0, 1.0));
+        Ok(Self { tester, search, queue, proposed: None })
+    }
+
+    /// The next input, of at most `room` bytes. A program that is larger still runs, behind an empty stand-in.
+    pub fn mutate(&mut self, parents: &mut Parents, seed: u64, room: usize) -> Vec<u8> {
+        let queued = self.queue.pop().map(Proposal::from);
+        let proposal = queued
+            .or_else(|| self.search.propose(parents, seed))
+            .unwrap_or_else(|| self.search.decode(&seed.to_le_bytes()).into());
+        let input = Some(proposal.program.encode())
+            .filter(|encoded| encoded.len() <= room)
+            .unwrap_or_else(|| b"\n".to_vec());
+        self.proposed = Some((input.clone(), proposal));
+        input
+    }
+
+    pub fn run(&mut self, input: &[u8]) -> anyhow::Result<Ran> {
+        let mut findings = self.tester.judge_survey()?;
+        let (is_faithful, proposal) = match self.proposed.take() {
+            Some((proposed, proposal)) if proposed == input => (input.len() > 1, proposal),
+            _ => (true, self.search.decode(input).into()),
+        };
+        let tested = self.tester.test_for(&mut self.search, &proposal, None)?;
+        // The corpus is run again and again, so it takes nothing that costs a restart or a deadline.
+        let is_cheap = tested.trace.exit.is_none()
+            && tested.overhead == Duration::ZERO
+            && !tested.trace.exchanges.iter().any(|exchange| {
+                matches!(exchange.outcome, Outcome::Silence(_)) || exchange.still_serving == Some(false)
+            })
+            && !proposal.program.steps.iter().any(|step| {
+                matches!(step.action, Action::Open { .. } | Action::Close { .. } | Action::Wait { .. })
+            });
+        let keep = is_faithful && is_cheap && !(tested.novel && self.tester.holds_secret(&proposal.program));
+        findings.extend(tested.findings);
+        Ok(Ran { keep, is_faithful, findings })
+    }
+
+    /// Says how deep the run got, and ends it.
+    pub fn finish(mut self, outcome: anyhow::Result<()>) {
+        let stats = self.tester.stats();
+        let knowledge = &self.search.knowledge;
+        let has_worked = |tool: &&Tool| {
+            !knowledge.working(&tool.name).is_empty()
+                || knowledge.commonest_error(&tool.name).is_none() && stats.tools[&tool.name].successes > 0
+        };
+        let shallow: Vec<&Tool> = knowledge.tools().filter(|tool| !has_worked(tool)).collect();
+        if !shallow.is_empty() && outcome.is_ok() {
+            let describe = |tool: &&Tool| {
+                let error = knowledge
+                    .commonest_error(&tool.name)
+                    .map(|error| format!(", most often: {error}"))
+                    .unwrap_or_default();
+                format!("\n  {} ({} calls{error})", tool.name, stats.tools[&tool.name].calls)
+            };
+            let named: String = shallow.iter().take(NAMED_IN_A_WARNING).map(describe).collect();
+            self.tester.warn(format!(
+                "shallow run: {} of {} tools never succeeded. Give arguments that work under `[examples.TOOL]` in the config.{named}",
+                shallow.len(),
+                knowledge.tools().count()
+            ));
+        }
+        if stats.feedback == Feedback::Response && self.tester.settings.feedback == FeedbackChoice::Auto {
+            self.tester
+                .warn("no probe applies to this server, so only the shape of its replies guided the search");
+        }
+        let catalog = &knowledge.catalog;
+        let offers_only_tools = !catalog.tools.is_empty() && stats.successful_calls == 0;
+        let outcome = outcome.and_then(|()| {
+            ensure!(
+                !offers_only_tools || stats.tools.values().any(|tool| tool.calls > 0),
+                "nothing was tested: none of the server's {} tools was called",
+                catalog.tools.len()
+            );
+            Ok(())
+        });
+        self.tester.finish(outcome);
+    }
+}

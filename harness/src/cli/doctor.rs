@@ -1,0 +1,54 @@
+//! `wallfacer doctor`: can we start this server, and what would a run do with it?
+
+use wallfacer_engine::text::printable;
+
+use super::target::TargetArgs;
+use super::{Global, table};
+use crate::tester::Tester;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
+    let mut tester = Tester::start(args.target.settings(global)?, Box::new(super::terminal::print_notes))?;
+    tester.executor.find_other_era()?;
+    let knowledge = tester.knowledge(|_| true);
+    let (header, catalog) = (tester.header(), tester.catalog());
+    let count = |capability, count: usize| {
+        if catalog.declares(capability) || count > 0 { count.to_string() } else { "n/a".into() }
+    };
+    let facts = [
+        ("Config", tester.settings.path.as_ref().map_or("none".into(), |path| path.display().to_string())),
+        ("Target", header.target),
+        ("Server", header.server),
+        ("Transport", if knowledge.http { "http" } else { "stdio" }.into()),
+        ("Revisions", catalog.revisions.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")),
+        ("Sandbox", header.sandbox.to_string()),
+        (
+            "Roots",
+            if knowledge.stage.roots.is_empty() { "none".into() } else { knowledge.stage.roots.join(", ") },
+        ),
+        ("Feedback", header.feedback.to_string()),
+        ("Tools", count("tools", catalog.tools.len())),
+        ("Resources", count("resources", catalog.resources.len() + catalog.resource_templates.len())),
+        ("Prompts", count("prompts", catalog.prompts.len())),
+    ];
+    facts.iter().for_each(|(name, value)| say!("{name:<10} {}", printable(value)));
+    if !catalog.tools.is_empty() {
+        say!();
+        let rows = catalog.tools.iter().map(|tool| {
+            let is_called = knowledge.tools().any(|callable| callable.name == tool.name);
+            [
+                tool.name.clone(),
+                if is_called { "yes" } else { "no" }.into(),
+                tester.redactor.text(tool.description()),
+            ]
+        });
+        table::print(&["Tool", "Fuzzed", "Description"], rows);
+    }
+    tester.executor.server.warnings().into_iter().for_each(|warning| tester.warn(warning));
+    Ok(0)
+}

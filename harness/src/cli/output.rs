@@ -1,0 +1,130 @@
+//! Where a run's events go: the terminal while it runs, and documents when it ends.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use clap::ValueEnum;
+use wallfacer_engine::report;
+use wallfacer_engine::summary::{Event, Summary};
+use wallfacer_engine::violation::Severity;
+
+use super::Global;
+use super::target::TargetArgs;
+use super::terminal::Terminal;
+use crate::config::Settings;
+use crate::store::write_private;
+use crate::tester::{Limits, Tester};
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Format {
+    Human,
+    Json,
+    Sarif,
+    Junit,
+    Html,
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// What stdout carries
+    #[arg(long, value_enum, default_value = "human")]
+    pub format: Format,
+    /// Also write a report to a file, as in sarif=out.sarif (repeatable)
+    #[arg(long, value_name = "FORMAT=PATH", value_parser = parse_report)]
+    report: Vec<(Format, PathBuf)>,
+    /// Exit 1 for a finding of this severity or above: low, medium, high or critical
+    #[arg(long, value_name = "SEVERITY", default_value = "medium")]
+    pub severity_threshold: Severity,
+}
+
+fn parse_report(text: &str) -> Result<(Format, PathBuf), String> {
+    let parsed = text
+        .split_once('=')
+        .and_then(|(format, path)| Some((Format::from_str(format, true).ok()?, PathBuf::from(path))));
+    parsed
+        .filter(|(format, _)| *format != Format::Human)
+        .ok_or_else(|| "write json=PATH, sarif=PATH, junit=PATH or html=PATH".into())
+}
+
+impl Format {
+    /// `None` for human output, which is streamed.
+    pub fn document(self, summary: &Summary) -> Option<String> {
+        match self {
+            Self::Human => None,
+            Self::Json => Some(format!("{:#}", serde_json::json!(summary))),
+            Self::Sarif => Some(report::sarif(summary)),
+            Self::Junit => Some(report::junit(summary)),
+            Self::Html => Some(report::html(summary, "wallfacer report")),
+        }
+    }
+}
+
+/// Gathers the events of one run, from any number of jobs.
+pub struct Output {
+    pub summary: Summary,
+    args: OutputArgs,
+    terminal: Terminal,
+    last_run_path: PathBuf,
+}
+
+impl Output {
+    /// `limits` are only for the line of progress.
+    pub fn new(
+        args: &OutputArgs,
+        target: &TargetArgs,
+        global: &Global,
+        settings: &Settings,
+        limits: Limits,
+    ) -> Self {
+        let terminal = Terminal::new(args.format == Format::Human, target.as_typed(global, settings), limits);
+        Self {
+            summary: Summary::default(),
+            args: args.clone(),
+            terminal,
+            last_run_path: settings.last_run_path(),
+        }
+    }
+
+    pub fn take(&mut self, job: usize, event: &Event) {
+        if self.summary.absorb(job, event) {
+            self.terminal.show(event, &self.summary);
+        }
+    }
+
+    /// Starts a tester whose events come here, gives it to `work`, and ends it.
+    pub fn test(self, settings: Settings, work: impl FnOnce(&mut Tester) -> anyhow::Result<()>) -> Self {
+        let shared = Rc::new(RefCell::new(self));
+        let listener = Rc::clone(&shared);
+        match Tester::start(settings, Box::new(move |event| listener.borrow_mut().take(0, &event))) {
+            Ok(mut tester) => {
+                let outcome = work(&mut tester);
+                tester.finish(outcome);
+            }
+            Err(error) => shared.borrow_mut().take(0, &Event::Failed(format!("{error:#}"))),
+        }
+        Rc::into_inner(shared).expect("the tester has ended").into_inner()
+    }
+
+    /// Prints the summary, writes the reports, and gives the exit status.
+    pub fn finish(self) -> anyhow::Result<u8> {
+        let document = self.args.format.document(&self.summary);
+        self.finish_with(document)
+    }
+
+    /// Like [`Self::finish`], with another document on stdout.
+    pub fn finish_with(self, document: Option<String>) -> anyhow::Result<u8> {
+        self.terminal.conclude(&self.summary, self.args.severity_threshold);
+        document.into_iter().for_each(|document| say!("{document}"));
+        if self.summary.stats.calls > 0 {
+            // Only `report` reads it, so a directory that cannot be written is no reason to fail the run.
+            let _ =
+                write_private(&self.last_run_path, serde_json::json!(self.summary).to_string().as_bytes());
+        }
+        for (format, path) in &self.args.report {
+            write_private(path, format.document(&self.summary).unwrap_or_default().as_bytes())?;
+        }
+        Ok(self.summary.exit_status(self.args.severity_threshold))
+    }
+}

@@ -1,0 +1,46 @@
+//! `wallfacer replay`: does a stored finding still happen?
+
+use wallfacer_engine::text::printable;
+
+use super::Global;
+use super::target::TargetArgs;
+use crate::store::Store;
+use crate::tester::Tester;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The finding's id, or the start of it
+    id: String,
+    /// Print the calls on stderr as they were sent, secrets included
+    #[arg(long)]
+    show_payload: bool,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
+    let settings = args.target.settings(global)?;
+    let finding = Store::new(&settings.config.output.corpus_dir).find(&args.id)?;
+    let mut tester = Tester::start(settings, Box::new(super::terminal::print_notes))?;
+    let replayed = tester.replay(&finding)?;
+    if args.show_payload {
+        for (step, exchange) in replayed.program.steps.iter().zip(&replayed.trace.exchanges) {
+            eprintln!("{}", printable(&format!("{} {}", step.subject(), exchange.sent)));
+        }
+    }
+    let line = match &replayed.violation {
+        Some(violation) => {
+            format!("reproduced: {} in {}: {}", violation.check, violation.subject, violation.message)
+        }
+        None => {
+            let others: String = replayed
+                .others
+                .iter()
+                .map(|other| format!("\n  seen instead: {}: {}", other.check, other.message))
+                .collect();
+            format!("did not reproduce: {} in {}{others}", finding.check, finding.tool)
+        }
+    };
+    say!("{}", printable(&tester.redactor.text(&line)));
+    Ok(u8::from(replayed.violation.is_none()))
+}

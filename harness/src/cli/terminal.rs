@@ -1,0 +1,126 @@
+//! A run as a person follows it: findings as they come, one line of progress, and a summary.
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use console::style;
+use indicatif::{ProgressBar, ProgressStyle};
+use wallfacer_engine::finding::Finding;
+use wallfacer_engine::summary::{Event, Stats, Summary};
+use wallfacer_engine::text::printable;
+use wallfacer_engine::violation::Severity;
+
+use crate::tester::Limits;
+
+/// How often progress is logged where there is no terminal to redraw.
+const LOG_INTERVAL: Duration = Duration::from_secs(15);
+
+pub struct Terminal {
+    /// Whether stdout is ours, or carries a document.
+    is_human: bool,
+    replay_flags: String,
+    limits: Limits,
+    bar: ProgressBar,
+    last_logged: Instant,
+    /// Kept for the end, where they are not lost among the findings.
+    notes: Vec<String>,
+}
+
+impl Terminal {
+    pub fn new(is_human: bool, replay_flags: String, limits: Limits) -> Self {
+        let style = ProgressStyle::with_template("{spinner} {wide_msg}").expect("a valid template");
+        let bar = ProgressBar::new_spinner().with_style(style).with_message("starting the server");
+        if std::io::stderr().is_terminal() {
+            bar.enable_steady_tick(Duration::from_millis(120));
+        }
+        Self { is_human, replay_flags, limits, bar, last_logged: Instant::now(), notes: Vec::new() }
+    }
+
+    pub fn show(&mut self, event: &Event, summary: &Summary) {
+        match event {
+            Event::Started(_) => self.note(&event.to_string()),
+            Event::Progress(_) => {
+                let line = self.progress(summary);
+                if self.bar.is_hidden() && self.last_logged.elapsed() >= LOG_INTERVAL {
+                    self.last_logged = Instant::now();
+                    self.note(&line);
+                }
+                self.bar.set_message(line);
+            }
+            Event::Found(finding) if self.is_human => {
+                self.bar.suspend(|| say!("\n{}", self.describe(finding)))
+            }
+            Event::Found(finding) => {
+                self.note(&format!("found {} ({}): {}", finding.id, finding.check, finding.message))
+            }
+            Event::Accepted(_) | Event::Skipped(_) | Event::Warning(_) => self.notes.push(event.to_string()),
+            Event::Failed(_) => {}
+        }
+    }
+
+    fn note(&self, line: &str) {
+        self.bar.suspend(|| eprintln!("{}", printable(line)));
+    }
+
+    fn describe(&self, finding: &Finding) -> String {
+        let text = finding.to_string();
+        let (title, body) = text.split_once('\n').unwrap_or((&text, ""));
+        let title = match finding.severity {
+            Severity::Critical | Severity::High => style(title).red(),
+            Severity::Medium => style(title).yellow(),
+            Severity::Low => style(title),
+        };
+        let replay = format!("wallfacer replay {} {}", finding.id, self.replay_flags);
+        format!("{}\n{body}  Replay:\n    {}", title.bold(), printable(replay.trim_end()))
+    }
+
+    fn progress(&self, summary: &Summary) -> String {
+        let Stats { calls, elapsed_seconds, edges, .. } = summary.stats;
+        let left = match self.limits {
+            Limits { time: Some(time), .. } => {
+                let seconds = (time.as_secs_f64() - elapsed_seconds).max(0.0).ceil() as u64;
+                format!(" | {} left", humantime::format_duration(Duration::from_secs(seconds)))
+            }
+            Limits { calls: Some(limit), .. } => format!(" | {} calls left", limit.saturating_sub(calls)),
+            _ => String::new(),
+        };
+        let (rate, share) = (calls as f64 / elapsed_seconds.max(0.001), successful_share(&summary.stats));
+        format!(
+            "{rate:.0} calls/s | {edges} edges | {share}% successful | {} findings{left}",
+            summary.findings.len()
+        )
+    }
+
+    pub fn conclude(&self, summary: &Summary, threshold: Severity) {
+        self.bar.finish_and_clear();
+        if !self.notes.is_empty() {
+            self.note(&format!("\n{}", self.notes.join("\n")));
+        }
+        let Stats { calls, elapsed_seconds, edges, restarts, .. } = summary.stats;
+        if self.is_human && calls > 0 {
+            let grave = summary.findings.iter().filter(|finding| finding.severity >= threshold).count();
+            let verdict = match (summary.findings.len(), &summary.error) {
+                (0, None) => style("No findings.".to_owned()).green(),
+                (0, Some(_)) => style("The run is incomplete.".to_owned()).yellow(),
+                (all, _) => style(format!("Findings: {all}, of which {grave} at {threshold} or above.")),
+            };
+            let share = successful_share(&summary.stats);
+            say!(
+                "\n{} {calls} calls in {elapsed_seconds:.1} s, {share}% successful; {edges} edges; {restarts} restarts.",
+                verdict.bold()
+            );
+        }
+        summary.error.iter().for_each(|error| self.note(&format!("Error: {error}")));
+    }
+}
+
+fn successful_share(stats: &Stats) -> u64 {
+    100 * stats.successful_calls / stats.calls.max(1)
+}
+
+/// For commands that print no summary: shows skips and warnings as they come.
+pub fn print_notes(event: Event) {
+    if matches!(event, Event::Skipped(_) | Event::Warning(_) | Event::Failed(_)) {
+        eprintln!("{event}");
+    }
+}

@@ -1,0 +1,83 @@
+//! What we say when the server asks us something.
+
+use arbitrary::Unstructured;
+use serde_json::{Value, json};
+use wallfacer_engine::json;
+use wallfacer_engine::program::Session;
+use wallfacer_engine::program::template::Scope;
+use wallfacer_engine::schema::{Mode, Schema, harmless};
+
+use super::flight::{Flight, Pending};
+
+/// A server may ask for more input for ever.
+const MAX_ROUNDS: u8 = 4;
+
+impl Flight<'_> {
+    pub fn answer_request(&mut self, session: Session, request: &Value) {
+        let mut response = json!({"jsonrpc": "2.0", "id": request["id"]});
+        match self.answer(self.latest_step_of(session), request) {
+            Value::Object(mut members) if members.len() == 1 && members.contains_key("error") => {
+                response["error"] = members["error"].take()
+            }
+            result => response["result"] = result,
+        }
+        self.send(None, session, response, None);
+    }
+
+    /// Repeats a request with the input that its result asks for. Returns whether it did.
+    pub fn supply_input(&mut self, pending: &Pending, step: usize, result: &Value) -> bool {
+        let may_go_on = pending.rounds < MAX_ROUNDS
+            && pending.patience.is_some()
+            && pending.message["params"].is_object();
+        if result["resultType"] != "input_required" || !may_go_on {
+            return false;
+        }
+        let mut message = pending.message.clone();
+        message["id"] = self.next_id();
+        if let Some(requests) = result["inputRequests"].as_object() {
+            message["params"]["inputResponses"] =
+                requests.iter().map(|(key, request)| (key.clone(), self.answer(step, request))).collect();
+        }
+        if let Some(state) = result.get("requestState") {
+            message["params"]["requestState"] = state.clone();
+        }
+        self.exchanges[step].id = message["id"].clone();
+        self.exchanges[step].messages.push(result.clone());
+        self.send(Some(step), pending.session, message, pending.patience);
+        self.pending.last_mut().into_iter().for_each(|repeated| repeated.rounds = pending.rounds + 1);
+        true
+    }
+
+    /// The step's own answer, or else what an obliging client would say. `{"error": ...}` stands for an error.
+    fn answer(&self, step: usize, request: &Value) -> Value {
+        let stage = &self.executor.stage;
+        let scope = Scope { stage, earlier: &self.exchanges[..step] };
+        let chosen = self.program.steps.get(step).and_then(|step| scope.resolve(step.answer.as_ref()?).ok());
+        match (request["method"].as_str().unwrap_or_default(), chosen) {
+            ("ping", _) => json!({}),
+            // Servers widen their reach to the roots that they are given, so a program cannot name any.
+            ("roots/list", Some(chosen)) if !json::mentions(&chosen, "/") => chosen,
+            ("roots/list", _) => {
+                let uris = stage.roots.iter().filter_map(|root| url::Url::from_file_path(root).ok());
+                json!({"roots": uris.map(|uri| json!({"uri": uri.as_str()})).collect::<Vec<_>>()})
+            }
+            (_, Some(chosen)) => chosen,
+            ("sampling/createMessage", _) => {
+                json!({"role": "assistant", "model": "wallfacer", "stopReason": "endTurn", "content": {"type": "text", "text": "ok"}})
+            }
+            // Outside the sandbox, the question may be "are you sure?".
+            ("elicitation/create", _) if !self.executor.server.confined => json!({"action": "decline"}),
+            ("elicitation/create", _) => {
+                let schema = Schema::lenient(&request["params"]["requestedSchema"]);
+                let content = schema
+                    .generate(&mut Unstructured::new(&[]), Mode::Conform, &mut ())
+                    .ok()
+                    .filter(Value::is_object);
+                let mut content = content.unwrap_or_else(|| json!({}));
+                harmless::defuse(Some(&schema), &mut content);
+                json!({"action": "accept", "content": scope.resolve(&content).unwrap_or_default()})
+            }
+            _ => json!({"error": {"code": -32601, "message": "Method not found"}}),
+        }
+    }
+}

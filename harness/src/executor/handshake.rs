@@ -1,0 +1,208 @@
+//! Opens sessions, in either era of the protocol.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::time::Instant;
+
+use serde_json::{Value, json};
+use wallfacer_engine::program::{Action, Client, Closing, Session};
+use wallfacer_engine::revision::{META_PREFIX, Revision};
+use wallfacer_engine::text::{printable, shorten};
+use wallfacer_engine::trace::{Exchange, Exit, Outcome};
+
+use super::Connection;
+use super::flight::Flight;
+use crate::probe::EDGE_MAP_LEN;
+use crate::server::start_error;
+
+fn client_info() -> Value {
+    json!({"name": "wallfacer", "version": env!("CARGO_PKG_VERSION")})
+}
+
+impl Flight<'_> {
+    /// Before the first step, so that steps which are meant to overlap do.
+    pub fn open_sessions_in_advance(&mut self) -> anyhow::Result<()> {
+        let mut met = BTreeSet::new();
+        for step in self.program.steps.iter().filter(|step| !matches!(step.action, Action::Wait { .. })) {
+            let is_assumed = met.insert(step.session) && !matches!(step.action, Action::Open { .. });
+            if is_assumed && !self.executor.sessions.contains_key(&step.session) {
+                match self.open_implicitly(step.session) {
+                    Err(error) if step.session == 0 => return Err(error),
+                    // A server may well refuse to run twice on the same files. Its steps will be skipped.
+                    _ => self.exit = None,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What happens in this handshake was judged when the server was first surveyed, and is left out.
+    pub fn open_implicitly(&mut self, session: Session) -> anyhow::Result<()> {
+        let (started, scratch) = (Instant::now(), self.program.steps.len());
+        let resume = std::mem::replace(&mut self.current, scratch);
+        let opened = self.open(scratch, session, &Client::default());
+        self.collect_observations();
+        if let Some(probe) = self.executor.server.probe.as_mut().filter(|_| resume == 0) {
+            probe.take_edges(&mut vec![0; EDGE_MAP_LEN]);
+        }
+        self.current = resume;
+        self.executor.overhead += started.elapsed();
+        let exchange = std::mem::take(&mut self.exchanges[scratch]);
+        opened?;
+        if self.executor.sessions.get(&session).is_some_and(|open| open.revision.is_some())
+            && self.exit.is_none()
+        {
+            return Ok(());
+        }
+        let error = handshake_error(&exchange, self.exit.as_ref(), &self.executor.last_words);
+        self.close(session, Closing::Abruptly);
+        if !self.executor.server.is_http() {
+            self.exit = None;
+        }
+        Err(error)
+    }
+
+    /// The handshake's reply becomes the outcome of exchange `index`.
+    pub fn open(&mut self, index: usize, session: Session, client: &Client) -> anyhow::Result<()> {
+        self.executor.server.open(session)?;
+        let asked = client.revision.unwrap_or(self.executor.revision);
+        let usual = || json!({"roots": {"listChanged": true}, "sampling": {}, "elicitation": {}});
+        let capabilities = client.capabilities.clone().unwrap_or_else(usual);
+        let revision = Some(asked).filter(|asked| !asked.has_handshake() && !client.skip_handshake);
+        let connection = Connection {
+            revision,
+            capabilities: capabilities.clone(),
+            improvised: client.skip_handshake,
+            abandoned: VecDeque::new(),
+        };
+        self.executor.sessions.insert(session, connection);
+        self.exchanges[index] = Exchange {
+            client_capabilities: capabilities.clone(),
+            outcome: Outcome::Sent,
+            ..Exchange::default()
+        };
+        if client.skip_handshake {
+            return Ok(());
+        }
+        let (method, params) = match revision {
+            Some(_) => ("server/discover", json!({})),
+            None => (
+                "initialize",
+                json!({"protocolVersion": asked, "capabilities": capabilities, "clientInfo": client_info()}),
+            ),
+        };
+        let id = self.next_id();
+        let message = self.envelope(session, Some(id.clone()), method, params);
+        (self.exchanges[index].id, self.exchanges[index].sent) = (id, message["params"].clone());
+        self.send(Some(index), session, message, Some(self.executor.start_timeout));
+        self.await_handshake(index);
+        let greeting = self.exchanges[index].result();
+        let agreed = match revision {
+            Some(_) => revision.filter(|asked| {
+                greeting
+                    .and_then(|greeting| greeting["supportedVersions"].as_array())
+                    .is_some_and(|listed| listed.contains(&json!(asked)))
+            }),
+            None => greeting.map(|greeting| {
+                greeting["protocolVersion"]
+                    .as_str()
+                    .and_then(Revision::parse)
+                    .filter(|agreed| agreed.has_handshake())
+                    .unwrap_or(asked)
+            }),
+        };
+        self.exchanges[index].revision = agreed;
+        if agreed.is_none() && session == 0 {
+            self.executor.last_words = self.executor.server.last_words(session);
+        }
+        let Some(connection) = self.executor.sessions.get_mut(&session) else { return Ok(()) };
+        connection.revision = agreed;
+        if agreed.is_some_and(Revision::has_handshake) {
+            let initialized = self.envelope(session, None, "notifications/initialized", Value::Null);
+            self.send(None, session, initialized, None);
+            // What the server does once it is initialized, such as asking for roots, belongs to the handshake.
+            // A session that the program ends at once must be quick about it, to catch the server mid-way.
+            let ends_at_once =
+                self.program.steps.get(index + 1).is_some_and(|next| {
+                    next.session == session && matches!(next.action, Action::Close { .. })
+                });
+            if !ends_at_once {
+                self.is_serving(session);
+            }
+        }
+        Ok(())
+    }
+
+    /// A message of the session's revision. From 2026-07-28 on, each request says who is asking.
+    pub fn envelope(&self, session: Session, id: Option<Value>, method: &str, mut params: Value) -> Value {
+        let connection = self
+            .executor
+            .sessions
+            .get(&session)
+            .filter(|_| id.is_some() && (params.is_object() || params.is_null()));
+        if let Some(Connection { revision: Some(revision), capabilities, .. }) =
+            connection.filter(|open| open.revision > Some(Revision::NEWEST_WITH_HANDSHAKE))
+        {
+            let meta = &mut params["_meta"];
+            if meta.is_object() || meta.is_null() {
+                for (name, value) in [
+                    ("protocolVersion", json!(revision)),
+                    ("clientCapabilities", capabilities.clone()),
+                    ("clientInfo", client_info()),
+                ] {
+                    let key = format!("{META_PREFIX}{name}");
+                    if meta.get(&key).is_none() {
+                        meta[key] = value;
+                    }
+                }
+            }
+        }
+        let members = [
+            ("jsonrpc", Some("2.0".into())),
+            ("id", id),
+            ("method", Some(method.into())),
+            ("params", Some(params).filter(|params| !params.is_null())),
+        ];
+        members.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+    }
+}
+
+/// Why a handshake or a listing failed, and what to try.
+pub fn handshake_error(exchange: &Exchange, exit: Option<&Exit>, stderr: &str) -> anyhow::Error {
+    let quote = |text: &str| printable(&shorten(text.trim(), 300));
+    let http = exchange.http.clone().unwrap_or_default();
+    let (mut cause, advice) = match (exit, http.status, &exchange.outcome) {
+        (Some(exit), ..) => (
+            format!("the server ended with {} at the start", exit.status),
+            "run the command by itself; if it works there, see whether it needs `--allow-network` or `--sandbox none`",
+        ),
+        (_, Some(status @ (401 | 403)), _) => (
+            format!("the server refused us with HTTP {status} {}", quote(&http.body)),
+            "give valid credentials with `--header 'Authorization: Bearer ${TOKEN}'` or in `target.headers`",
+        ),
+        (_, _, Outcome::Silence(waited)) => (
+            format!("the server did not answer within {} s", waited.as_secs_f32()),
+            "check that it speaks MCP on stdio (an HTTP server needs `--url`), or raise `target.start_timeout_ms`",
+        ),
+        (_, _, Outcome::Error(error)) => (
+            format!("the server answered with the error {}", quote(&error.to_string())),
+            "run it with `-v` to see its log",
+        ),
+        (_, Some(status), Outcome::Lost) => (
+            format!("the server answered HTTP {status} {}", quote(&http.body)),
+            "check the URL's path, which is often /mcp",
+        ),
+        (_, None, Outcome::Lost) if http.fault.is_some() => (
+            format!("cannot reach the server: {}", quote(&http.body)),
+            "start it first, or add its command after `--`",
+        ),
+        (_, _, Outcome::Sent) => ("interrupted before the server answered".to_owned(), "give it longer"),
+        (_, _, other) => (
+            format!("the server's answer is of no use: {}", quote(&format!("{other:?}"))),
+            "run it with `-v` to see its log",
+        ),
+    };
+    if let Some(line) = exchange.noise.first() {
+        cause.push_str(&format!("\n  Its stdout began: {}", quote(line)));
+    }
+    start_error(&cause, exit.map_or(stderr, |exit| &exit.stderr_tail), advice)
+}

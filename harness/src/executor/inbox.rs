@@ -1,0 +1,182 @@
+//! Files each thing that arrives under the step that it belongs to.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use wallfacer_engine::frame::Frame;
+use wallfacer_engine::program::{Closing, Session};
+use wallfacer_engine::revision::Revision;
+use wallfacer_engine::trace::{Exit, HttpReply, Outcome};
+
+use super::flight::{Flight, Pending};
+use crate::transport::{Incoming, MAX_MESSAGE_BYTES};
+
+const KEPT_PER_STEP: usize = 256;
+const KEPT_NOISE_LINES: usize = 8;
+/// From the end of stdout, or a dropped connection, to the end of the process.
+const DYING: Duration = Duration::from_secs(2);
+const DYING_OVER_HTTP: Duration = Duration::from_millis(200);
+const COUNTED_METHODS: [&str; 3] = ["tools/call", "resources/read", "prompts/get"];
+
+impl Flight<'_> {
+    pub fn take_in(&mut self, session: Session, incoming: Incoming) {
+        match incoming {
+            Incoming::Bytes(bytes) => self.take_frame(session, Frame::parse(&bytes), bytes.len()),
+            Incoming::Overlong(start) => {
+                self.take_frame(session, Frame::overlong(&start), 0);
+                let why = format!("a message is longer than our limit of {} MiB", MAX_MESSAGE_BYTES >> 20);
+                self.give_up_on(|pending| pending.session == session, |_| Outcome::Unreadable(why.clone()));
+                self.executor.warn(format!("{why}, so it was not read"));
+                // The line may never end.
+                self.executor.spent = true;
+            }
+            Incoming::Http { ticket, reply, finished } => self.take_http(session, ticket, reply, finished),
+            Incoming::Closed if self.executor.server.is_http() => {
+                self.notice_exit(session, Duration::ZERO);
+                self.close(session, Closing::Abruptly);
+            }
+            Incoming::Closed => {
+                if !self.notice_exit(session, DYING) {
+                    let stderr_tail = self.executor.server.last_words(session);
+                    self.record_exit(Exit { step: 0, status: "its stdout closed".into(), stderr_tail });
+                }
+            }
+        }
+    }
+
+    fn take_http(&mut self, session: Session, ticket: u64, reply: HttpReply, finished: bool) {
+        let broke_off = reply.fault.is_some();
+        if let Some((_, step, open)) = self.tickets.iter_mut().find(|(known, ..)| *known == ticket) {
+            *open = !finished;
+            self.exchanges[*step].http = Some(reply);
+        }
+        let Some(pending) = self.pending.iter().find(|pending| finished && pending.ticket == ticket) else {
+            return;
+        };
+        // Any status line shows that the server is there.
+        if pending.step.is_none() && !broke_off {
+            self.alive_since = self.alive_since.max(Some(pending.sent_at));
+        }
+        if !(broke_off && self.notice_exit(session, DYING_OVER_HTTP)) {
+            self.give_up_on(|pending| pending.ticket == ticket, |_| Outcome::Lost);
+        }
+    }
+
+    fn take_frame(&mut self, session: Session, frame: Frame, size: usize) {
+        let noise = &mut self.exchanges[self.current].noise;
+        noise.extend(frame.noise.filter(|_| noise.len() < KEPT_NOISE_LINES));
+        if let Some((id, why)) = frame.unreadable {
+            if let Some(pending) = self.claim(session, &id, false) {
+                self.settle(pending, Outcome::Unreadable(why), Value::Null);
+            }
+            self.executor.warn("some replies were not checked: they nest deeper than 128 levels, or hold a lone surrogate or a huge number".into());
+        }
+        let size = size / frame.messages.len().max(1);
+        for message in frame.messages {
+            if message.get("method").is_none() {
+                self.take_response(session, message, size);
+                continue;
+            }
+            if message.get("id").is_some() && self.room > 0 {
+                self.answer_request(session, &message);
+            }
+            let step = self.latest_step_of(session);
+            if self.may_keep(size, self.exchanges[step].messages.len()) {
+                self.exchanges[step].messages.push(message);
+            }
+        }
+    }
+
+    /// With several sessions at once, what a session receives belongs to its own last step.
+    pub fn latest_step_of(&self, session: Session) -> usize {
+        let Some(so_far) = self.program.steps.get(..=self.current) else { return self.current };
+        let is_own = |index: &usize| so_far[*index].session == session && self.exchanges[*index].was_sent();
+        (0..so_far.len()).rfind(is_own).unwrap_or(self.current)
+    }
+
+    fn may_keep(&mut self, size: usize, kept: usize) -> bool {
+        self.room = self.room.saturating_sub(size);
+        self.room > 0 && kept < KEPT_PER_STEP
+    }
+
+    /// The request that a response answers. An error that names none is about the latest, which the server
+    /// could not read.
+    fn claim(&mut self, session: Session, id: &Value, is_error: bool) -> Option<Pending> {
+        let is_named = |pending: &Pending| pending.session == session && pending.id == *id;
+        let is_meant = |pending: &Pending| {
+            id.is_null() && is_error && pending.session == session && pending.step.is_some()
+        };
+        let position =
+            self.pending.iter().position(is_named).or_else(|| self.pending.iter().rposition(is_meant))?;
+        let pending = self.pending.remove(position);
+        if pending.id != *id {
+            self.abandon_id(session, pending.id.clone());
+        }
+        Some(pending)
+    }
+
+    fn take_response(&mut self, session: Session, mut envelope: Value, size: usize) {
+        let id = envelope["id"].clone();
+        let Some(pending) = self.claim(session, &id, envelope.get("error").is_some()) else {
+            let is_late =
+                self.executor.sessions.get(&session).is_some_and(|open| open.abandoned.contains(&id));
+            let step = self.latest_step_of(session);
+            if !is_late && self.may_keep(size, self.exchanges[step].strays.len()) {
+                self.exchanges[step].strays.push(envelope);
+            }
+            return;
+        };
+        // Of a response with both members, the other stays in the envelope for the `protocol` check to see.
+        let is_error =
+            envelope.get("error").is_some_and(|error| !error.is_null()) || envelope.get("result").is_none();
+        let member = envelope
+            .as_object_mut()
+            .and_then(|members| members.shift_remove(if is_error { "error" } else { "result" }));
+        let outcome = if is_error {
+            Outcome::Error(member.unwrap_or_default())
+        } else {
+            Outcome::Result(member.unwrap_or_default())
+        };
+        self.settle(pending, outcome, envelope);
+    }
+
+    fn settle(&mut self, pending: Pending, outcome: Outcome, envelope: Value) {
+        let Some(step) = pending.step else {
+            self.alive_since = self.alive_since.max(Some(pending.sent_at));
+            return;
+        };
+        if matches!(&outcome, Outcome::Result(result) if self.supply_input(&pending, step, result)) {
+            return;
+        }
+        let exchange = &mut self.exchanges[step];
+        (exchange.outcome, exchange.envelope, exchange.elapsed) =
+            (outcome, envelope, pending.sent_at.elapsed());
+        let (method, name) = (
+            pending.message["method"].as_str().unwrap_or_default(),
+            pending.message["params"]["name"].as_str(),
+        );
+        let executor = &mut *self.executor;
+        let tool =
+            name.filter(|_| method == "tools/call").and_then(|name| executor.stats.tools.get_mut(name));
+        if tool.is_some() || (exchange.succeeded() && method != "initialize") {
+            let speed = executor
+                .speeds
+                .entry(name.filter(|_| tool.is_some()).unwrap_or(method).to_owned())
+                .or_default();
+            (speed.replies, speed.slowest) =
+                (speed.replies.saturating_add(1), speed.slowest.max(exchange.elapsed));
+        }
+        if exchange.succeeded() && COUNTED_METHODS.contains(&method) {
+            executor.stats.successful_calls += 1;
+            tool.into_iter().for_each(|tool| tool.successes += 1);
+        }
+        let improvised = executor
+            .sessions
+            .get_mut(&pending.session)
+            .filter(|open| open.improvised && method == "initialize");
+        if let (Some(connection), Some(greeting)) = (improvised, exchange.result()) {
+            connection.revision = greeting["protocolVersion"].as_str().and_then(Revision::parse);
+            connection.capabilities = pending.message["params"]["capabilities"].clone();
+        }
+    }
+}

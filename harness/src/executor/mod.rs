@@ -1,0 +1,226 @@
+//! Runs programs on the persistent server and records their traces.
+//!
+//! Every command goes through here, so this is the one place that guards tools, keeps deadlines and restarts.
+
+mod answers;
+mod flight;
+mod handshake;
+mod inbox;
+mod journal;
+mod outbox;
+mod survey;
+mod waiting;
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use wallfacer_engine::catalog::{Catalog, Tool};
+use wallfacer_engine::guard::Guard;
+use wallfacer_engine::program::{Closing, Program, Session};
+use wallfacer_engine::revision::Revision;
+use wallfacer_engine::stage::Stage;
+use wallfacer_engine::summary::Stats;
+use wallfacer_engine::trace::Trace;
+
+use self::flight::Flight;
+pub use self::journal::Journal;
+pub use self::survey::Survey;
+use crate::config::Settings;
+use crate::server::Server;
+
+/// The least that we wait for a tool whose speed we know.
+const SHORTEST_DEADLINE: Duration = Duration::from_secs(1);
+const REPLIES_TO_KNOW_A_TOOL: u32 = 3;
+/// A call that never ends may leave a thread spinning.
+const SILENCES_BEFORE_RESTART: u32 = 3;
+const START_ATTEMPTS: usize = 3;
+
+pub struct Executor {
+    pub server: Server,
+    pub catalog: Catalog,
+    pub stage: Stage,
+    pub stats: Stats,
+    /// Why each tool that the guard stops is stopped.
+    pub guarded: BTreeMap<String, &'static str>,
+    /// The limits that we have run into.
+    pub warnings: Vec<String>,
+    /// The programs since the server's files were last fresh.
+    journal: Journal,
+    /// Time spent starting processes and sessions for the last program.
+    overhead: Duration,
+    guard: Guard,
+    revision: Revision,
+    timeout: Duration,
+    start_timeout: Duration,
+    /// How long the first start took.
+    start_time: Duration,
+    /// What the server had logged when a handshake last failed.
+    last_words: String,
+    sessions: BTreeMap<Session, Connection>,
+    speeds: HashMap<String, Speed>,
+    silences: u32,
+    /// The server is dead, stuck or worn, and the next program gets a new one.
+    spent: bool,
+    next_ticket: u64,
+}
+
+/// An open session.
+struct Connection {
+    /// `None` until a handshake has succeeded.
+    revision: Option<Revision>,
+    capabilities: Value,
+    /// The program's own steps made the handshake, so the session is no fit place for later programs.
+    improvised: bool,
+    /// Ids whose replies may still come and mean nothing.
+    abandoned: VecDeque<Value>,
+}
+
+#[derive(Default)]
+struct Speed {
+    replies: u32,
+    slowest: Duration,
+}
+
+/// How long to wait for each reply.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Patience {
+    /// Several times the slowest reply so far, so that a search loses little time to a hang.
+    Learned,
+    /// The configured timeout.
+    #[default]
+    Full,
+    /// Twice that: what it takes to call something a hang.
+    Doubled,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub patience: Patience,
+    pub record_comparisons: bool,
+    /// Ends with a liveness request, so that a crash just after the last reply belongs to this program.
+    pub settle: bool,
+}
+
+impl Executor {
+    /// Starts nothing. [`Self::survey`] comes next.
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+        let server = Server::new(settings)?;
+        let target = &settings.config.target;
+        Ok(Self {
+            catalog: Catalog::default(),
+            stage: server.sandbox.stage().clone(),
+            stats: Stats { sandbox: server.sandbox.level(), ..Stats::default() },
+            server,
+            guarded: BTreeMap::new(),
+            warnings: Vec::new(),
+            journal: Journal::default(),
+            overhead: Duration::ZERO,
+            guard: settings.guard()?,
+            revision: target.revision.unwrap_or(Revision::NEWEST_WITH_HANDSHAKE),
+            timeout: target.timeout(),
+            start_timeout: target.start_timeout(),
+            start_time: Duration::ZERO,
+            last_words: String::new(),
+            sessions: BTreeMap::new(),
+            speeds: HashMap::new(),
+            silences: 0,
+            spent: false,
+            next_ticket: 0,
+        })
+    }
+
+    /// Fails only if the server cannot be started any more.
+    pub fn run(&mut self, program: &Program, options: Options) -> anyhow::Result<Trace> {
+        self.overhead = Duration::ZERO;
+        let mut attempts = 1;
+        let trace = loop {
+            if self.spent || (self.server.is_ours && self.journal.is_due_for_restart()) {
+                self.restart()?;
+            }
+            match Flight::new(self, program, options).fly() {
+                Ok(trace) => break trace,
+                Err(error) if attempts == START_ATTEMPTS || crate::interrupt::requested() => {
+                    return Err(error);
+                }
+                Err(_) => std::thread::sleep(Duration::from_millis(300) * attempts as u32),
+            }
+            attempts += 1;
+            self.spent = true;
+        };
+        self.journal.record(program, &trace);
+        Ok(trace)
+    }
+
+    /// The next program runs on a new process with fresh files. For a server that is not ours, in a new session.
+    pub fn refresh(&mut self) {
+        self.spent |= !self.journal.is_empty();
+    }
+
+    /// Hands over the history. What follows runs on a fresh server, and so has a whole history again.
+    pub fn take_journal(&mut self) -> Journal {
+        self.spent = true;
+        self.journal.take()
+    }
+
+    /// What the last program cost beyond its steps. A start is its own doing only if it asked for one, or if
+    /// it leaves the server in need of one.
+    pub fn take_overhead(&mut self, asked_for_a_start: bool) -> Duration {
+        let spent_on_starts = std::mem::take(&mut self.overhead);
+        let owed = if self.spent { self.start_time } else { Duration::ZERO };
+        owed + if asked_for_a_start { spent_on_starts } else { Duration::ZERO }
+    }
+
+    /// Keeps calls from reaching these tools by any route.
+    pub fn leave_out(&mut self, unwanted: impl Fn(&Tool) -> bool) {
+        let names = self.catalog.tools.iter().filter(|tool| unwanted(tool)).map(|tool| tool.name.clone());
+        self.guarded.extend(names.map(|name| (name, "it is left out of this run")));
+    }
+
+    fn restart(&mut self) -> anyhow::Result<()> {
+        let started = Instant::now();
+        self.close_sessions(|_| true);
+        self.server.reset()?;
+        self.journal.clear();
+        (self.spent, self.silences) = (false, 0);
+        self.stats.restarts += 1;
+        self.overhead += started.elapsed();
+        Ok(())
+    }
+
+    /// A process is simply ended. A session on an HTTP server that lives on is cleaned up.
+    fn close_sessions(&mut self, which: impl Fn(Session) -> bool) {
+        let lives_on = self.server.is_http() && !(self.server.is_ours && self.spent);
+        let how = if lives_on { Closing::Politely } else { Closing::Abruptly };
+        for session in self.sessions.keys().copied().filter(|session| which(*session)).collect::<Vec<_>>() {
+            self.sessions.remove(&session);
+            self.server.close(session, how);
+        }
+    }
+
+    fn deadline_for(&self, subject: &str, is_tool: bool, patience: Patience) -> Duration {
+        match (patience, self.speeds.get(subject)) {
+            (Patience::Doubled, _) => 2 * self.timeout,
+            (Patience::Full, _) => self.timeout,
+            (_, speed) if is_tool && speed.is_none_or(|speed| speed.replies < REPLIES_TO_KNOW_A_TOOL) => {
+                self.timeout
+            }
+            (_, speed) => (5 * speed.map_or(Duration::ZERO, |speed| speed.slowest))
+                .max(SHORTEST_DEADLINE)
+                .min(self.timeout),
+        }
+    }
+
+    fn warn(&mut self, warning: String) {
+        if self.warnings.len() < 16 && !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+impl Drop for Executor {
+    fn drop(&mut self) {
+        self.spent = true;
+        self.close_sessions(|_| true);
+    }
+}

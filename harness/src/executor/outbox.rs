@@ -1,0 +1,150 @@
+//! Turns a step into bytes on the wire, if the guard lets it through.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use wallfacer_engine::program::template::{Directive, Scope, render};
+use wallfacer_engine::program::{Action, HttpOptions, Session, Step, UNKNOWN_TOOL};
+use wallfacer_engine::trace::{Exchange, Outcome};
+
+use super::Executor;
+use super::flight::{Flight, Pending};
+use crate::transport::Outgoing;
+
+/// TypeScript SDK servers quit above this, by design.
+const MAX_LINE_BYTES: usize = (10 << 20) - 1024;
+
+impl Flight<'_> {
+    /// The error is the reason why the step is skipped.
+    pub fn send_step(&mut self, index: usize, step: &Step) -> Result<(), String> {
+        let scope = Scope { stage: &self.executor.stage, earlier: &self.exchanges[..index] };
+        let sent = step.payload().map(|payload| scope.resolve(payload)).transpose()?.unwrap_or_default();
+        let id = match &step.id {
+            Some(id) => scope.resolve(id)?,
+            None => self.next_id(),
+        };
+        let message = match &step.action {
+            Action::Call { tool, .. } => {
+                self.envelope(step.session, Some(id), "tools/call", json!({"name": tool, "arguments": sent}))
+            }
+            Action::Request { method, .. } => self.envelope(step.session, Some(id), method, sent.clone()),
+            Action::Notify { method, .. } => self.envelope(step.session, None, method, sent.clone()),
+            Action::Cancel { step: target } => {
+                let cancelled =
+                    self.exchanges[..index].get(*target).ok_or("it cancels no earlier step")?.id.clone();
+                self.give_up_on(|pending| pending.step == Some(*target), |_| Outcome::Sent);
+                self.envelope(step.session, None, "notifications/cancelled", json!({"requestId": cancelled}))
+            }
+            _ => sent.clone(),
+        };
+        let mut bytes = Vec::new();
+        render(&message, &mut bytes);
+        if bytes.len() > MAX_LINE_BYTES {
+            return Err("the message is over 10 MiB".into());
+        }
+        self.check_guard(step, &message, &bytes)?;
+        let connection = &self.executor.sessions[&step.session];
+        self.exchanges[index] = Exchange {
+            revision: connection.revision,
+            client_capabilities: connection.capabilities.clone(),
+            id: id_of(&message),
+            sent,
+            sent_bytes: bytes.len(),
+            outcome: Outcome::Sent,
+            ..Exchange::default()
+        };
+        let owed = step.awaits_reply() && step.http.verb.is_none();
+        let patience = owed.then(|| {
+            self.executor.deadline_for(step.subject(), step.tool().is_some(), self.options.patience)
+        });
+        self.transmit(Some(index), step.session, message, &bytes, &step.http, patience);
+        Ok(())
+    }
+
+    /// A message in any form that could reach a tool is judged by the guard: raw and malformed ones too.
+    fn check_guard(&self, step: &Step, message: &Value, bytes: &[u8]) -> Result<(), String> {
+        let Executor { guarded, catalog, server, guard, .. } = &*self.executor;
+        let holds = |text: &str| memchr::memmem::find(bytes, text.as_bytes()).is_some();
+        let named = message["params"]["name"].as_str().filter(|_| message["method"] == "tools/call");
+        let objection = match named.filter(|name| *name != UNKNOWN_TOOL && catalog.tool(name).is_none()) {
+            // A server may have tools that it does not list.
+            Some(unlisted) if !server.confined && !guard.allowed.is_match(unlisted) => {
+                Some("the server does not list it")
+            }
+            _ if step.tool().is_some() => guarded.get(step.subject()).copied(),
+            _ => guarded
+                .iter()
+                .find(|(name, _)| holds("call") && holds(&Value::from(name.as_str()).to_string()))
+                .map(|(_, why)| *why),
+        };
+        objection.map_or(Ok(()), |why| Err(format!("the guard stops this tool: {why}")))
+    }
+
+    pub fn next_id(&mut self) -> Value {
+        // Far from the small ids that programs choose for themselves.
+        (1000 + self.executor.next_ticket).into()
+    }
+
+    pub fn send(
+        &mut self,
+        step: Option<usize>,
+        session: Session,
+        message: Value,
+        patience: Option<Duration>,
+    ) {
+        let mut bytes = Vec::new();
+        render(&message, &mut bytes);
+        let http = step.and_then(|step| self.program.steps.get(step)).map(|step| &step.http);
+        self.transmit(step, session, message, &bytes, http.unwrap_or(&HttpOptions::default()), patience);
+    }
+
+    fn transmit(
+        &mut self,
+        step: Option<usize>,
+        session: Session,
+        message: Value,
+        bytes: &[u8],
+        http: &HttpOptions,
+        patience: Option<Duration>,
+    ) {
+        self.executor.next_ticket += 1;
+        let ticket = self.executor.next_ticket;
+        self.executor.server.transport().send(session, Outgoing { bytes, message: &message, ticket, http });
+        if let Some(step) = step.filter(|_| self.executor.server.is_http()) {
+            self.tickets.push((ticket, step, true));
+        }
+        let is_raw = step
+            .and_then(|step| self.program.steps.get(step))
+            .is_some_and(|step| matches!(step.action, Action::Raw { .. }));
+        if is_raw || (message.get("id").is_some() && message.get("method").is_some()) {
+            self.count_request(&message);
+            self.pending.push(Pending {
+                step,
+                session,
+                id: id_of(&message),
+                message,
+                ticket,
+                sent_at: Instant::now(),
+                patience,
+                rounds: 0,
+            });
+        }
+    }
+
+    fn count_request(&mut self, message: &Value) {
+        let Executor { stats, catalog, .. } = &mut *self.executor;
+        stats.calls += 1;
+        let tool = message["params"]["name"].as_str().filter(|_| message["method"] == "tools/call");
+        if let Some(tool) = tool.and_then(|name| catalog.tool(name)) {
+            stats.tools.entry(tool.name.clone()).or_default().calls += 1;
+        }
+    }
+}
+
+/// The id as it will come back.
+fn id_of(message: &Value) -> Value {
+    match Directive::of(&message["id"]) {
+        Some(Directive::Verbatim(text)) => serde_json::from_str(&text).unwrap_or_default(),
+        _ => message["id"].clone(),
+    }
+}

@@ -1,0 +1,141 @@
+//! The first meeting with a server: which revisions it speaks, and what it offers.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use anyhow::Context;
+use serde_json::{Value, json};
+use wallfacer_engine::catalog::Tool;
+use wallfacer_engine::program::{Action, Client, Program, Step};
+use wallfacer_engine::revision::Revision;
+use wallfacer_engine::summary::ToolStats;
+use wallfacer_engine::trace::Trace;
+
+use super::flight::Flight;
+use super::handshake::handshake_error;
+use super::{Executor, Options, Patience};
+use crate::interrupt;
+
+const MAX_PAGES: usize = 1000;
+const MAX_ENTRIES: usize = 10_000;
+/// A server that was silent for the whole start timeout gets less for the second question.
+const SECOND_CHANCE: Duration = Duration::from_secs(3);
+
+/// The programs of the survey with their traces, for the oracles.
+pub type Survey = Vec<(Program, Trace)>;
+
+impl Executor {
+    /// Starts the server and fills in the catalog.
+    pub fn survey(&mut self) -> anyhow::Result<Survey> {
+        let (opening, trace) = self.find_era()?;
+        let greeting = &trace.exchanges[0];
+        self.revision = greeting.revision.unwrap_or(self.revision);
+        self.catalog.revisions = vec![self.revision];
+        self.catalog.greeting = greeting.result().cloned().unwrap_or_default();
+        let mut survey = vec![(opening, trace)];
+        self.catalog.tools = self
+            .list("tools", "tools/list", "tools", &mut survey)?
+            .into_iter()
+            .filter_map(Tool::from_entry)
+            .collect();
+        self.catalog.resources = self.list("resources", "resources/list", "resources", &mut survey)?;
+        self.catalog.resource_templates =
+            self.list("resources", "resources/templates/list", "resourceTemplates", &mut survey)?;
+        self.catalog.prompts = self.list("prompts", "prompts/list", "prompts", &mut survey)?;
+        for tool in &self.catalog.tools {
+            self.stats.tools.insert(tool.name.clone(), ToolStats::default());
+            self.guarded
+                .extend(self.guard.objection(tool, self.server.confined).map(|why| (tool.name.clone(), why)));
+        }
+        self.server.transport().set_catalog(&self.catalog);
+        Ok(survey)
+    }
+
+    /// Finds out whether a server that has shaken hands also speaks the handshake-free revision. That takes
+    /// another process, since the first request locks one to its era.
+    pub fn find_other_era(&mut self) -> anyhow::Result<()> {
+        if self.revision == Revision::NEWEST_WITH_HANDSHAKE {
+            let client = Client { revision: Some(Revision::NEWEST), ..Client::default() };
+            let usual = self.start_timeout;
+            self.start_timeout = usual.min(SECOND_CHANCE + 2 * self.start_time);
+            let trace = Flight::new(
+                self,
+                &Step::from(Action::Open { client }).in_session(1).into(),
+                Options::default(),
+            )
+            .fly();
+            self.start_timeout = usual;
+            self.catalog.revisions.extend(trace?.exchanges[0].revision);
+        }
+        Ok(())
+    }
+
+    /// `initialize` goes first, because older SDKs die on `server/discover`.
+    fn find_era(&mut self) -> anyhow::Result<(Program, Trace)> {
+        let opening = Program::from(Step::from(Action::Open { client: Client::default() }));
+        let first = Flight::new(self, &opening, Options::default()).fly()?;
+        self.start_time = first.exchanges[0].elapsed;
+        if first.exchanges[0].revision.is_some() && first.exit.is_none() {
+            return Ok((opening, first));
+        }
+        let error = handshake_error(&first.exchanges[0], first.exit.as_ref(), &self.last_words);
+        if !self.revision.has_handshake() || interrupt::requested() {
+            return Err(error);
+        }
+        self.spent = true;
+        self.restart()?;
+        let usual = self.start_timeout;
+        self.start_timeout = if self.start_time >= usual { usual.min(SECOND_CHANCE) } else { usual };
+        self.revision = Revision::NEWEST;
+        let second = Flight::new(self, &opening, Options::default()).fly();
+        self.start_timeout = usual;
+        second
+            .ok()
+            .filter(|second| second.exchanges[0].revision.is_some())
+            .map(|second| (opening, second))
+            .ok_or(error)
+    }
+
+    fn list(
+        &mut self,
+        capability: &str,
+        method: &str,
+        key: &str,
+        survey: &mut Survey,
+    ) -> anyhow::Result<Vec<Value>> {
+        let (is_tools, declared) = (capability == "tools", self.catalog.declares(capability));
+        let (mut entries, mut cursors, mut params) = (Vec::new(), HashSet::new(), Value::Null);
+        // Tools are the point of the run, so we ask for them even where the server forgot to declare them.
+        while declared || is_tools {
+            let program = Program::from(Step::request(method, params));
+            let trace = self.run(
+                &program,
+                Options {
+                    patience: if declared { Patience::Doubled } else { Patience::Learned },
+                    ..Options::default()
+                },
+            )?;
+            let page = &trace.exchanges[0];
+            let listed = page.result().and_then(|result| result[key].as_array());
+            if listed.is_none() && is_tools && declared {
+                let error = handshake_error(page, trace.exit.as_ref(), &self.server.last_words(0));
+                return Err(error).context("cannot list the server's tools");
+            }
+            entries.extend(listed.into_iter().flatten().cloned());
+            let cursor = page.result().and_then(|result| result["nextCursor"].as_str()).map(str::to_owned);
+            if (declared || listed.is_some()) && survey.len() < 64 {
+                survey.push((program, trace));
+            }
+            let Some(cursor) = cursor else { break };
+            if cursors.len() == MAX_PAGES || entries.len() >= MAX_ENTRIES || !cursors.insert(cursor.clone()) {
+                self.warn(format!(
+                    "{method} does not come to an end; its first {} entries are used",
+                    entries.len()
+                ));
+                break;
+            }
+            params = json!({"cursor": cursor});
+        }
+        Ok(entries)
+    }
+}

@@ -1,0 +1,154 @@
+//! Deadlines, and the liveness requests that tell a dropped call from a stuck server.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use wallfacer_engine::program::{Action, Session};
+use wallfacer_engine::revision::Revision;
+use wallfacer_engine::trace::Outcome;
+
+use super::flight::{Flight, Pending};
+
+/// A server whose event loop has died may only exit once its reading thread gets another line.
+const FIRST_NUDGE: Duration = Duration::from_millis(250);
+/// How often a long wait looks up, for an exit or a Ctrl-C.
+pub const GLANCE: Duration = Duration::from_millis(100);
+
+impl Flight<'_> {
+    /// Handles what arrives until `done` holds or the time is up. Returns whether it held.
+    pub fn listen_until(&mut self, mut deadline: Instant, done: impl Fn(&Self) -> bool) -> bool {
+        loop {
+            if done(self) {
+                return true;
+            }
+            let delay = self.executor.server.take_delay();
+            deadline += delay;
+            self.pending.iter_mut().for_each(|pending| pending.sent_at += delay);
+            let now = Instant::now();
+            if self.is_over() || now >= deadline {
+                return false;
+            }
+            match self.executor.server.transport().receive(deadline.min(now + GLANCE)) {
+                Some((session, incoming)) => self.take_in(session, incoming),
+                None => self
+                    .executor
+                    .sessions
+                    .keys()
+                    .copied()
+                    .chain([0])
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .for_each(|session| {
+                        self.notice_exit(session, Duration::ZERO);
+                    }),
+            }
+        }
+    }
+
+    fn next_deadline(&self) -> Option<(Instant, Session)> {
+        self.pending
+            .iter()
+            .filter_map(|pending| Some((pending.sent_at + pending.patience?, pending.session)))
+            .min()
+    }
+
+    pub fn await_replies(&mut self) {
+        let mut nudge_after = FIRST_NUDGE;
+        while let Some((deadline, session)) = self.next_deadline().filter(|_| !self.is_over()) {
+            let now = Instant::now();
+            if now >= deadline {
+                self.time_out(session, now);
+                continue;
+            }
+            let may_nudge = !self.executor.server.is_http()
+                && self.executor.sessions.get(&session).is_some_and(|open| open.revision.is_some());
+            let wake = if may_nudge { deadline.min(now + nudge_after) } else { deadline };
+            if !self.listen_until(wake, |flight| flight.next_deadline().is_none())
+                && wake < deadline
+                && !self.is_over()
+            {
+                self.send_liveness_request(session);
+                nudge_after *= 2;
+            }
+        }
+    }
+
+    /// A server that is still starting is not to be nudged.
+    pub fn await_handshake(&mut self, index: usize) {
+        let is_handshake = |pending: &Pending| pending.step == Some(index);
+        let patience = self.executor.start_timeout;
+        self.listen_until(Instant::now() + patience, |flight| !flight.pending.iter().any(is_handshake));
+        let outcome = if self.is_over() { Outcome::Sent } else { Outcome::Silence(patience) };
+        self.give_up_on(is_handshake, |_| outcome.clone());
+    }
+
+    fn time_out(&mut self, session: Session, now: Instant) {
+        let is_late =
+            |pending: &Pending| pending.patience.is_some_and(|patience| pending.sent_at + patience <= now);
+        let serving = self.is_serving(session);
+        let late: Vec<usize> = self
+            .pending
+            .iter()
+            .filter(|pending| is_late(pending))
+            .filter_map(|pending| pending.step)
+            .collect();
+        if !self.is_over() {
+            self.give_up_on(is_late, |pending| Outcome::Silence(pending.patience.unwrap_or_default()));
+            late.iter().for_each(|step| self.exchanges[*step].still_serving = Some(serving));
+            self.executor.silences += u32::from(!late.is_empty());
+            self.executor.spent |= !late.is_empty() && !serving;
+        }
+    }
+
+    /// After a message that is owed no reply, the only demand is that the server answers the next request.
+    pub fn await_acceptance(&mut self, index: usize, session: Session) {
+        let patience = self.executor.deadline_for("", false, self.options.patience);
+        self.listen_until(Instant::now() + patience, |flight| {
+            !flight.tickets.iter().any(|(_, step, open)| *step == index && *open)
+        });
+        // A handshake that the program makes itself is not to be disturbed, nor a call that keeps the server busy.
+        let busy = self.next_deadline().is_some()
+            || matches!(self.program.steps[index].action, Action::Cancel { .. });
+        if self.executor.sessions.get(&session).is_some_and(|open| open.revision.is_some()) {
+            let serving =
+                self.is_serving(session) || (busy && self.is_serving_within(session, self.executor.timeout));
+            if !self.is_over() {
+                self.exchanges[index].still_serving = Some(serving);
+                self.executor.spent |= !serving;
+            }
+        }
+    }
+
+    fn send_liveness_request(&mut self, session: Session) {
+        let revision = self.executor.sessions.get(&session).and_then(|open| open.revision);
+        let id = self.next_id();
+        let message =
+            self.envelope(session, Some(id), revision.map_or("ping", Revision::liveness_method), Value::Null);
+        self.send(None, session, message, None);
+    }
+
+    pub fn is_serving(&mut self, session: Session) -> bool {
+        self.is_serving_within(session, self.executor.deadline_for("", false, self.options.patience))
+    }
+
+    fn is_serving_within(&mut self, session: Session, patience: Duration) -> bool {
+        let asked = Instant::now();
+        // A request that has had its time and is still unanswered has already told us.
+        let is_overdue = |pending: &Pending| {
+            pending.step.is_none() && pending.session == session && asked - pending.sent_at >= patience / 2
+        };
+        let patience = if self.pending.iter().any(is_overdue) { FIRST_NUDGE } else { patience };
+        // An HTTP session that has ended cannot be asked, and that is no fault.
+        let answered = |flight: &Self| {
+            flight.alive_since >= Some(asked) || !flight.executor.sessions.contains_key(&session)
+        };
+        [FIRST_NUDGE.min(patience), FIRST_NUDGE.min(patience), patience.saturating_sub(2 * FIRST_NUDGE)]
+            .into_iter()
+            .any(|wait| {
+                if !self.is_over() && !answered(self) {
+                    self.send_liveness_request(session);
+                }
+                self.listen_until(Instant::now() + wait, answered)
+            })
+    }
+}

@@ -1,0 +1,126 @@
+//! The bridge between libFuzzer's callbacks and a [`Campaign`], the same under `cargo fuzz` and in the CLI.
+
+mod counters;
+#[cfg(feature = "cli")]
+pub mod embedded;
+mod standalone;
+
+use std::cell::RefCell;
+use std::fmt;
+
+use arbitrary::{Arbitrary, Unstructured};
+use libfuzzer_sys::Corpus;
+use wallfacer_engine::program::Program;
+pub use wallfacer_engine::search::Focus;
+use wallfacer_engine::search::Parents;
+
+use self::standalone::Standalone;
+use crate::campaign::Campaign;
+
+/// How much a string may grow in one byte mutation.
+const LEAF_GROWTH: usize = 16;
+
+/// What differs between the two ways in.
+trait Driver {
+    fn campaign(&mut self) -> &mut Campaign;
+
+    fn run(&mut self, input: &[u8]) -> Corpus;
+
+    fn mutate(&mut self, parents: &mut Parents, seed: u64, room: usize) -> Vec<u8> {
+        self.campaign().mutate(parents, seed, room)
+    }
+}
+
+thread_local! {
+    // libFuzzer calls from one thread, and its `exit` at the end of a run drops this.
+    static DRIVER: RefCell<Option<Box<dyn Driver>>> = const { RefCell::new(None) };
+}
+
+/// The server starts at the first input, because the parent process of `-fork` or `-merge` never runs one.
+fn with_driver<T>(focus: Focus, action: impl FnOnce(&mut dyn Driver) -> T) -> T {
+    let mut driver = DRIVER.take().unwrap_or_else(|| Box::new(Standalone::start(focus)));
+    let result = action(driver.as_mut());
+    DRIVER.set(Some(driver));
+    result
+}
+
+/// One input of libFuzzer. `cargo fuzz fmt` prints it with `Debug`.
+pub struct Input<'a>(&'a [u8]);
+
+impl<'a> Arbitrary<'a> for Input<'a> {
+    fn arbitrary(u: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
+        u.bytes(u.len()).map(Self)
+    }
+}
+
+impl fmt::Debug for Input<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match Program::parse(self.0) {
+            Ok(program) => write!(formatter, "{program}"),
+            Err(_) => write!(
+                formatter,
+                "{} raw bytes, which become calls once the server's tools are known",
+                self.0.len()
+            ),
+        }
+    }
+}
+
+pub fn initialize() {
+    crate::interrupt::ignore_broken_pipes();
+    counters::register();
+}
+
+pub fn test_one(focus: Focus, input: Input) -> Corpus {
+    let verdict = with_driver(focus, |driver| {
+        let verdict = driver.run(input.0);
+        counters::publish(driver.campaign().tester.coverage.last());
+        verdict
+    });
+    counters::clear_our_own();
+    verdict
+}
+
+/// Writes the next input to `out`, and returns its length.
+pub fn mutate(focus: Focus, first: &[u8], second: Option<&[u8]>, out: &mut [u8], seed: u32) -> usize {
+    let mut mutate_bytes = |bytes: &mut Vec<u8>| {
+        let length = bytes.len();
+        bytes.resize(length + LEAF_GROWTH, 0);
+        let length = libfuzzer_sys::fuzzer_mutate(bytes, length, length + LEAF_GROWTH);
+        bytes.truncate(length);
+    };
+    let mut parents = Parents { first, second, mutate_bytes: Some(&mut mutate_bytes) };
+    let input = with_driver(focus, |driver| driver.mutate(&mut parents, seed.into(), out.len()));
+    let length = input.len().min(out.len());
+    out[..length].copy_from_slice(&input[..length]);
+    length
+}
+
+/// Defines a whole cargo-fuzz target that tests the server named in `WALLFACER_CONFIG`.
+///
+/// The argument is the part of the input space to explore: `Tools`, `Sequences`, `Protocol` or `All`. The
+/// crate must also depend on `libfuzzer-sys`.
+///
+/// ```ignore
+/// #![no_main]
+///
+/// wallfacer::fuzz_target!(Tools);
+/// ```
+#[macro_export]
+macro_rules! fuzz_target {
+    ($focus:ident) => {
+        ::libfuzzer_sys::fuzz_target!(
+            init: $crate::__private::initialize(),
+            |input: $crate::__private::Input<'_>| -> ::libfuzzer_sys::Corpus {
+                $crate::__private::test_one($crate::__private::Focus::$focus, input)
+            }
+        );
+        ::libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+            let parent = data[..size].to_vec();
+            $crate::__private::mutate($crate::__private::Focus::$focus, &parent, None, &mut data[..max_size], seed)
+        });
+        ::libfuzzer_sys::fuzz_crossover!(|first: &[u8], second: &[u8], out: &mut [u8], seed: u32| {
+            $crate::__private::mutate($crate::__private::Focus::$focus, first, Some(second), out, seed)
+        });
+    };
+}

@@ -1,0 +1,168 @@
+//! A cargo-fuzz target: settings come from the environment, and a finding ends the process as a crash.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use libfuzzer_sys::Corpus;
+use wallfacer_engine::finding::Finding;
+use wallfacer_engine::search::Parents;
+use wallfacer_engine::summary::Event;
+use wallfacer_engine::text::printable;
+use wallfacer_engine::violation::Severity;
+
+use super::{Driver, Focus};
+use crate::campaign::{Campaign, Plan, Ran};
+use crate::config::{FILE_NAME, Settings};
+use crate::interrupt::exit_now;
+use crate::store::Store;
+
+const EMPTY_PROGRAM: &[u8] = br#"{"version":1,"steps":[]}"#;
+
+pub struct Standalone {
+    campaign: Option<Campaign>,
+    keep_going: bool,
+    /// libFuzzer is shrinking one input, as for `cargo fuzz tmin`.
+    minimizing: bool,
+    has_reduced: bool,
+    /// A finding that waits for its reproducer to be the current input, since that is what libFuzzer saves.
+    awaited: Option<Finding>,
+}
+
+impl Standalone {
+    pub fn start(focus: Focus) -> Self {
+        let keep_going =
+            std::env::var_os("WALLFACER_KEEP_GOING").is_some_and(|value| !value.is_empty() && value != "0");
+        let minimizing = std::env::args().any(|flag| flag == "-minimize_crash_internal_step=1");
+        let started = settings().and_then(|settings| {
+            Campaign::start(&Plan { settings, ..Plan::default() }, focus, Box::new(print_event))
+        });
+        let mut campaign = started.unwrap_or_else(|error| {
+            print_event(Event::Failed(format!("{error:#}")));
+            exit_now(2)
+        });
+        // Engines allow an input 25 s, and have their own step for shrinking it.
+        (campaign.tester.reduces, campaign.tester.stores) = (keep_going || minimizing, keep_going);
+        Self { campaign: Some(campaign), keep_going, minimizing, has_reduced: false, awaited: None }
+    }
+
+    fn end(&mut self, outcome: anyhow::Result<()>) {
+        if let Some(campaign) = self.campaign.take() {
+            campaign.finish(outcome);
+        }
+    }
+
+    /// Keeps only the findings that are grave enough to end the run, the gravest last.
+    fn run_or_exit(&mut self, input: &[u8]) -> Ran {
+        let mut ran = self.campaign().run(input).unwrap_or_else(|error| {
+            self.end(Err(error));
+            exit_now(2)
+        });
+        ran.findings.retain(|found| found.finding.severity >= Severity::Medium);
+        ran.findings.sort_by_key(|found| found.finding.severity);
+        ran
+    }
+
+    /// The one place where a finding becomes a crash.
+    fn abort(&mut self, finding: &Finding) -> ! {
+        self.campaign = None;
+        eprintln!("DEDUP_TOKEN: {}", finding.id);
+        panic!(
+            "wallfacer: {} in {} ({})",
+            finding.check,
+            printable(&finding.tool).replace('\n', " "),
+            finding.id
+        );
+    }
+
+    /// For a finding that no artifact will show.
+    fn store(&mut self, finding: &Finding, why: &str) {
+        let stored = Store::new(&self.campaign().tester.settings.config.output.corpus_dir).save(finding);
+        let place = stored
+            .map_or_else(|error| format!("not stored: {error:#}"), |path| format!("in {}", path.display()));
+        eprintln!("wallfacer: {why}, so no artifact shows this bug. The finding is {place}");
+    }
+}
+
+impl Driver for Standalone {
+    fn campaign(&mut self) -> &mut Campaign {
+        self.campaign.as_mut().expect("the process ends with the campaign")
+    }
+
+    fn run(&mut self, input: &[u8]) -> Corpus {
+        if let Some(finding) = self.awaited.take_if(|finding| finding.repro.program.encode() == input) {
+            self.abort(&finding);
+        }
+        if self.minimizing {
+            return Corpus::Reject;
+        }
+        let mut ran = self.run_or_exit(input);
+        match ran.findings.pop().filter(|_| !self.keep_going) {
+            Some(found) if ran.is_faithful && !found.needs_history => self.abort(&found.finding),
+            Some(found) => _ = self.awaited.get_or_insert(found.finding),
+            None if ran.keep => return Corpus::Keep,
+            None => {}
+        }
+        Corpus::Reject
+    }
+
+    fn mutate(&mut self, parents: &mut Parents, seed: u64, room: usize) -> Vec<u8> {
+        // The reducer keeps to one bug and needs few runs, which mutation at random would not.
+        if self.minimizing && !std::mem::replace(&mut self.has_reduced, true) {
+            self.awaited = self.run_or_exit(parents.first).findings.pop().map(|found| found.finding);
+        }
+        match self.awaited.clone().map(|finding| (finding.repro.program.encode(), finding)) {
+            Some((reproducer, _)) if reproducer.len() <= room => reproducer,
+            _ if self.minimizing => EMPTY_PROGRAM.to_vec(),
+            Some((_, finding)) => {
+                self.store(&finding, "the reproducer is longer than -max_len");
+                self.abort(&finding)
+            }
+            None => self.campaign().mutate(parents, seed, room),
+        }
+    }
+}
+
+/// A run that ends by libFuzzer's own limits still says how deep it got.
+impl Drop for Standalone {
+    fn drop(&mut self) {
+        if self.minimizing {
+            return;
+        }
+        if let Some(finding) = self.awaited.take() {
+            self.store(&finding, "it takes several inputs together");
+            self.campaign = None;
+            exit_now(1)
+        }
+        let runs_given_files = std::env::args().skip(1).any(|argument| Path::new(&argument).is_file());
+        if !runs_given_files {
+            self.end(Ok(()));
+        }
+    }
+}
+
+/// `WALLFACER_CONFIG`, else the bundle beside the target, else the usual search from the current directory.
+fn settings() -> anyhow::Result<Settings> {
+    let named = std::env::var_os("WALLFACER_CONFIG").map(PathBuf::from);
+    let mut bundle =
+        std::env::current_exe().context("cannot find the fuzz target's own path")?.into_os_string();
+    bundle.push(".bundle");
+    let bundle =
+        Some(PathBuf::from(bundle)).filter(|bundle| named.is_none() && bundle.join(FILE_NAME).is_file());
+    let mut settings =
+        Settings::load(named.or(bundle.as_ref().map(|bundle| bundle.join(FILE_NAME))).as_deref())?;
+    anyhow::ensure!(
+        settings.path.is_some(),
+        "no config\n  Try: set WALLFACER_CONFIG to the path of a {FILE_NAME}"
+    );
+    if let Some(bundle) = bundle {
+        settings.config.target.cwd.get_or_insert(bundle);
+        settings.config.output.corpus_dir = std::env::temp_dir().join("wallfacer-findings");
+    }
+    Ok(settings)
+}
+
+fn print_event(event: Event) {
+    if !matches!(event, Event::Progress(_)) {
+        eprintln!("wallfacer: {event}");
+    }
+}

@@ -1,0 +1,216 @@
+//! The server under test: its sandbox, its probe, its processes, and the transport that reaches them.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow, bail};
+use wallfacer_engine::program::{Closing, Session};
+use wallfacer_engine::stage::SandboxLevel;
+use wallfacer_engine::text::{printable, tail};
+use wallfacer_engine::trace::Exit;
+
+use crate::child::Child;
+use crate::config::{FeedbackChoice, Settings};
+use crate::http::{self, Endpoint, HttpTransport};
+use crate::interrupt;
+use crate::pipes::Pipes;
+use crate::probe::Probe;
+use crate::sandbox::{Launch, Sandbox};
+use crate::transport::Transport;
+
+/// How long a server has to save its state after its stdin is closed.
+const POLITE_EXIT: Duration = Duration::from_secs(1);
+const SHOWN_STDERR: usize = 2000;
+
+// Fields drop in this order: the processes must end before what they run in goes.
+pub struct Server {
+    wire: Wire,
+    /// One for each session on stdio. An HTTP server is number 0.
+    children: BTreeMap<Session, Child>,
+    pub sandbox: Sandbox,
+    pub probe: Option<Probe>,
+    /// Whether we start it ourselves.
+    pub is_ours: bool,
+    /// Whether the sandbox takes back whatever a call does.
+    pub confined: bool,
+    start_timeout: Duration,
+    echo_stderr: bool,
+}
+
+enum Wire {
+    Pipes(Pipes),
+    Http(Box<HttpTransport>),
+}
+
+impl Server {
+    /// Prepares everything and starts nothing.
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+        let (target, confinement) = (&settings.config.target, &settings.config.sandbox);
+        let rate = target.permitted_rate()?;
+        let command = target.command_line();
+        let is_ours = !command.is_empty();
+        let env: Vec<_> = target.env.clone().into_iter().collect();
+        let cwd = std::env::current_dir()?.join(target.cwd.clone().unwrap_or_default());
+        let cwd =
+            cwd.canonicalize().with_context(|| format!("cannot run the server in {}", cwd.display()))?;
+        let probe = (is_ours && settings.feedback == FeedbackChoice::Auto)
+            .then(|| Probe::new(&command, &cwd, &env))
+            .transpose()?;
+        let sandbox = Sandbox::new(Launch {
+            command,
+            env,
+            probe_env: probe.iter().flat_map(Probe::environment).collect(),
+            cwd,
+            roots: target.roots.clone(),
+            level: confinement.level.level(),
+            allow_network: confinement.allow_network,
+            shared: probe.iter().map(|probe| probe.directory().to_owned()).collect(),
+            server_port: target.http_url().map(http::port).transpose()?,
+        })?;
+        let wire = match target.http_url() {
+            None => Wire::Pipes(Pipes::default()),
+            Some(url) => {
+                let headers = target.headers.clone().into_iter().collect();
+                Wire::Http(Box::new(HttpTransport::new(Endpoint {
+                    url: url.to_owned(),
+                    headers,
+                    rate,
+                    dialer: sandbox.dialer(),
+                })?))
+            }
+        };
+        let confined = sandbox.level() != SandboxLevel::None && !confinement.allow_network;
+        let (start_timeout, echo_stderr) = (target.start_timeout(), settings.verbose);
+        Ok(Self {
+            wire,
+            children: BTreeMap::new(),
+            sandbox,
+            probe,
+            is_ours,
+            confined,
+            start_timeout,
+            echo_stderr,
+        })
+    }
+
+    pub fn is_http(&self) -> bool {
+        matches!(self.wire, Wire::Http(_))
+    }
+
+    pub fn transport(&mut self) -> &mut dyn Transport {
+        match &mut self.wire {
+            Wire::Pipes(pipes) => pipes,
+            Wire::Http(shim) => shim.as_mut(),
+        }
+    }
+
+    /// Time that the shim has spent keeping to a rate, which is no slowness of the server.
+    pub fn take_delay(&mut self) -> Duration {
+        match &mut self.wire {
+            Wire::Pipes(_) => Duration::ZERO,
+            Wire::Http(shim) => shim.take_delay(),
+        }
+    }
+
+    /// Starts whatever process the session needs.
+    pub fn open(&mut self, session: Session) -> anyhow::Result<()> {
+        if !self.is_http() {
+            let mut child = self.spawn()?;
+            let pipes = child.process.stdin.take().zip(child.process.stdout.take());
+            if let (Wire::Pipes(wire), Some((stdin, stdout))) = (&mut self.wire, pipes) {
+                wire.attach(session, stdin, stdout)?;
+            }
+            self.children.insert(session, child);
+        } else if self.is_ours && self.children.is_empty() {
+            self.start_http_server()?;
+        }
+        self.transport().open(session)
+    }
+
+    fn spawn(&mut self) -> anyhow::Result<Child> {
+        self.probe.iter_mut().try_for_each(|probe| probe.restore())?;
+        Ok(Child::new(self.sandbox.spawn()?, self.is_http(), self.echo_stderr))
+    }
+
+    fn is_listening(&self) -> bool {
+        matches!(&self.wire, Wire::Http(shim) if shim.is_listening())
+    }
+
+    fn start_http_server(&mut self) -> anyhow::Result<()> {
+        // Whoever listens there now is not confined, and would take every call that we think is.
+        if self.is_listening() {
+            bail!(
+                "something already listens at the URL\n  Try: stop it, or leave out the command to test it as it runs"
+            );
+        }
+        let mut child = self.spawn()?;
+        let deadline = Instant::now() + self.start_timeout;
+        while !self.is_listening() {
+            let cause = match child.wait(Duration::from_millis(10)) {
+                Some(status) => format!("the server ended with {status} before it listened at the URL"),
+                None if interrupt::requested() => "interrupted".to_owned(),
+                None if Instant::now() < deadline => continue,
+                None => format!(
+                    "nothing listens at the URL {} s after the server started",
+                    self.start_timeout.as_secs()
+                ),
+            };
+            return Err(start_error(
+                &cause,
+                &child.log().last_words(),
+                "check the URL's port, or raise `target.start_timeout_ms`",
+            ));
+        }
+        self.children.insert(0, child);
+        Ok(())
+    }
+
+    pub fn close(&mut self, session: Session, how: Closing) {
+        self.transport().close(session, how);
+        if let Some(mut child) = (!self.is_http()).then(|| self.children.remove(&session)).flatten() {
+            child.wait(if how == Closing::Politely { POLITE_EXIT } else { Duration::ZERO });
+        }
+    }
+
+    /// Ends every process and puts the files back. Sessions must be closed first.
+    pub fn reset(&mut self) -> anyhow::Result<()> {
+        self.children.clear();
+        self.sandbox.reset()
+    }
+
+    /// How the session's process ended, if it does within this time.
+    pub fn exit(&mut self, session: Session, wait: Duration) -> Option<Exit> {
+        let child = self.child(session)?;
+        let status = child.wait(wait)?;
+        Some(Exit { step: 0, status, stderr_tail: child.log().last_words() })
+    }
+
+    pub fn last_words(&mut self, session: Session) -> String {
+        self.child(session).map(|child| child.log().last_words()).unwrap_or_default()
+    }
+
+    fn child(&mut self, session: Session) -> Option<&mut Child> {
+        let process = if self.is_http() { 0 } else { session };
+        self.children.get_mut(&process)
+    }
+
+    pub fn clear_logs(&self) {
+        self.children.values().for_each(|child| child.log().clear());
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.sandbox.warnings();
+        if let Wire::Http(shim) = &self.wire {
+            warnings.extend(shim.warnings());
+        }
+        warnings
+    }
+}
+
+/// The cause, what the server logged, and what to try.
+pub fn start_error(cause: &str, stderr: &str, advice: &str) -> anyhow::Error {
+    let logged: String =
+        printable(tail(stderr, SHOWN_STDERR)).lines().map(|line| format!("\n  | {line}")).collect();
+    let heading = if logged.is_empty() { "" } else { "\n  The server's stderr:" };
+    anyhow!("{cause}{heading}{logged}\n  Try: {advice}")
+}

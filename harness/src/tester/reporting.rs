@@ -1,0 +1,102 @@
+//! Decides which violations are news, and makes findings of those that hold up.
+
+use wallfacer_engine::finding::{Finding, Origin};
+use wallfacer_engine::program::Program;
+use wallfacer_engine::summary::Event;
+use wallfacer_engine::violation::{Check, Severity, Violation};
+
+use super::triage::Confirmed;
+use super::{Extra, Tester, relative};
+use crate::store::Store;
+
+/// How often a violation that does not hold up is looked into.
+const DOUBTS_PER_ID: u8 = 2;
+
+pub struct Found {
+    pub finding: Finding,
+    /// The program alone does not show it: it needs some that ran before.
+    pub needs_history: bool,
+}
+
+impl Tester {
+    pub(super) fn report(
+        &mut self,
+        program: &Program,
+        violations: &[Violation],
+        is_journaled: bool,
+        extra: Extra,
+    ) -> anyhow::Result<Vec<Found>> {
+        let mut findings = Vec::new();
+        let mut journal = None;
+        for violation in violations {
+            if !self.is_worth_confirming(violation) {
+                continue;
+            }
+            let journal = journal.get_or_insert_with(|| self.executor.take_journal());
+            let started = self.budget.start_triage(self.executor.stats.calls);
+            let confirmed = self.confirm(violation, program, is_journaled.then_some(&*journal), extra);
+            self.budget.end_triage(started, self.executor.stats.calls);
+            match confirmed? {
+                Some(confirmed) => {
+                    let is_new = confirmed.violation.id() == violation.id()
+                        || self.is_worth_confirming(&confirmed.violation);
+                    self.settle(violation);
+                    findings.extend(is_new.then(|| self.record(confirmed)));
+                }
+                None => *self.doubts.entry(violation.id()).or_default() += 1,
+            }
+        }
+        Ok(findings)
+    }
+
+    fn is_worth_confirming(&mut self, violation: &Violation) -> bool {
+        let id = violation.id();
+        if self.settled.contains(&id) || self.settled.contains(&family(violation)) {
+            return false;
+        }
+        if let Some(accepted) = self.baseline.accepts(&id).cloned() {
+            self.emit(Event::Accepted(accepted));
+            self.settle(violation);
+            return false;
+        }
+        self.doubts.get(&id).is_none_or(|doubts| *doubts < DOUBTS_PER_ID)
+    }
+
+    fn settle(&mut self, violation: &Violation) {
+        self.settled.extend([violation.id(), family(violation)]);
+    }
+
+    /// Makes a finding of a confirmed violation: rated, redacted, stored and announced.
+    pub fn record(&mut self, Confirmed { violation, program, stability, needs_history }: Confirmed) -> Found {
+        self.settle(&violation);
+        let config = &self.settings.config;
+        let transport = if self.executor.server.is_http() { "http" } else { "stdio" };
+        let origin = Origin { seed: self.settings.seed, transport, timeout_ms: config.target.timeout_ms };
+        let mut finding = Finding::new(violation, program, stability, origin);
+        // A rating for a whole kind does not reach its minor notes.
+        let by_kind = config.severity.get(finding.kind.name()).filter(|_| finding.severity != Severity::Low);
+        let rated = config
+            .severity
+            .get(&finding.check.to_string())
+            .or(by_kind)
+            .and_then(|rating| rating.parse().ok());
+        let forbidden = (finding.check == Check::OutboundRequest && config.sandbox.forbid_outbound)
+            .then_some(Severity::High);
+        finding.severity = rated.or(forbidden).unwrap_or(finding.severity);
+        finding.location.iter_mut().for_each(|location| location.file = relative(location.file.as_ref()));
+        self.redactor.finding(&mut finding);
+        if let Some(Err(error)) = self.stores.then(|| Store::new(&config.output.corpus_dir).save(&finding)) {
+            self.warn(format!("finding {} is not stored: {error:#}", finding.id));
+        }
+        self.emit(Event::Found(Box::new(finding.clone())));
+        Found { finding, needs_history }
+    }
+}
+
+/// Noise that quotes data has endless variants, so each tool is faulted for it once.
+fn family(violation: &Violation) -> String {
+    match violation.check {
+        Check::StdoutNoise => format!("noise {}", violation.subject),
+        _ => violation.id(),
+    }
+}

@@ -1,0 +1,236 @@
+//! From a suspicion to a reproducer: show it again on a fresh server, shrink it, and see how reliable it is.
+
+use wallfacer_engine::finding::Stability;
+use wallfacer_engine::oracle::Oracle;
+use wallfacer_engine::program::{Action, Program, UNKNOWN_TOOL};
+use wallfacer_engine::reduce::reduce;
+use wallfacer_engine::search::defuse;
+use wallfacer_engine::violation::{Check, Proof, Violation};
+
+use super::{Extra, Tester};
+use crate::executor::{Journal, Patience};
+
+/// How often a program whose outcome depends on timing is tried.
+const RACE_RUNS: usize = 3;
+/// Checks that one call shows whatever came before, so that its reduction needs no restarts.
+const STATELESS: [Check; 8] = [
+    Check::Crash,
+    Check::Hang,
+    Check::StdoutNoise,
+    Check::Protocol,
+    Check::OutputSchema,
+    Check::ErrorLeak,
+    Check::UnhandledException,
+    Check::ToolPoisoning,
+];
+
+pub struct Confirmed {
+    pub violation: Violation,
+    pub program: Program,
+    pub stability: Stability,
+    pub needs_history: bool,
+}
+
+/// A program that has shown a violation on a fresh server.
+#[derive(Clone)]
+struct Witness {
+    violation: Violation,
+    program: Program,
+}
+
+impl Witness {
+    fn as_confirmed(&self, stability: Stability) -> Confirmed {
+        Confirmed {
+            violation: self.violation.clone(),
+            program: self.program.clone(),
+            stability,
+            needs_history: false,
+        }
+    }
+}
+
+fn depends_on_timing(program: &Program) -> bool {
+    program.steps.iter().any(|step| step.parallel || matches!(step.action, Action::Wait { .. }))
+}
+
+impl Tester {
+    /// `None` if the violation does not hold up.
+    pub(super) fn confirm(
+        &mut self,
+        suspect: &Violation,
+        program: &Program,
+        journal: Option<&Journal>,
+        extra: Extra,
+    ) -> anyhow::Result<Option<Confirmed>> {
+        let (mut witness, mut misses) = (None, 0);
+        while witness.is_none() && misses < if depends_on_timing(program) { RACE_RUNS } else { 1 } {
+            witness = self.show_again(suspect, program, Patience::Learned, extra)?;
+            misses += usize::from(witness.is_none());
+        }
+        let needs_history = witness.is_none();
+        let allowance = self.budget.allowance(self.executor.stats.calls, 2);
+        for history in journal.filter(|_| needs_history).into_iter().flat_map(Journal::histories) {
+            if witness.is_some()
+                || !allowance.has_room(self.executor.stats.calls + history.steps.len() as u64)
+            {
+                break;
+            }
+            (witness, misses) = (self.show_again(suspect, &history, Patience::Learned, extra)?, 0);
+        }
+        let Some(witness) = witness else {
+            // A process that ended did end, whether or not it does so again.
+            let seen = Witness { violation: suspect.clone(), program: program.clone() };
+            return Ok((suspect.check == Check::Crash).then(|| seen.as_confirmed(Stability::OneShot)));
+        };
+        if self.settled.contains(&witness.violation.id()) {
+            return Ok(Some(witness.as_confirmed(Stability::Stable)));
+        }
+        if !self.passes_control(&witness, extra)? {
+            return Ok(None);
+        }
+        let witness = self.blame_no_tool(witness, extra)?;
+        let confirmed = self.reduce_and_verify(witness, self.reduces || needs_history, extra)?;
+        Ok(confirmed.map(|confirmed| {
+            let stability = if misses > 0 { Stability::Flaky } else { confirmed.stability };
+            Confirmed { stability, needs_history, ..confirmed }
+        }))
+    }
+
+    /// Shrinks a program that has just shown `violation` on a fresh server. `None` if that does not hold up.
+    pub fn minimize(
+        &mut self,
+        violation: Violation,
+        program: Program,
+        mut extra: Option<&mut dyn Oracle>,
+    ) -> anyhow::Result<Option<Confirmed>> {
+        self.reduce_and_verify(Witness { violation, program }, true, &mut extra)
+    }
+
+    fn reduce_and_verify(
+        &mut self,
+        witness: Witness,
+        reduces: bool,
+        extra: Extra,
+    ) -> anyhow::Result<Option<Confirmed>> {
+        let Witness { violation, program } = &witness;
+        let reduced =
+            if reduces && violation.reducible { self.shrink(&witness, extra)? } else { program.clone() };
+        if reduced != *program
+            && let Some(confirmed) = self.verify(violation, &reduced, extra)?
+        {
+            return Ok(Some(confirmed));
+        }
+        let needs_proof = violation.check == Check::Hang || matches!(violation.proof, Proof::SameEvidence(_));
+        if !needs_proof && !depends_on_timing(program) {
+            return Ok(Some(witness.as_confirmed(Stability::Stable)));
+        }
+        Ok(self
+            .verify(violation, program, extra)?
+            .or_else(|| (!needs_proof).then(|| witness.as_confirmed(Stability::Flaky))))
+    }
+
+    /// The last word on a program, by the strictest rules.
+    fn verify(
+        &mut self,
+        violation: &Violation,
+        program: &Program,
+        extra: Extra,
+    ) -> anyhow::Result<Option<Confirmed>> {
+        let (is_hang, must_agree) =
+            (violation.check == Check::Hang, matches!(violation.proof, Proof::SameEvidence(_)));
+        let runs = if must_agree || (depends_on_timing(program) && !is_hang) { 2 } else { 1 };
+        let mut shown = Vec::new();
+        for _ in 0..runs {
+            let again = self.show_again(
+                violation,
+                program,
+                if is_hang { Patience::Doubled } else { Patience::Full },
+                extra,
+            )?;
+            shown.extend(again.filter(|again| again.violation.id() == violation.id()));
+        }
+        let agree = shown.len() == runs
+            && shown.iter().all(|witness| witness.violation.proof == shown[0].violation.proof);
+        let Some(witness) = shown.pop().filter(|_| agree || !must_agree) else { return Ok(None) };
+        Ok(self
+            .passes_control(&witness, extra)?
+            .then(|| witness.as_confirmed(if agree { Stability::Stable } else { Stability::Flaky })))
+    }
+
+    fn show_again(
+        &mut self,
+        suspect: &Violation,
+        program: &Program,
+        patience: Patience,
+        extra: Extra,
+    ) -> anyhow::Result<Option<Witness>> {
+        self.executor.refresh();
+        let (_, violations) = self.rerun(program, patience, extra)?;
+        // On a used server, the log that names a crash may be muddled by earlier calls. The fresh one's counts.
+        let is_it = |violation: &Violation| {
+            violation.id() == suspect.id()
+                || (suspect.check == Check::Crash && violation.check == Check::Crash)
+        };
+        Ok(violations
+            .into_iter()
+            .find(is_it)
+            .map(|violation| Witness { violation, program: program.clone() }))
+    }
+
+    fn passes_control(&mut self, witness: &Witness, extra: Extra) -> anyhow::Result<bool> {
+        Ok(witness.violation.proof != Proof::AbsentWhenSerial
+            || self
+                .show_again(&witness.violation, &witness.program.serialized(), Patience::Full, extra)?
+                .is_none())
+    }
+
+    /// If a tool that does not exist fails in the same way, the cause is common to all tools.
+    fn blame_no_tool(&mut self, witness: Witness, extra: Extra) -> anyhow::Result<Witness> {
+        let Witness { violation, program } = &witness;
+        let mut anonymous = program.clone();
+        match anonymous.steps.get_mut(violation.step).map(|step| &mut step.action) {
+            Some(Action::Call { tool, .. })
+                if matches!(violation.check, Check::Crash | Check::Hang) && !violation.common_to_tools =>
+            {
+                *tool = UNKNOWN_TOOL.to_owned();
+            }
+            _ => return Ok(witness),
+        }
+        let (_, violations) = self.rerun(&anonymous, Patience::Learned, extra)?;
+        let same = violations.into_iter().find(|other| {
+            (other.check, &other.cause, other.step) == (violation.check, &violation.cause, violation.step)
+        });
+        Ok(same.map_or(witness, |violation| Witness { violation, program: anonymous }))
+    }
+
+    fn shrink(&mut self, witness: &Witness, extra: Extra) -> anyhow::Result<Program> {
+        let (id, is_stateless) = (witness.violation.id(), STATELESS.contains(&witness.violation.check));
+        let mut steps = witness.program.steps.len();
+        let allowance = self.budget.allowance(self.executor.stats.calls, if steps > 16 { 2 } else { 8 });
+        let mut failure = None;
+        let reduced = reduce(&witness.program, &mut |candidate| {
+            if !allowance.has_room(self.executor.stats.calls + candidate.steps.len() as u64) {
+                return None;
+            }
+            // Half a URL may name a real host.
+            let mut defused = candidate.clone();
+            defuse(&mut defused, &self.executor.catalog);
+            if defused != *candidate {
+                return Some(false);
+            }
+            if steps > 1 || !is_stateless {
+                self.executor.refresh();
+            }
+            let (_, violations) = self
+                .rerun(candidate, Patience::Learned, extra)
+                .map_err(|error| failure = Some(error))
+                .ok()?;
+            let fails = violations
+                .iter()
+                .any(|violation| violation.id() == id && violation.severity >= witness.violation.severity);
+            steps = if fails { candidate.steps.len() } else { steps };
+            Some(fails)
+        });
+        failure.map_or(Ok(reduced), Err)
+    }
+}

@@ -1,0 +1,10 @@
+//! The `wallfacer` binary against live servers. One test binary, since each takes seconds to link.
+
+mod campaigns;
+mod coverage;
+mod fuzzing;
+mod http;
+mod protocol;
+mod rules;
+mod sandbox;
+mod support;
