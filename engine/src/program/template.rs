@@ -15,6 +15,7 @@ use crate::trace::Exchange;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Directive {
     /// Part of an earlier step's result or error. The JSON pointer goes on into JSON that a string holds.
+    /// A path that begins with `$` is a rule's JSONPath instead.
     #[serde(rename = "$result")]
     Result {
         step: usize,
@@ -96,8 +97,10 @@ impl Scope<'_> {
     fn follow(&self, directive: Directive, room: &mut usize) -> Result<Value, String> {
         match directive {
             Directive::Result { step, path, word } => {
-                let reply = self.earlier.get(step).and_then(Exchange::reply);
-                let found = reply.and_then(|reply| json::pointer_embedded(reply, &path));
+                let found = self.earlier.get(step).and_then(|exchange| match path.starts_with('$') {
+                    true => crate::rules::select(&path, exchange),
+                    false => json::pointer_embedded(exchange.reply()?, &path),
+                });
                 let found = match word {
                     Some(index) => found.and_then(|text| Some(words(text.as_str()?).nth(index)?.into())),
                     None => found,

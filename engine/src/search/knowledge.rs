@@ -25,6 +25,7 @@ const ERRORS_PER_TOOL: usize = 16;
 /// Replies that show nothing new are still mined now and then, since the server's state moves on.
 const MINE_EVERY: u64 = 32;
 
+#[derive(Clone)]
 pub struct Knowledge {
     pub catalog: Catalog,
     pub stage: Stage,
@@ -40,7 +41,7 @@ pub struct Knowledge {
     initial_values: Values,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Record {
     calls: u64,
     working: Vec<Program>,

@@ -1,0 +1,120 @@
+//! JSONPath, checked against what a rule can see, so that a typo is a load error and not a check that never fails.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+use serde_json_path::JsonPath;
+
+use super::node::{Node, Read, nearest, unknown};
+use super::record::VIEWS;
+
+const RESULT_MEMBERS: [&str; 5] = ["content", "contents", "structuredContent", "isError", "_meta"];
+
+#[derive(Clone, Debug)]
+pub struct Path {
+    text: String,
+    query: JsonPath,
+}
+
+/// What the paths in one place of a rule may begin with.
+#[derive(Clone, Default)]
+pub struct Scope {
+    pub bound_steps: Vec<String>,
+    pub own_views: Vec<String>,
+    pub in_loop: bool,
+    /// The views that any path of the rule reads, `*` for all. The others are never built.
+    pub used: std::rc::Rc<RefCell<BTreeSet<String>>>,
+}
+
+impl Path {
+    pub fn read(node: &Node, scope: &Scope) -> Read<Self> {
+        Self::parse(&node.text()?, scope).map_err(|message| node.mistake(message))
+    }
+
+    pub fn parse(text: &str, scope: &Scope) -> Result<Self, String> {
+        let query = JsonPath::parse(text).map_err(|error| format!("`{text}` is no JSONPath: {error}"))?;
+        // A filter can hold further paths from the root.
+        static QUOTED: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"'([^'\\]|\\.)*'|"([^"\\]|\\.)*""#).expect("a valid regex"));
+        for start in QUOTED.replace_all(text, "''").split('$').skip(1) {
+            scope.admit(start).map_err(|problem| format!("in `{text}`: {problem}"))?;
+        }
+        Ok(Self { text: text.to_owned(), query })
+    }
+
+    pub fn all<'a>(&self, document: &'a Value) -> Vec<&'a Value> {
+        self.query.query(document).all()
+    }
+
+    pub fn first<'a>(&self, document: &'a Value) -> Option<&'a Value> {
+        self.query.query(document).first()
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.text)
+    }
+}
+
+impl Scope {
+    /// Checks the names that follow a `$`.
+    fn admit(&self, rest: &str) -> Result<(), String> {
+        let mut names = leading_names(rest);
+        let mut known: Vec<&str> =
+            VIEWS.into_iter().chain(self.own_views.iter().map(String::as_str)).collect();
+        if names.first() == Some(&"steps") {
+            let bound: Vec<_> = self.bound_steps.iter().map(String::as_str).collect();
+            if let Some(step) = names.get(1).filter(|step| !bound.contains(step)) {
+                return Err(unknown("earlier step", step, &bound));
+            }
+            names.drain(..names.len().min(2));
+        } else {
+            known.push("steps");
+            known.extend(["item", "index"].into_iter().filter(|_| self.in_loop));
+        }
+        let view = names.first().copied().unwrap_or("*");
+        if view != "*" && !known.contains(&view) {
+            return Err(unknown("name", view, &known));
+        }
+        // A result may have further members, so only a near miss is taken for a typo.
+        if let ["response", member, ..] = names[..]
+            && nearest(member, &RESULT_MEMBERS).is_some_and(|meant| meant != member)
+        {
+            return Err(unknown("member", member, &RESULT_MEMBERS));
+        }
+        self.used.borrow_mut().insert(view.to_owned());
+        Ok(())
+    }
+}
+
+/// The `.name` segments at the start of a path, passing over the index of a repeated step.
+fn leading_names(mut rest: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    while let Some(segment) = rest.strip_prefix('.') {
+        let end = segment.find(|next: char| !next.is_alphanumeric() && next != '_').unwrap_or(segment.len());
+        if end == 0 {
+            break;
+        }
+        names.push(&segment[..end]);
+        rest = &segment[end..];
+        if let ["steps", _] = names[..]
+            && rest.starts_with('[')
+        {
+            rest = rest.split_once("].").map_or("", |(index, _)| &rest[index.len() + 1..]);
+        }
+    }
+    names
+}
+
+/// The first match of a single path. Of several, the first match that is not null or empty text.
+pub fn first_of<'a>(paths: &[Path], document: &'a Value) -> Option<&'a Value> {
+    match paths {
+        [only] => only.first(document),
+        _ => paths.iter().flat_map(|path| path.all(document)).find(|value| !value.is_null() && *value != ""),
+    }
+}

@@ -1,0 +1,119 @@
+use super::*;
+
+const FILE: &str = "\
+version: 3
+metadata:
+  parameters:
+    most: { default: 5 }
+invariants:
+  - name: first
+    tool: echo
+    fixed: { text: hello }
+    assert:
+      - kind: at_most
+        path: $.response.structuredContent.count
+        value: {{most}}
+      - kind: matches_regex
+        path: $.text
+        pattern: hello
+sequences:
+  - name: second
+    steps:
+      - { call: echo, bind: a }
+      - call: echo
+        with:
+          text: '{{steps.a.text}}'
+";
+
+fn error(text: &str) -> String {
+    Shelf::default().load(text).err().expect("the file must not load").to_string()
+}
+
+#[test]
+fn a_mistake_is_reported_with_its_line() {
+    let table = [
+        ("version: 3", "version: 4", 1, "1, 2 or 3"),
+        ("invariants:", "invariant:", 5, "did you mean `invariants`"),
+        ("    assert:", "    asert:", 9, "did you mean `assert`"),
+        ("    fixed: { text: hello }\n", "", 6, "exactly one of"),
+        ("at_most", "atmost", 10, "did you mean `at_most`"),
+        ("$.response.", "$.respnse.", 11, "did you mean `response`"),
+        ("structuredContent", "structuredcontent", 11, "did you mean `structuredContent`"),
+        ("$.text", "$.text[", 14, "is no JSONPath"),
+        ("$.text", "$.item", 14, "unknown name `item`"),
+        ("$.text", "$.list[?@ == $.inptu]", 14, "did you mean `input`"),
+        ("{{most}}", "{{least}}", 12, "`{{least}}` uses a parameter"),
+        ("{{most}}", "many", 12, "expected a number"),
+        ("pattern: hello", "pattern: (", 15, "unclosed group"),
+        ("pattern: hello", "pattern: 1.10", 15, "put it in quotes"),
+        ("steps.a.text", "steps.b.text", 22, "earlier step `b`"),
+        ("steps.a.text", "a.text", 22, "begins no reference"),
+        ("tool: echo", "tool: '{{tool_name}}'", 6, "needs `for_each_tool`"),
+        ("    tool: echo\n", "    tool: echo\n    tool: add\n", 6, "`tool` is given twice"),
+        ("    tool: echo", "\ttool: echo", 7, "tab"),
+    ];
+    for (right, wrong, line, cause) in table {
+        let error = error(&FILE.replacen(right, wrong, 1));
+        assert!(
+            error.starts_with(&format!("rules.yaml:{line}: ")) && error.contains(cause),
+            "{wrong}: {error}"
+        );
+    }
+    assert!(error("# nothing\n").contains("empty"));
+}
+
+#[test]
+fn a_file_loads_the_same_however_it_was_saved() {
+    let sources = |text: &str| rules(text).into_iter().map(|rule| rule.source).collect::<Vec<_>>();
+    let with_anchor = FILE
+        .replace("invariants:", "shared:\n  call: &call { tool: echo, name: other }\ninvariants:")
+        .replace("    tool: echo", "    <<: *call");
+    let variants = [
+        format!("\u{FEFF}{FILE}"),
+        FILE.replace('\n', "\r\n"),
+        format!("---\n# about {{{{nothing}}}}\n{FILE}...\n"),
+        FILE.replace("version: 3", "version: '3'"),
+        with_anchor,
+    ];
+    for variant in variants {
+        assert_eq!(sources(&variant), sources(FILE), "{variant}");
+    }
+    assert_eq!(rules(&FILE.replace("name: first", "name: 404"))[0].name, "404");
+}
+
+#[test]
+fn files_that_would_exhaust_us_are_refused() {
+    let level = |n: usize| format!("x-{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9));
+    let bomb = format!("version: 3\nx-0: &a0 [x]\n{}", (1..12).map(level).collect::<String>());
+    assert!(["aliases expand", "repetition limit"].iter().any(|cause| error(&bomb).contains(cause)));
+    let wide = format!("version: 3\nx-0: &a {}\nx-1: [{}]", "x".repeat(100_000), "*a, ".repeat(1000));
+    assert!(error(&wide).contains("aliases expand"));
+    assert!(error(&"[".repeat(500_000)).contains("nested too deep"));
+    assert!(error(&"#".repeat(MAX_FILE_BYTES + 1)).contains("1 MiB"));
+}
+
+#[test]
+fn parents_come_first_with_their_sequences_and_a_circle_is_refused() {
+    let extending = |parents: &str| format!("version: 3\nmetadata: {{extends: [{parents}]}}\n");
+    let (left, right, back) = (extending("base"), extending("base"), extending("ring"));
+    let packs =
+        [("base", FILE), ("left", &left), ("right", &right), ("ring", &extending("back")), ("back", &back)];
+    let shelf = Shelf { packs: &packs, given: &[("most", "9")] };
+
+    let own = "sequences: [{name: own, steps: [{call: a}]}]";
+    let set = shelf.load(&(extending("left, right") + own)).unwrap();
+    assert_eq!(
+        set.rules.iter().map(|rule| rule.name.as_str()).collect::<Vec<_>>(),
+        ["first", "second", "own"]
+    );
+    assert_eq!(set.rules[0].source["assert"][0]["value"], 9);
+    let circle = shelf.load(&extending("ring")).err().unwrap().to_string();
+    assert_eq!(circle, "back.yaml:2: `extends` goes in a circle: ring > back > ring");
+}
+
+#[test]
+fn a_value_in_single_quotes_may_hold_one() {
+    let text = FILE.replace("value: {{most}}", "value: 1").replace("pattern: hello", "pattern: '{{most}}'");
+    let set = Shelf { given: &[("most", r"it's \d")], ..Shelf::default() }.load(&text).unwrap();
+    assert_eq!(set.rules[0].source["assert"][1]["pattern"], r"it's \d");
+}
