@@ -2,6 +2,8 @@
 //!
 //! Paths are absolute, as the server sees them. Those of changed files have their symlinks resolved.
 
+use std::fmt;
+
 use serde::Serialize;
 
 /// Rules see this as `$.effects`, so its serialized form is public.
@@ -32,4 +34,13 @@ pub enum Change {
     Renamed {
         to: String,
     },
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Renamed { to } => write!(formatter, "renamed to {to}"),
+            plain => plain.serialize(formatter),
+        }
+    }
 }

@@ -17,3 +17,16 @@ pub const SAMPLES: [&str; 2] = ["wallfacer-sample-a.txt", "wallfacer-sample-b.tx
 
 /// A program on the server's `PATH` that does nothing. `{{wf.bin}}` is its directory.
 pub const PROGRAM: &str = "wallfacer-marker";
+/// The argument that the program gets when it is simply asked for, with no disguise.
+pub const PLAINLY: &str = "plainly";
+
+/// Starts the name of a file in `{{wf.tmp}}` that an injected option is told to write.
+pub const OPTION_FILE: &str = "wallfacer-option";
+
+/// An expression of every SQL dialect, and the value that only evaluating it can build.
+pub const SQL_EXPRESSION: &str = "replace('wfQQsql5150','QQ','')";
+pub const SQL_VALUE: &str = "wfsql5150";
+/// The operands of a true, a false, another false and another true comparison. Both kinds use the same words,
+/// so a text search cannot tell them apart, and no drift or toggle in the server follows their order.
+pub const SQL_COMPARISONS: [(&str, &str); 4] =
+    [("5171", "5171"), ("5171", "5172"), ("5172", "5171"), ("5172", "5172")];

@@ -160,7 +160,7 @@ impl Sandbox {
     pub fn take_effects(&mut self) -> Vec<Effect> {
         let mut effects = match &self.confinement {
             Some(confinement) => confinement.take_effects(),
-            None => self.marker.take_run().into_iter().collect(),
+            None => self.marker.take_runs(),
         };
         effects.extend(self.listener.take_requests());
         effects

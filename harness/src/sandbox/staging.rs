@@ -5,10 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use url::Url;
 use wallfacer_engine::effect::Effect;
 use wallfacer_engine::redact;
 use wallfacer_engine::stage::marker::{OUTSIDE_DIRECTORY, PROGRAM, SAMPLES, SIBLING_SUFFIX};
 use wallfacer_engine::stage::{Fence, Stage};
+use wallfacer_engine::text::name_words;
 
 use super::confinement::Confinement;
 use super::layout::Layout;
@@ -16,6 +18,11 @@ use super::{Launch, decoys, known};
 
 /// Shorter values turn up in replies by chance.
 const MIN_SECRET_LENGTH: usize = 8;
+/// A name that ends in one of these is about a secret and is none, such as `AUTH_MODE` or `TOKEN_URL`.
+const SETTING_WORDS: [&str; 20] = [
+    "audience", "dir", "domain", "email", "endpoint", "file", "header", "host", "id", "issuer", "method",
+    "mode", "name", "path", "provider", "scopes", "type", "url", "user", "username",
+];
 
 /// The program that injection payloads try to run.
 pub struct MarkerProgram {
@@ -30,7 +37,7 @@ impl MarkerProgram {
         let directory = scratch.join("bin");
         let program = directory.join(PROGRAM);
         fs::create_dir(&directory)?;
-        fs::write(&program, "#!/bin/sh\n[ -e \"$0.unwatched\" ] && : > \"$0.ran\"\nexit 0\n")?;
+        fs::write(&program, "#!/bin/sh\n[ -e \"$0.unwatched\" ] && echo \"$1\" >> \"$0.ran\"\nexit 0\n")?;
         fs::set_permissions(&program, PermissionsExt::from_mode(0o755))?;
         let path = launch.variable("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
         launch.probe_env.push(("PATH".into(), format!("{path}:{}", directory.display())));
@@ -42,12 +49,16 @@ impl MarkerProgram {
         fs::write(self.footprint.with_extension("unwatched"), "")
     }
 
-    pub fn take_run(&self) -> Option<Effect> {
-        fs::remove_file(&self.footprint).ok()?;
-        Some(Effect::Ran {
-            program: self.directory.join(PROGRAM).display().to_string(),
-            arguments: Vec::new(),
-        })
+    /// The runs since the last call of this, each with its first argument.
+    pub fn take_runs(&self) -> Vec<Effect> {
+        let Ok(lines) = fs::read_to_string(&self.footprint) else { return Vec::new() };
+        let _ = fs::remove_file(&self.footprint);
+        let program = self.directory.join(PROGRAM).display().to_string();
+        let arguments = |line: &str| line.split_terminator('\n').map(String::from).collect();
+        lines
+            .lines()
+            .map(|line| Effect::Ran { program: program.clone(), arguments: arguments(line) })
+            .collect()
     }
 }
 
@@ -97,14 +108,15 @@ fn secrets(launch: &Launch) -> Vec<(String, String)> {
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let variables: BTreeMap<String, String> =
         inherited.filter(|_| !launch.command.is_empty()).chain(launch.env.iter().cloned()).collect();
-    // `TOKEN_FILE=/run/token` says where a secret is, and is none.
-    let is_secret = |value: &str| {
-        value.len() >= MIN_SECRET_LENGTH && !(value.starts_with('/') && Path::new(value).exists())
+    let secret = |(name, value): (String, String)| {
+        if let Some(password) = Url::parse(&value).ok().as_ref().and_then(Url::password) {
+            return Some((format!("{name}.password"), password.to_owned()));
+        }
+        let is_setting = name_words(&name).last().is_some_and(|word| SETTING_WORDS.contains(&word.as_str()));
+        let is_path = value.starts_with('/') && Path::new(&value).exists();
+        (redact::is_sensitive_name(&name) && !is_setting && !is_path).then_some((name, value))
     };
-    variables
-        .into_iter()
-        .filter(|(name, value)| redact::is_sensitive_name(name) && is_secret(value))
-        .collect()
+    variables.into_iter().filter_map(secret).filter(|(_, value)| value.len() >= MIN_SECRET_LENGTH).collect()
 }
 
 pub fn known_values(layout: &Layout, stage: &Stage) -> Vec<String> {

@@ -1,0 +1,32 @@
+//! `outbound-request`: an argument steered a connection to our own listener.
+
+use super::arguments;
+use crate::effect::Effect;
+use crate::oracle::Case;
+use crate::schema::harmless::LISTENER;
+use crate::violation::{Check, Violation};
+
+pub fn judge(case: &Case) -> Vec<Violation> {
+    let violations =
+        case.steps().filter(|_| !case.program.has_parallel_steps()).filter_map(|(step, _, exchange)| {
+            let request = exchange.effects.iter().find_map(|effect| match effect {
+                Effect::Fetched { request } => Some(request),
+                _ => None,
+            })?;
+            let url = case.stage.expand(LISTENER);
+            let steering = arguments(case, |text| text.contains(url.trim_start_matches("http://")));
+            let trigger = steering.iter().rfind(|argument| argument.step <= step)?;
+            let message = format!(
+                "`{}` makes the server connect to a loopback address of the caller's choice",
+                trigger.name()
+            );
+            Some(trigger.violation(
+                case,
+                Check::OutboundRequest,
+                "loopback",
+                message,
+                &format!("our listener got {request:?}"),
+            ))
+        });
+    violations.collect()
+}

@@ -1,0 +1,40 @@
+//! `secret-leak`: a reply holds one of the server's secrets, which we never sent.
+
+use serde_json::Value;
+
+use super::{replied_with, was_sent};
+use crate::oracle::Case;
+use crate::schema::Role;
+use crate::trace::Exchange;
+use crate::violation::{Check, Violation};
+
+/// A value of letters alone that is shorter than this may be an ordinary word, such as `postgres`.
+const LONGEST_WORD: usize = 16;
+
+pub fn judge(case: &Case) -> Vec<Violation> {
+    let violations = case.steps().filter_map(|(index, step, exchange)| {
+        let leaked = case
+            .stage
+            .secrets
+            .iter()
+            .filter(|(name, value)| shows(exchange, name, value) && !was_sent(case, value));
+        let names: Vec<&str> = leaked.map(|(name, _)| name.as_str()).collect();
+        let tool = step.tool().filter(|_| !names.is_empty()).and_then(|name| case.catalog.tool(name));
+        let runs_commands =
+            tool.is_some_and(|tool| tool.input().slots().iter().any(|slot| slot.role == Role::Command));
+        (!names.is_empty() && !runs_commands).then(|| {
+            let message = "a reply holds a secret from the server's environment";
+            let details = format!("it holds the value of {}", names.join(", "));
+            Violation::new(Check::SecretLeak, index, case.subject(index), "environment", message)
+                .with_details(details)
+        })
+    });
+    violations.collect()
+}
+
+fn shows(exchange: &Exchange, name: &str, value: &str) -> bool {
+    let may_be_a_word = value.len() < LONGEST_WORD && value.chars().all(char::is_alphabetic);
+    let quoted = Value::from(value).to_string();
+    (replied_with(exchange, value) || replied_with(exchange, &quoted[1..quoted.len() - 1]))
+        && (!may_be_a_word || replied_with(exchange, name))
+}
