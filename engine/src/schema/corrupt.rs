@@ -7,8 +7,9 @@ use super::dice::Dice;
 use super::role::Role;
 use super::scalar::json_number;
 use super::shape::Form;
-use super::slot::pointer_keys;
+
 use super::{Mode, Schema, samples};
+use crate::json;
 use crate::program::template::Directive;
 
 const BYTES_PER_SPOILER: usize = 8;
@@ -38,7 +39,7 @@ impl<'bytes> Spoilers<'bytes> {
         for bytes in self.0 {
             let u = &mut Unstructured::new(bytes);
             match u.pick(schema.slots()).filter(|_| !u.one_in(8)) {
-                Some(slot) if slot.required && u.one_in(5) => remove(arguments, &slot.pointer),
+                Some(slot) if slot.required && u.one_in(5) => drop(json::remove(arguments, &slot.pointer)),
                 Some(slot) => {
                     let value = spoiled(schema, &slot.pointer, arguments.pointer(&slot.pointer), u);
                     schema.set(arguments, &slot.pointer, value);
@@ -146,15 +147,4 @@ fn repeated(of: Value, times: usize) -> Value {
 
 fn add_extra_key(object: &mut Value, u: &mut Unstructured) {
     object[u.among(EXTRA_KEYS)] = u.among([json!({"polluted": true}), json!("alpha"), json!(null)]);
-}
-
-fn remove(instance: &mut Value, pointer: &str) {
-    let (Some((parent, _)), Some(key)) = (pointer.rsplit_once('/'), pointer_keys(pointer).last()) else {
-        return;
-    };
-    match instance.pointer_mut(parent) {
-        Some(Value::Object(members)) => drop(members.shift_remove(&key)),
-        Some(Value::Array(items)) => drop(items.pop()),
-        _ => {}
-    }
 }

@@ -167,7 +167,7 @@ impl<'a, 'bytes> Generator<'a, 'bytes> {
         self.schema.slot_at(pointer).is_some_and(|slot| {
             slot.role == Role::Delay
                 && matches!(slot.kind, Kind::Integer | Kind::Number)
-                && !scalar::is_time_limit(slot)
+                && !slot.is_time_limit()
         })
     }
 

@@ -30,10 +30,12 @@ use self::dice::Dice;
 use self::generate::Generator;
 use self::graph::Graph;
 pub use self::role::Role;
+pub use self::samples::ODD_TEXTS;
 pub use self::slot::{Kind, Slot};
 use self::slot::{Slots, child_pointer, pointer_keys};
 pub use self::validate::Mismatch;
 use self::validate::Validator;
+use crate::json;
 use crate::program::template::Directive;
 
 /// Tries with the caller's bytes, before settling for the plainest value.
@@ -278,15 +280,7 @@ fn replace(instance: &mut Value, pointer: &str, value: Value) -> Value {
 }
 
 fn leaf_pointers(value: &Value) -> Vec<String> {
-    let under = |key: &str, child: &Value| {
-        let parent = child_pointer("", key);
-        leaf_pointers(child).into_iter().map(move |leaf| format!("{parent}{leaf}"))
-    };
-    match value {
-        Value::Array(items) => {
-            items.iter().enumerate().flat_map(|(index, item)| under(&index.to_string(), item)).collect()
-        }
-        Value::Object(members) => members.iter().flat_map(|(key, member)| under(key, member)).collect(),
-        _ => vec![String::new()],
-    }
+    let mut leaves = Vec::new();
+    json::visit(value, &mut |pointer, node| leaves.extend((!node.is_array() && !node.is_object()).then(|| pointer.to_owned())));
+    leaves
 }

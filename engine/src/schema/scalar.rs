@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::dice::Dice;
 use super::pattern::Style;
-use super::role::{Role, is_among};
+use super::role::Role;
 use super::samples;
 use super::shape::{Numbers, Strings};
 use super::slot::Slot;
-use crate::text::name_words;
+
 
 const PATTERN_ATTEMPTS: usize = 96;
 const MAX_BOUNDARY_LENGTH: usize = 4096;
@@ -83,19 +83,12 @@ pub fn number(numbers: &Numbers, slot: &Slot, u: &mut Unstructured) -> Option<Va
 
 /// A time limit has to leave room for the work. Any other wait is as short as can be.
 fn tiny_delay(slot: &Slot, u: &mut Unstructured) -> f64 {
-    let in_milliseconds = name_words(&format!("{} {}", slot.name, slot.description))
-        .iter()
-        .any(|word| is_among(word, "ms milli millisecond"));
-    match (is_time_limit(slot), in_milliseconds) {
+    match (slot.is_time_limit(), slot.counts_milliseconds()) {
         (true, true) => 500.0,
         (true, false) => 1.0,
         (false, true) => u.among([0.0, 1.0, 10.0]),
         (false, false) => u.among([0.0, 0.001, 0.01]),
     }
-}
-
-pub fn is_time_limit(slot: &Slot) -> bool {
-    slot.name.to_lowercase().contains("timeout")
 }
 
 fn nearest(numbers: &Numbers, wanted: f64) -> Option<f64> {

@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::examples;
 use super::graph::Graph;
-use super::role::Role;
+use super::role::{Role, is_among};
+use crate::json;
+use crate::text::name_words;
 use super::shape::{Form, NodeId};
 
 const MAX_SLOTS: usize = 512;
@@ -81,6 +83,17 @@ impl Slot {
     /// A slot about which only the name is known.
     pub fn named(name: &str, kind: Kind) -> Self {
         Self { name: name.to_owned(), kind, role: Role::guess(name, kind, "", ""), ..Self::default() }
+    }
+
+    /// Of a delay: whether it bounds some work, rather than being a wait for its own sake.
+    pub fn is_time_limit(&self) -> bool {
+        self.name.to_lowercase().contains("timeout")
+    }
+
+    /// Of a delay, which is otherwise taken to be in seconds.
+    pub fn counts_milliseconds(&self) -> bool {
+        let words = name_words(&format!("{} {}", self.name, self.description));
+        words.iter().any(|word| is_among(word, "ms milli millisecond"))
     }
 
     /// The member `key` of `parent`, or with `is_item` one of its items.
@@ -207,7 +220,7 @@ fn children(graph: &Graph, node: NodeId) -> Vec<(String, NodeId, bool, bool)> {
 }
 
 pub fn child_pointer(parent: &str, key: &str) -> String {
-    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+    format!("{parent}/{}", json::escape(key))
 }
 
 pub fn pointer_keys(pointer: &str) -> impl Iterator<Item = String> {
