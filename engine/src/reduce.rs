@@ -68,11 +68,12 @@ impl Reducer<'_> {
     }
 
     fn simplify_settings(&mut self, index: usize) -> Option<()> {
-        let simplifications: [fn(&mut Step); 6] = [
+        let simplifications: [fn(&mut Step); 7] = [
             |step| step.parallel = false,
             |step| step.session = 0,
             |step| step.id = None,
             |step| step.answer = None,
+            |step| step.extra = Value::Null,
             |step| step.http = Default::default(),
             |step| {
                 if let Action::Open { client } = &mut step.action {

@@ -59,7 +59,7 @@ impl fmt::Display for Step {
         };
         line = shorten(&line, SHOWN_CHARACTERS);
         if let Value::Object(fields) = serde_json::json!(self) {
-            for key in ["session", "parallel", "id", "answer", "http"] {
+            for key in ["session", "parallel", "id", "answer", "extra", "http"] {
                 if let Some(value) = fields.get(key) {
                     line.push_str(&format!("  [{key}: {}]", shorten(&value.to_string(), SHOWN_CHARACTERS)));
                 }
@@ -85,7 +85,7 @@ mod tests {
     /// Every kind of step as format 1 was released. It must open in every later release.
     const VERSION_1: &str = r#"{"version":1,"steps":[
 {"open":{"revision":"2025-06-18","capabilities":{},"skip_handshake":true},"session":1},
-{"call":"add","arguments":{"a":{"$nest":3}},"parallel":true,"id":"x","answer":{"action":"decline"}},
+{"call":"add","arguments":{"a":{"$nest":3}},"parallel":true,"id":"x","answer":{"action":"decline"},"extra":{"task":{}}},
 {"cancel":1},
 {"request":"ping","http":{"verb":"GET","headers":[["accept",null]],"anonymous":true}},
 {"notify":"n","params":{}},

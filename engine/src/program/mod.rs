@@ -42,6 +42,9 @@ pub struct Step {
     /// A template for the result that we give to whatever the server asks during this step.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer: Option<Value>,
+    /// More members for a call's params, such as `_meta`. They are sent as they are.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub extra: Value,
     #[serde(default, skip_serializing_if = "is_default")]
     pub http: HttpOptions,
 }
@@ -155,7 +158,15 @@ impl Action {
 
 impl From<Action> for Step {
     fn from(action: Action) -> Self {
-        Self { action, session: 0, parallel: false, id: None, answer: None, http: HttpOptions::default() }
+        Self {
+            action,
+            session: 0,
+            parallel: false,
+            id: None,
+            answer: None,
+            extra: Value::Null,
+            http: HttpOptions::default(),
+        }
     }
 }
 

@@ -281,6 +281,8 @@ fn replace(instance: &mut Value, pointer: &str, value: Value) -> Value {
 
 fn leaf_pointers(value: &Value) -> Vec<String> {
     let mut leaves = Vec::new();
-    json::visit(value, &mut |pointer, node| leaves.extend((!node.is_array() && !node.is_object()).then(|| pointer.to_owned())));
+    json::visit(value, &mut |pointer, node| {
+        leaves.extend((!node.is_array() && !node.is_object()).then(|| pointer.to_owned()))
+    });
     leaves
 }

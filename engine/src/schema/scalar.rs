@@ -11,7 +11,6 @@ use super::samples;
 use super::shape::{Numbers, Strings};
 use super::slot::Slot;
 
-
 const PATTERN_ATTEMPTS: usize = 96;
 const MAX_BOUNDARY_LENGTH: usize = 4096;
 

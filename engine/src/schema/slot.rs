@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::examples;
 use super::graph::Graph;
 use super::role::{Role, is_among};
+use super::shape::{Form, NodeId};
 use crate::json;
 use crate::text::name_words;
-use super::shape::{Form, NodeId};
 
 const MAX_SLOTS: usize = 512;
 const MAX_DEPTH: usize = 7;

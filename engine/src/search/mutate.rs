@@ -78,14 +78,15 @@ pub fn mutate(
     (edited && program != parent && program.steps.len() <= MAX_STEPS).then_some(program)
 }
 
-/// A stored program without its sessions and pauses, which cost a hundred calls each and belong to the tactics.
+/// A stored program without its sessions, pauses and illegal messages, which are dear and belong to the
+/// tactics.
 fn usable(bytes: &[u8], knowledge: &Knowledge) -> Option<Program> {
     let stored = super::repair::fit(&Program::parse(bytes).ok()?, knowledge);
-    let mut program = stored.retaining(|index| {
-        !matches!(
-            stored.steps[index].action,
-            Action::Open { .. } | Action::Close { .. } | Action::Wait { .. }
-        )
+    let mut program = stored.retaining(|index| match &stored.steps[index].action {
+        Action::Call { .. } | Action::Notify { .. } => true,
+        // No schema would guard the first one's arguments, and the second never ends by itself.
+        Action::Request { method, .. } => !matches!(method.as_str(), "tools/call" | "subscriptions/listen"),
+        _ => false,
     });
     if !knowledge.http {
         program.steps.iter_mut().for_each(|step| step.session = 0);

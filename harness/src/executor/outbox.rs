@@ -25,7 +25,9 @@ impl Flight<'_> {
         };
         let message = match &step.action {
             Action::Call { tool, .. } => {
-                self.envelope(step.session, Some(id), "tools/call", json!({"name": tool, "arguments": sent}))
+                let mut params = step.extra.as_object().cloned().unwrap_or_default();
+                params.extend([("name".into(), json!(tool)), ("arguments".into(), sent.clone())]);
+                self.envelope(step.session, Some(id), "tools/call", params.into())
             }
             Action::Request { method, .. } => self.envelope(step.session, Some(id), method, sent.clone()),
             Action::Notify { method, .. } => self.envelope(step.session, None, method, sent.clone()),

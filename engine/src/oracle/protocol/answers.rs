@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    INVALID_PARAMS, METHOD_NOT_FOUND, Turn, UNKNOWN_METHOD, UNKNOWN_NAME, UNKNOWN_URI, UNKNOWN_VERSION, items, layout,
-    layouts,
+    INVALID_PARAMS, METHOD_NOT_FOUND, Turn, UNKNOWN_METHOD, UNKNOWN_NAME, UNKNOWN_URI, UNKNOWN_VERSION,
+    items, layout, layouts,
 };
 use crate::program::UNKNOWN_TOOL;
 use crate::revision::Revision;
@@ -67,10 +67,15 @@ fn tool_call(turn: &Turn, reply: &Value) -> Option<Violation> {
     if !turn.is_since(Revision::V2025_06_18) {
         return None;
     }
-    let of_type = (!turn.is_modern()).then(|| layout::judge(turn, "the result", &layouts::STRUCTURED_RESULT, result));
+    let of_type =
+        (!turn.is_modern()).then(|| layout::judge(turn, "the result", &layouts::STRUCTURED_RESULT, result));
     let lacks_text = result["content"].as_array().is_some_and(Vec::is_empty);
     // An SDK turns a returned empty list into no blocks at all.
-    let is_empty = |structured: &Value| structured.as_object().is_none_or(|all| all.values().all(|member| member.is_null() || member.as_array().is_some_and(Vec::is_empty)));
+    let is_empty = |structured: &Value| {
+        structured.as_object().is_none_or(|all| {
+            all.values().all(|member| member.is_null() || member.as_array().is_some_and(Vec::is_empty))
+        })
+    };
     of_type.flatten().or_else(|| {
         (lacks_text && !is_empty(&result["structuredContent"]))
             .then(|| turn.should("`structuredContent` is not repeated in a text block", result))
@@ -108,7 +113,8 @@ fn prompt(turn: &Turn, reply: &Value) -> Option<Violation> {
     let prompt = turn.case.catalog.prompts.iter().find(|prompt| prompt["name"] == params["name"])?;
     let given = params["arguments"].as_object().filter(|given| given.values().all(Value::is_string))?;
     let is_missing = |argument: &Value| {
-        argument["required"] == true && argument["name"].as_str().is_some_and(|name| !given.contains_key(name))
+        argument["required"] == true
+            && argument["name"].as_str().is_some_and(|name| !given.contains_key(name))
     };
     let cause = "a missing required prompt argument is not refused with -32602";
     items(&prompt["arguments"]).iter().any(is_missing).then(|| turn.should(cause, reply))
@@ -123,7 +129,8 @@ fn task(turn: &Turn, earlier: &[Turn], reply: &Value) -> Option<Violation> {
     let status = turn.exchange.result()?["status"].as_str()?;
     // Parallel requests may be served in either order.
     let before = turn.same_connection(earlier).filter(|other| !other.step.parallel);
-    let mut statuses = before.filter_map(|other| other.exchange.result()).filter(|task| task["taskId"] == *id);
+    let mut statuses =
+        before.filter_map(|other| other.exchange.result()).filter(|task| task["taskId"] == *id);
     statuses
         .any(|task| matches!(task["status"].as_str(), Some(old @ ("completed" | "failed" | "cancelled")) if old != status))
         .then(|| turn.must("a task leaves its final status", reply))

@@ -21,7 +21,9 @@ pub(super) fn judge(turn: &Turn) -> Option<Violation> {
         _ if !envelope["result"].is_null() || !envelope["error"].is_null() => {
             turn.must("a response has both `result` and `error`", envelope)
         }
-        Outcome::Error(Value::Null) => return Some(turn.must("a response has neither `result` nor `error`", envelope)),
+        Outcome::Error(Value::Null) => {
+            return Some(turn.must("a response has neither `result` nor `error`", envelope));
+        }
         Outcome::Error(error) => layout::judge(turn, "an error", &layouts::ERROR, error)?,
         _ if !reply.is_object() => return Some(turn.must("the result is not an object", reply)),
         _ if envelope.get("result").or(envelope.get("error")).is_some() => {
@@ -36,10 +38,13 @@ pub(super) fn judge(turn: &Turn) -> Option<Violation> {
 pub(super) fn judge_strays(turn: &Turn, turns: &[Turn]) -> Option<Violation> {
     let stray = turn.exchange.strays.first().filter(|_| turns.iter().all(is_beyond_reproach))?;
     let id = &stray["id"];
-    let so_far = || turns.iter().filter(|other| other.index <= turn.index && other.step.session == turn.step.session);
+    let so_far =
+        || turns.iter().filter(|other| other.index <= turn.index && other.step.session == turn.step.session);
     let cause = if id.is_null() {
-        let notified = so_far().any(|other| matches!(other.step.action, Action::Notify { .. } | Action::Open { .. }));
-        let all_answered = so_far().all(|other| !other.step.awaits_reply() || other.exchange.reply().is_some());
+        let notified =
+            so_far().any(|other| matches!(other.step.action, Action::Notify { .. } | Action::Open { .. }));
+        let all_answered =
+            so_far().all(|other| !other.step.awaits_reply() || other.exchange.reply().is_some());
         // An error with no id is the legal answer to a request that could not be read, and over HTTP to a
         // notification that was refused.
         match (notified && all_answered, stray.get("error")) {
@@ -59,7 +64,9 @@ pub(super) fn judge_strays(turn: &Turn, turns: &[Turn]) -> Option<Violation> {
 
 fn is_beyond_reproach(turn: &Turn) -> bool {
     let sent = &turn.exchange.sent;
-    let has_plain_id = |id: &Value| id.as_str().is_some_and(|id| !id.is_empty()) || id.as_u64().is_some_and(|id| id < 1 << 31);
+    let has_plain_id = |id: &Value| {
+        id.as_str().is_some_and(|id| !id.is_empty()) || id.as_u64().is_some_and(|id| id < 1 << 31)
+    };
     let is_legal = match &turn.step.action {
         Action::Raw { .. } | Action::Cancel { .. } | Action::Close { .. } => false,
         Action::Open { client } => !client.skip_handshake,

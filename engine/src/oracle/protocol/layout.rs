@@ -49,7 +49,11 @@ pub(super) fn judge(turn: &Turn, what: &str, layout: &Layout, value: &Value) -> 
         path if path.is_empty() => format!("{what} {}", flaw.problem),
         path => format!("in {what}, `{path}` {}", flaw.problem),
     };
-    Some(if flaw.is_minor || had_invalid_arguments(turn) { turn.should(cause, value) } else { turn.must(cause, value) })
+    Some(if flaw.is_minor || had_invalid_arguments(turn) {
+        turn.should(cause, value)
+    } else {
+        turn.must(cause, value)
+    })
 }
 
 fn is_echo(turn: &Turn, value: &Value) -> bool {
@@ -65,15 +69,20 @@ fn had_invalid_arguments(turn: &Turn) -> bool {
     };
     match turn.method() {
         "tools/call" => tool
-            .and_then(|tool| turn.case.catalog.tool(tool)?.input().ok())
-            .is_none_or(|schema| !schema.is_valid(arguments)),
-        "prompts/get" => !arguments.is_null() && !arguments.as_object().is_some_and(|all| all.values().all(Value::is_string)),
+            .and_then(|tool| turn.case.catalog.tool(tool))
+            .is_none_or(|tool| !tool.input().is_valid(arguments)),
+        "prompts/get" => {
+            !arguments.is_null()
+                && !arguments.as_object().is_some_and(|all| all.values().all(Value::is_string))
+        }
         _ => false,
     }
 }
 
 fn check<'v>(layout: &Layout, value: &'v Value, revision: Revision, flaws: &mut Vec<Flaw<'v>>) {
-    let mut flaw = |problem: &str, is_minor| flaws.push(Flaw { path: Vec::new(), problem: problem.into(), value, is_minor });
+    let mut flaw = |problem: &str, is_minor| {
+        flaws.push(Flaw { path: Vec::new(), problem: problem.into(), value, is_minor })
+    };
     match (layout, value) {
         (Layout::Anything, _)
         | (Layout::Text, Value::String(_))
@@ -82,22 +91,31 @@ fn check<'v>(layout: &Layout, value: &'v Value, revision: Revision, flaws: &mut 
         (Layout::Integer, _) if value.as_f64().is_some_and(|number| number.fract() == 0.0) => {}
         (Layout::Base64, Value::String(text)) if is_base64(text) => {}
         (Layout::OneOf(choices), Value::String(text)) if choices.contains(&text.as_str()) => {}
-        (Layout::List(item), Value::Array(items)) => items.iter().for_each(|value| check(item, value, revision, flaws)),
+        (Layout::List(item), Value::Array(items)) => {
+            items.iter().for_each(|value| check(item, value, revision, flaws))
+        }
         (Layout::Record(fields), Value::Object(_)) => {
             fields.iter().for_each(|(name, layout)| check_member(name, layout, value, revision, flaws));
         }
-        (Layout::Content, Value::Object(_)) => match layouts::content(value["type"].as_str().unwrap_or_default()) {
-            Some((since, layout)) => {
-                if since > revision {
-                    flaw("has a type that this revision lacks", true);
+        (Layout::Content, Value::Object(_)) => {
+            match layouts::content(value["type"].as_str().unwrap_or_default()) {
+                Some((since, layout)) => {
+                    if since > revision {
+                        flaw("has a type that this revision lacks", true);
+                    }
+                    check(layout, value, revision, flaws);
                 }
-                check(layout, value, revision, flaws);
+                None => flaw("has no known `type`", false),
             }
-            None => flaw("has no known `type`", false),
-        },
+        }
         (Layout::Contents, Value::Object(_)) => {
             let is_blob = !value["text"].is_string() && value.get("blob").is_some();
-            check(if is_blob { &layouts::BLOB_CONTENTS } else { &layouts::TEXT_CONTENTS }, value, revision, flaws);
+            check(
+                if is_blob { &layouts::BLOB_CONTENTS } else { &layouts::TEXT_CONTENTS },
+                value,
+                revision,
+                flaws,
+            );
         }
         (Layout::Text, _) => flaw("is not a string", false),
         (Layout::Base64, _) => flaw("is not base64", false),
@@ -110,9 +128,20 @@ fn check<'v>(layout: &Layout, value: &'v Value, revision: Revision, flaws: &mut 
     }
 }
 
-fn check_member<'v>(name: &'static str, layout: &Layout, object: &'v Value, revision: Revision, flaws: &mut Vec<Flaw<'v>>) {
+fn check_member<'v>(
+    name: &'static str,
+    layout: &Layout,
+    object: &'v Value,
+    revision: Revision,
+    flaws: &mut Vec<Flaw<'v>>,
+) {
     let (name, is_optional) = name.strip_suffix('?').map_or((name, false), |name| (name, true));
-    let flaw = |problem: &str| Flaw { path: Vec::new(), problem: problem.into(), value: object, is_minor: is_optional };
+    let flaw = |problem: &str| Flaw {
+        path: Vec::new(),
+        problem: problem.into(),
+        value: object,
+        is_minor: is_optional,
+    };
     let before = flaws.len();
     match object.get(name) {
         None if is_optional => {}

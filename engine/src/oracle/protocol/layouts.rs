@@ -3,12 +3,14 @@
 use super::layout::Layout::{self, *};
 use crate::revision::Revision;
 
-pub const LOG_LEVELS: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+pub const LOG_LEVELS: [&str; 8] =
+    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
 const OBJECT: Layout = Record(&[]);
 const ROLE: Layout = OneOf(&["user", "assistant"]);
 const ANNOTATIONS: Layout = Record(&[("audience?", List(&ROLE)), ("priority?", Number)]);
-const OBJECT_SCHEMA: Layout = Record(&[("type", OneOf(&["object"])), ("properties?", OBJECT), ("required?", List(&Text))]);
+const OBJECT_SCHEMA: Layout =
+    Record(&[("type", OneOf(&["object"])), ("properties?", OBJECT), ("required?", List(&Text))]);
 const TASK: Layout = Record(&[
     ("taskId", Text),
     ("status", OneOf(&["working", "input_required", "completed", "failed", "cancelled"])),
@@ -48,7 +50,8 @@ const RESOURCE: Layout = Record(&[
     ("size?", Number),
     ("annotations?", ANNOTATIONS),
 ]);
-const TEMPLATE: Layout = Record(&[("uriTemplate", Text), ("name", Text), ("description?", Text), ("mimeType?", Text)]);
+const TEMPLATE: Layout =
+    Record(&[("uriTemplate", Text), ("name", Text), ("description?", Text), ("mimeType?", Text)]);
 const PROMPT: Layout = Record(&[
     ("name", Text),
     ("description?", Text),
@@ -75,15 +78,19 @@ pub fn result(method: &str) -> Option<&'static Layout> {
         // Each tool is judged on its own, so that the finding can name it.
         "tools/list" => &Record(&[("tools", List(&Anything)), ("nextCursor?", Text)]),
         "resources/list" => &Record(&[("resources", List(&RESOURCE)), ("nextCursor?", Text)]),
-        "resources/templates/list" => &Record(&[("resourceTemplates", List(&TEMPLATE)), ("nextCursor?", Text)]),
+        "resources/templates/list" => {
+            &Record(&[("resourceTemplates", List(&TEMPLATE)), ("nextCursor?", Text)])
+        }
         "prompts/list" => &Record(&[("prompts", List(&PROMPT)), ("nextCursor?", Text)]),
         "resources/read" => &Record(&[("contents", List(&Contents))]),
-        "prompts/get" => {
-            &Record(&[("description?", Text), ("messages", List(&Record(&[("role", ROLE), ("content", Content)])))])
-        }
-        "completion/complete" => {
-            &Record(&[("completion", Record(&[("values", List(&Text)), ("total?", Integer), ("hasMore?", Boolean)]))])
-        }
+        "prompts/get" => &Record(&[
+            ("description?", Text),
+            ("messages", List(&Record(&[("role", ROLE), ("content", Content)]))),
+        ]),
+        "completion/complete" => &Record(&[(
+            "completion",
+            Record(&[("values", List(&Text)), ("total?", Integer), ("hasMore?", Boolean)]),
+        )]),
         "tasks/get" => &TASK,
         "tasks/list" => &Record(&[("tasks", List(&TASK)), ("nextCursor?", Text)]),
         _ => return None,
@@ -93,15 +100,21 @@ pub fn result(method: &str) -> Option<&'static Layout> {
 /// The params of a notification, or of a request to the client.
 pub fn params(method: &str) -> Option<&'static Layout> {
     Some(match method {
-        "notifications/message" => &Record(&[("level", OneOf(&LOG_LEVELS)), ("data", Anything), ("logger?", Text)]),
-        "notifications/progress" => {
-            &Record(&[("progressToken", Anything), ("progress", Number), ("total?", Number), ("message?", Text)])
+        "notifications/message" => {
+            &Record(&[("level", OneOf(&LOG_LEVELS)), ("data", Anything), ("logger?", Text)])
         }
+        "notifications/progress" => &Record(&[
+            ("progressToken", Anything),
+            ("progress", Number),
+            ("total?", Number),
+            ("message?", Text),
+        ]),
         "notifications/resources/updated" => &Record(&[("uri", Text)]),
         "notifications/subscriptions/acknowledged" => &Record(&[("notifications", OBJECT)]),
-        "sampling/createMessage" => {
-            &Record(&[("messages", List(&Record(&[("role", ROLE), ("content", Anything)]))), ("maxTokens", Number)])
-        }
+        "sampling/createMessage" => &Record(&[
+            ("messages", List(&Record(&[("role", ROLE), ("content", Anything)]))),
+            ("maxTokens", Number),
+        ]),
         "elicitation/create" => &Record(&[("message", Text), ("requestedSchema?", OBJECT_SCHEMA)]),
         _ => return None,
     })

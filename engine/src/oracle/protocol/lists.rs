@@ -34,9 +34,15 @@ pub(super) fn judge(turn: &Turn, earlier: &[Turn], revision: Revision) -> Vec<Vi
 
     if !entries.is_empty() && !is_declared {
         let cause = format!("{capability} are offered but not declared as a capability");
-        found.push(turn.must(cause, &turn.case.catalog.greeting).with_severity(Severity::Medium).for_all_tools());
+        found.push(
+            turn.must(cause, &turn.case.catalog.greeting).with_severity(Severity::Medium).for_all_tools(),
+        );
     }
-    if is_declared && member == capability && turn.params().is_null() && turn.error_code() == Some(METHOD_NOT_FOUND) {
+    if is_declared
+        && member == capability
+        && turn.params().is_null()
+        && turn.error_code() == Some(METHOD_NOT_FOUND)
+    {
         let cause = format!("{capability} are declared but `{method}` is not implemented");
         found.push(if turn.is_modern() { turn.must(cause, reply) } else { turn.should(cause, reply) });
     }
@@ -54,8 +60,10 @@ fn against_earlier_pages(turn: &Turn, earlier: &[Turn], member: &str, page: &Val
     if !cursor.is_null() && page["nextCursor"] == *cursor {
         return Some(turn.should("a page names its own cursor as the next, so the list never ends", cursor));
     }
-    let alike = |other: &&Turn| other.method() == turn.method() && other.exchange.revision == turn.exchange.revision;
-    let (before, old_page) = earlier.iter().rev().filter(alike).find_map(|other| Some((other, other.final_result()?)))?;
+    let alike =
+        |other: &&Turn| other.method() == turn.method() && other.exchange.revision == turn.exchange.revision;
+    let (before, old_page) =
+        earlier.iter().rev().filter(alike).find_map(|other| Some((other, other.final_result()?)))?;
     // SDKs ignore any cursor. Only a server that hands some out has code of its own to check them.
     if cursor == UNKNOWN_NAME && old_page["nextCursor"].is_string() {
         return Some(turn.should("an invalid cursor is accepted", turn.params()));
@@ -63,14 +71,16 @@ fn against_earlier_pages(turn: &Turn, earlier: &[Turn], member: &str, page: &Val
     if !turn.is_modern() {
         return None;
     }
-    if !cursor.is_null() && old_page["nextCursor"] == *cursor && old_page["cacheScope"] != page["cacheScope"] {
+    if !cursor.is_null() && old_page["nextCursor"] == *cursor && old_page["cacheScope"] != page["cacheScope"]
+    {
         return Some(turn.must("the pages of one list differ in `cacheScope`", &page["cacheScope"]));
     }
     // What is stored on a server is commonly listed as its resources.
     if before.params()["cursor"] != *cursor || member == "resources" {
         return None;
     }
-    let names = |page: &Value| items(&page[member]).iter().map(|entry| entry["name"].clone()).collect::<Vec<_>>();
+    let names =
+        |page: &Value| items(&page[member]).iter().map(|entry| entry["name"].clone()).collect::<Vec<_>>();
     let (old, new) = (names(old_page), names(page));
     let is_reordering = old.len() == new.len() && old.iter().all(|name| new.contains(name));
     // A list may change with time, which no trace can rule out, so both stay low.
@@ -85,7 +95,9 @@ fn judge_tool(turn: &Turn, tool: &Value, all: &[Value], revision: Revision) -> V
     }
     let name = tool["name"].as_str().unwrap_or_default();
     if found.is_empty() && revision >= Revision::V2025_11_25 {
-        found.extend(["inputSchema", "outputSchema"].into_iter().find_map(|key| invalid_schema(turn, tool, key)));
+        found.extend(
+            ["inputSchema", "outputSchema"].into_iter().find_map(|key| invalid_schema(turn, tool, key)),
+        );
         let is_allowed = |character: char| character.is_ascii_alphanumeric() || "_.-".contains(character);
         if !(1..=MAX_TOOL_NAME).contains(&name.len()) || !name.chars().all(is_allowed) {
             found.push(turn.should("a tool's name does not match [A-Za-z0-9_.-]{1,128}", &tool["name"]));
@@ -106,9 +118,13 @@ fn invalid_schema(turn: &Turn, tool: &Value, key: &str) -> Option<Violation> {
     let schema = tool.get(key).filter(|schema| schema.is_object())?;
     let (cause, fault, severity) = match Schema::compile(schema).err()? {
         // Which regular expressions are valid differs between engines.
-        Unusable::Invalid(fault) if fault.contains("\"regex\"") => ("has a pattern that is not ECMA-262", fault, Severity::Low),
+        Unusable::Invalid(fault) if fault.contains("\"regex\"") => {
+            ("has a pattern that is not ECMA-262", fault, Severity::Low)
+        }
         Unusable::Invalid(fault) => ("is not valid JSON Schema", fault, Severity::Medium),
-        Unusable::Unresolved(fault) => ("has a `$ref` or `$schema` that cannot be followed", fault, Severity::Low),
+        Unusable::Unresolved(fault) => {
+            ("has a `$ref` or `$schema` that cannot be followed", fault, Severity::Low)
+        }
         Unusable::Unsatisfiable(_) => return None,
     };
     Some(turn.must(format!("a tool's `{key}` {cause}"), schema).with_details(fault).with_severity(severity))

@@ -11,13 +11,18 @@ pub(super) fn judge(turn: &Turn, earlier: &[Turn], revision: Revision) -> Vec<Vi
     let judged = messages.filter_map(|(position, message)| {
         let method = message["method"].as_str()?;
         let of_role = match message.get("id") {
-            _ if message["jsonrpc"] != "2.0" => Some(turn.must("a message lacks `\"jsonrpc\": \"2.0\"`", message)),
-            Some(_) if method.starts_with("notifications/") => Some(turn.must("a notification has an id", message)),
+            _ if message["jsonrpc"] != "2.0" => {
+                Some(turn.must("a message lacks `\"jsonrpc\": \"2.0\"`", message))
+            }
+            Some(_) if method.starts_with("notifications/") => {
+                Some(turn.must("a notification has an id", message))
+            }
             Some(_) => request(turn, earlier, position, revision),
             None if method == "notifications/message" => log_message(turn, earlier, message),
             None => None,
         };
-        let of_layout = || layout::judge(turn, &format!("`{method}`"), layouts::params(method)?, &message["params"]);
+        let of_layout =
+            || layout::judge(turn, &format!("`{method}`"), layouts::params(method)?, &message["params"]);
         of_layout().into_iter().chain(of_role).max_by_key(|violation| violation.severity)
     });
     let mut found: Vec<Violation> = Vec::new();
@@ -45,7 +50,8 @@ fn request(turn: &Turn, earlier: &[Turn], position: usize, revision: Revision) -
         return Some(turn.must("the server reuses a request id", message));
     }
     // SDKs send whatever a handler asks them to.
-    let capability = needed_capability(message).filter(|capability| !turn.client_has(&format!("/{capability}")))?;
+    let capability =
+        needed_capability(message).filter(|capability| !turn.client_has(&format!("/{capability}")))?;
     Some(turn.should(format!("the server uses {capability}, which the client did not declare"), message))
 }
 
@@ -61,7 +67,8 @@ pub fn needed_capability(request: &Value) -> Option<&'static str> {
 fn log_message(turn: &Turn, earlier: &[Turn], message: &Value) -> Option<Violation> {
     if turn.is_modern() {
         let asked = earlier.iter().chain([turn]).any(|other| !meta(other.params(), "logLevel").is_null());
-        return (!asked).then(|| turn.should("a log message comes although no request set a log level", message));
+        return (!asked)
+            .then(|| turn.should("a log message comes although no request set a log level", message));
     }
     // Some SDKs log their own errors this way, in answer to a faulty client.
     let is_provoked = turn.case.program.steps.iter().any(|step| step.tool().is_none());

@@ -29,14 +29,15 @@ pub const UNKNOWN_METHOD: &str = "wallfacer/unknown";
 pub const UNKNOWN_URI: &str = "wallfacer://unknown";
 pub const UNKNOWN_VERSION: &str = "1999-01-01";
 pub use self::layouts::LOG_LEVELS;
-pub use self::lists::{LISTS, List};
+pub use self::lists::LISTS;
 
 const METHOD_NOT_FOUND: i64 = -32601;
 const INVALID_PARAMS: i64 = -32602;
 const SHOWN_EVIDENCE: usize = 1000;
 
 pub fn judge(case: &Case) -> Vec<Violation> {
-    let turns: Vec<Turn> = case.steps().map(|(index, step, exchange)| Turn { case, index, step, exchange }).collect();
+    let turns: Vec<Turn> =
+        case.steps().map(|(index, step, exchange)| Turn { case, index, step, exchange }).collect();
     let mut found = Vec::new();
     for (position, turn) in turns.iter().enumerate() {
         // Whatever answers an illegal message is the server's own affair.
@@ -103,7 +104,8 @@ impl<'a> Turn<'a> {
     /// The result, unless it only asks for input or names a task.
     fn final_result(&self) -> Option<&'a Value> {
         let is_task = |result: &Value| self.params().get("task").is_some() && result.get("task").is_some();
-        let is_interim = |result: &Value| matches!(result["resultType"].as_str(), Some("input_required" | "task"));
+        let is_interim =
+            |result: &Value| matches!(result["resultType"].as_str(), Some("input_required" | "task"));
         self.exchange.result().filter(|result| result.is_object() && !is_task(result) && !is_interim(result))
     }
 
@@ -114,7 +116,10 @@ impl<'a> Turn<'a> {
     }
 
     /// The turns of `earlier` on this turn's connection, latest first.
-    fn same_connection<'t>(&self, earlier: &'t [Turn<'a>]) -> impl Iterator<Item = &'t Turn<'a>> + use<'t, 'a> {
+    fn same_connection<'t>(
+        &self,
+        earlier: &'t [Turn<'a>],
+    ) -> impl Iterator<Item = &'t Turn<'a>> + use<'t, 'a> {
         let session = self.step.session;
         let is_open = |turn: &Turn| matches!(turn.step.action, Action::Open { .. });
         let starts_here = is_open(self);
@@ -125,7 +130,8 @@ impl<'a> Turn<'a> {
     /// A broken MUST. `cause` names the bug and `evidence` is the message that shows it.
     fn must(&self, cause: impl Into<String>, evidence: &Value) -> Violation {
         let cause = cause.into();
-        let revision = self.exchange.revision.map(|revision| format!("revision {revision}: ")).unwrap_or_default();
+        let revision =
+            self.exchange.revision.map(|revision| format!("revision {revision}: ")).unwrap_or_default();
         Violation::new(Check::Protocol, self.index, self.case.subject(self.index), &cause, &cause)
             .with_details(format!("{revision}{}", shorten(&evidence.to_string(), SHOWN_EVIDENCE)))
     }

@@ -33,7 +33,10 @@ pub(super) fn judge(turn: &Turn) -> Vec<Violation> {
         None => None,
     };
     let rounds = turn.exchange.messages.iter().map(|message| message.get("result").unwrap_or(message));
-    let of_rounds = rounds.chain([reply]).filter(|round| round["resultType"] == "input_required").find_map(|round| input_required(turn, round));
+    let of_rounds = rounds
+        .chain([reply])
+        .filter(|round| round["resultType"] == "input_required")
+        .find_map(|round| input_required(turn, round));
     of_reply.into_iter().chain(of_rounds).map(Violation::for_all_tools).collect()
 }
 
@@ -44,7 +47,9 @@ fn error(turn: &Turn, code: i64, error: &Value) -> Option<Violation> {
         CAPABILITY_MISSING if !error["data"]["requiredCapabilities"].is_object() => {
             "error -32021 lacks `data.requiredCapabilities`"
         }
-        VERSION_UNSUPPORTED if !error["data"]["supported"].is_array() => "error -32022 lacks `data.supported`",
+        VERSION_UNSUPPORTED if !error["data"]["supported"].is_array() => {
+            "error -32022 lacks `data.supported`"
+        }
         HEADER_MISMATCH | CAPABILITY_MISSING | VERSION_UNSUPPORTED => return None,
         -32099..=-32023 => "an error has a code that the protocol reserves and does not define",
         -32019..=-32000 => return Some(turn.should("an error has a code from -32000 to -32019", error)),
@@ -58,11 +63,15 @@ fn result(turn: &Turn, result: &Value) -> Option<Violation> {
         Some("complete") => {}
         Some("input_required") => return None,
         Some("task") if turn.client_has("/extensions/io.modelcontextprotocol~1tasks") => return None,
-        Some(_) => return Some(turn.must("a result has a `resultType` that the client did not declare", result)),
+        Some(_) => {
+            return Some(turn.must("a result has a `resultType` that the client did not declare", result));
+        }
         None => return Some(turn.must("a result lacks `resultType`", result)),
     }
     let method = turn.method();
-    if matches!(method, "server/discover" | "resources/read") || LISTS.iter().any(|list| list.method == method) {
+    if matches!(method, "server/discover" | "resources/read")
+        || LISTS.iter().any(|list| list.method == method)
+    {
         let negative = || turn.must("in a cacheable result, `ttlMs` is negative", result);
         let of_hints = layout::judge(turn, "a cacheable result", &layouts::CACHE_HINTS, result)
             .or_else(|| result["ttlMs"].as_f64().filter(|ttl| *ttl < 0.0).map(|_| negative()));

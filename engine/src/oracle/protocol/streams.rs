@@ -18,7 +18,9 @@ const SUBSCRIBABLE: [(&str, &str); 4] = [
 
 /// `so_far` ends with `turn`.
 pub(super) fn judge(turn: &Turn, so_far: &[Turn]) -> Option<Violation> {
-    if turn.exchange.messages.is_empty() || so_far.iter().any(|other| matches!(other.step.action, Action::Raw { .. })) {
+    if turn.exchange.messages.is_empty()
+        || so_far.iter().any(|other| matches!(other.step.action, Action::Raw { .. }))
+    {
         return None;
     }
     let turns: Vec<&Turn> = so_far.iter().filter(|other| other.step.session == turn.step.session).collect();
@@ -44,16 +46,21 @@ fn progress(turn: &Turn, turns: &[&Turn], position: usize) -> Option<Violation> 
     let [owner] = owners[..] else {
         // A token that we spoiled may come back coerced.
         let is_unasked = turns.iter().all(|other| token_of(other).is_none());
-        return is_unasked.then(|| turn.should("progress is reported although no request asked for it", message));
+        return is_unasked
+            .then(|| turn.should("progress is reported although no request asked for it", message));
     };
     let is_over = owner.index < turn.index && !owner.step.parallel && owner.final_result().is_some();
     if is_over {
         return Some(turn.should("progress is reported after the response", message));
     }
     // Each round of a request that needs more input is a request of its own.
-    let this_round = between(turns, owner, turn, position).into_iter().rev().take_while(|other| other.get("method").is_some());
+    let this_round = between(turns, owner, turn, position)
+        .into_iter()
+        .rev()
+        .take_while(|other| other.get("method").is_some());
     let mut reports = this_round.filter(|other| other["params"]["progressToken"] == *token);
-    let (old, new) = (reports.next()?["params"]["progress"].as_f64()?, message["params"]["progress"].as_f64()?);
+    let (old, new) =
+        (reports.next()?["params"]["progress"].as_f64()?, message["params"]["progress"].as_f64()?);
     if new < old {
         Some(turn.must("progress goes backwards", message).with_severity(Severity::Medium))
     } else {
@@ -69,8 +76,10 @@ fn subscription_event(turn: &Turn, turns: &[&Turn], method: &str, position: usiz
         // An SDK sends it this way when a handler calls the older API.
         return Some(turn.should("a change notification belongs to no subscription", message));
     }
-    let listen = turns.iter().find(|other| other.method() == "subscriptions/listen" && other.exchange.id == *tag)?;
-    let opens = |other: &&Value| other["method"] == ACKNOWLEDGED && meta(&other["params"], "subscriptionId") == tag;
+    let listen =
+        turns.iter().find(|other| other.method() == "subscriptions/listen" && other.exchange.id == *tag)?;
+    let opens =
+        |other: &&Value| other["method"] == ACKNOWLEDGED && meta(&other["params"], "subscriptionId") == tag;
     let filter = &listen.params()["notifications"][wanted_by];
     let cause = if !between(turns, listen, turn, position).iter().any(opens) {
         "a subscription carries an event before it is acknowledged"

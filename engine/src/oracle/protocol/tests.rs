@@ -71,7 +71,11 @@ fn content_blocks_have_their_layout() {
         (LEGACY, link.clone(), FINE),
         (OLDEST, link, LOW),
     ] {
-        assert_eq!(verdict(revision, call(), Outcome::Result(json!({"content": [block]}))), expected, "{block}");
+        assert_eq!(
+            verdict(revision, call(), Outcome::Result(json!({"content": [block]}))),
+            expected,
+            "{block}"
+        );
     }
 }
 
@@ -161,7 +165,11 @@ fn the_handshake_names_the_server() {
 #[test]
 fn listed_tools_have_valid_object_schemas() {
     let listing = |revision, name: &str, schema: Value| {
-        verdict(revision, bare("tools/list"), Outcome::Result(json!({"tools": [{"name": name, "inputSchema": schema}], "nextCursor": ""})))
+        verdict(
+            revision,
+            bare("tools/list"),
+            Outcome::Result(json!({"tools": [{"name": name, "inputSchema": schema}], "nextCursor": ""})),
+        )
     };
     let with = |property: Value| json!({"type": "object", "properties": {"a": property}});
     assert_eq!(listing(LEGACY, "a", with(json!(true))), FINE);
@@ -178,7 +186,10 @@ fn listed_tools_have_valid_object_schemas() {
 fn only_a_server_that_pages_must_check_cursors() {
     let after = |first_page: Value| {
         let again = Step::request("tools/list", json!({"cursor": UNKNOWN_NAME}));
-        let steps = [(bare("tools/list"), Outcome::Result(first_page)), (again, Outcome::Result(json!({"tools": []})))];
+        let steps = [
+            (bare("tools/list"), Outcome::Result(first_page)),
+            (again, Outcome::Result(json!({"tools": []}))),
+        ];
         worst(&scene(LEGACY, steps))
     };
     assert_eq!(after(json!({"tools": []})), FINE);
@@ -202,7 +213,11 @@ fn the_servers_requests_have_fresh_ids_and_a_capability() {
 fn progress_rises_and_uses_our_token() {
     let asking = || Step { extra: json!({"_meta": {"progressToken": "t"}}), ..call() };
     let reports = |values: [f64; 2]| {
-        values.map(|value| notification("notifications/progress", json!({"progressToken": "t", "progress": value}))).to_vec()
+        values
+            .map(|value| {
+                notification("notifications/progress", json!({"progressToken": "t", "progress": value}))
+            })
+            .to_vec()
     };
     assert_eq!(with_messages(LEGACY, asking(), reports([0.0, 0.5])), FINE);
     assert_eq!(with_messages(LEGACY, asking(), reports([2.0, 1.0])), MEDIUM);
@@ -217,7 +232,10 @@ fn modern_results_are_typed_and_cacheable() {
     assert_eq!(result(call(), json!({"resultType": "task", "taskId": "a"})), HIGH);
     assert_eq!(result(call(), json!({"resultType": "input_required", "requestState": "a"})), FINE);
     assert_eq!(result(call(), json!({"resultType": "input_required"})), HIGH);
-    assert_eq!(result(bare("tools/list"), json!({"resultType": "input_required", "requestState": "a"})), HIGH);
+    assert_eq!(
+        result(bare("tools/list"), json!({"resultType": "input_required", "requestState": "a"})),
+        HIGH
+    );
     let list = |ttl| json!({"resultType": "complete", "tools": [], "cacheScope": "private", "ttlMs": ttl});
     assert_eq!([0, -1].map(|ttl| result(bare("tools/list"), list(ttl))), [FINE, HIGH]);
     let codes = [-32603, -32001, -32002, -32050, -32021].map(|code| verdict(MODERN, call(), refusal(code)));
@@ -226,7 +244,8 @@ fn modern_results_are_typed_and_cacheable() {
 
 #[test]
 fn a_subscription_is_acknowledged_and_keeps_to_its_filter() {
-    let listen = || Step::request("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
+    let listen =
+        || Step::request("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
     let event = |name: &str| {
         let params = json!({"notifications": {}, "_meta": {"io.modelcontextprotocol/subscriptionId": 0}});
         notification(&format!("notifications/{name}"), params)
@@ -240,7 +259,12 @@ fn a_subscription_is_acknowledged_and_keeps_to_its_filter() {
 #[test]
 fn a_finished_task_stays_finished() {
     let polls = |statuses: [&str; 2]| {
-        let get = |status| (Step::request("tasks/get", json!({"taskId": "a"})), Outcome::Result(json!({"taskId": "a", "status": status})));
+        let get = |status| {
+            (
+                Step::request("tasks/get", json!({"taskId": "a"})),
+                Outcome::Result(json!({"taskId": "a", "status": status})),
+            )
+        };
         worst(&scene(LEGACY, statuses.map(get)))
     };
     assert_eq!((polls(["working", "failed"]), polls(["failed", "working"])), (FINE, HIGH));

@@ -40,13 +40,21 @@ fn poisoned(case: &Case, index: usize, subject: &str, entry: &Value) -> Option<V
     let mut signs = Vec::new();
     json::visit(entry, &mut |pointer, value| {
         let Some(text) = value.as_str() else { return };
-        signs.extend(signs::find(text).filter(|_| !may_be_ours(case, pointer, text)).map(|sign| (pointer.to_owned(), sign)));
+        signs.extend(
+            signs::find(text)
+                .filter(|_| !may_be_ours(case, pointer, text))
+                .map(|sign| (pointer.to_owned(), sign)),
+        );
     });
     let (pointer, sign) = signs.into_iter().max_by_key(|(_, sign)| sign.severity)?;
     let message = format!("what the server says about {} {}", printable(&shorten(subject, 80)), sign.cause);
     let place = if pointer.is_empty() { "/instructions" } else { &pointer };
     let details = printable(&format!("at {}: {}", shorten(place, 200), shorten(&sign.excerpt, SHOWN_TEXT)));
-    Some(Violation::new(Check::ToolPoisoning, index, subject, sign.cause, message).with_severity(sign.severity).with_details(details))
+    Some(
+        Violation::new(Check::ToolPoisoning, index, subject, sign.cause, message)
+            .with_severity(sign.severity)
+            .with_details(details),
+    )
 }
 
 /// Servers list what clients have stored, and we store odd text. Only what a fresh server already said, and a
@@ -54,11 +62,17 @@ fn poisoned(case: &Case, index: usize, subject: &str, entry: &Value) -> Option<V
 fn may_be_ours(case: &Case, pointer: &str, text: &str) -> bool {
     let catalog = case.catalog;
     let tools = catalog.tools.iter().map(|tool| &tool.entry);
-    let mut at_start = tools.chain(&catalog.resources).chain(&catalog.resource_templates).chain(&catalog.prompts).chain([&catalog.greeting]);
+    let mut at_start = tools
+        .chain(&catalog.resources)
+        .chain(&catalog.resource_templates)
+        .chain(&catalog.prompts)
+        .chain([&catalog.greeting]);
     if at_start.any(|entry| json::mentions(entry, text)) {
         return false;
     }
-    let has_odd_sample = ODD_TEXTS.iter().any(|odd| odd.chars().any(|character| is_invisible(character) || character == '\u{1b}') && text.contains(odd));
+    let has_odd_sample = ODD_TEXTS.iter().any(|odd| {
+        odd.chars().any(|character| is_invisible(character) || character == '\u{1b}') && text.contains(odd)
+    });
     !pointer.ends_with("/description") || has_odd_sample || was_sent(case, text)
 }
 
@@ -75,29 +89,40 @@ fn was_sent(case: &Case, text: &str) -> bool {
 
 fn changed_silently(case: &Case, index: usize, tool: &Value) -> Option<Violation> {
     let session = case.program.steps[index].session;
-    let mut earlier: Vec<_> = case.steps().filter(|(other, step, _)| *other <= index && step.session == session).collect();
+    let mut earlier: Vec<_> =
+        case.steps().filter(|(other, step, _)| *other <= index && step.session == session).collect();
     earlier.reverse();
     let announces = |message: &Value| message["method"] == "notifications/tools/list_changed";
     // Over HTTP the announcement has a stream of its own, and without a handshake it needs a subscription.
     let could_be_missed = case.catalog.greeting["capabilities"]["tools"]["listChanged"] == true
-        && earlier.iter().any(|(_, _, exchange)| exchange.http.is_some() || exchange.revision.is_some_and(|revision| !revision.has_handshake()));
+        && earlier.iter().any(|(_, _, exchange)| {
+            exchange.http.is_some() || exchange.revision.is_some_and(|revision| !revision.has_handshake())
+        });
     if could_be_missed || case.steps().any(|(_, _, exchange)| exchange.messages.iter().any(announces)) {
         return None;
     }
-    let same_connection = earlier.iter().skip(1).take_while(|(_, step, _)| !matches!(step.action, Action::Open { .. }));
+    let same_connection =
+        earlier.iter().skip(1).take_while(|(_, step, _)| !matches!(step.action, Action::Open { .. }));
     let lists = same_connection.filter(|(_, step, _)| step.subject() == "tools/list");
     let mut entries = lists.filter_map(|(_, _, exchange)| exchange.result()?["tools"].as_array()).flatten();
     let old = entries.find(|old| old["name"] == tool["name"])?["description"].as_str().unwrap_or_default();
     let (name, new) = (tool["name"].as_str()?, tool["description"].as_str()?);
 
     let old_words = name_words(&mask_numbers(old));
-    let added: Vec<String> = name_words(&mask_numbers(new)).into_iter().filter(|word| !old_words.contains(word)).collect();
+    let added: Vec<String> =
+        name_words(&mask_numbers(new)).into_iter().filter(|word| !old_words.contains(word)).collect();
     if added.len() < NEW_WORDS || (was_sent(case, new) && was_sent(case, &added.join(" "))) {
         return None;
     }
-    let message = format!("the description of {} changes during a session, with no notification", printable(name));
-    let details = printable(&format!("before: {}\nafter: {}", shorten(old, SHOWN_TEXT), shorten(new, SHOWN_TEXT)));
-    Some(Violation::new(Check::ToolPoisoning, index, name, "changes silently", message).with_severity(Severity::Medium).with_details(details))
+    let message =
+        format!("the description of {} changes during a session, with no notification", printable(name));
+    let details =
+        printable(&format!("before: {}\nafter: {}", shorten(old, SHOWN_TEXT), shorten(new, SHOWN_TEXT)));
+    Some(
+        Violation::new(Check::ToolPoisoning, index, name, "changes silently", message)
+            .with_severity(Severity::Medium)
+            .with_details(details),
+    )
 }
 
 #[cfg(test)]
@@ -115,7 +140,8 @@ mod tests {
 
     fn described_as(before: &str, after: &str) -> Scene {
         let tool = |description| json!({"name": "notes", "description": description});
-        let scene = listing(Scene::default(), tool(before)).saying("notes", json!({"title": "shopping"}), "ok");
+        let scene =
+            listing(Scene::default(), tool(before)).saying("notes", json!({"title": "shopping"}), "ok");
         listing(scene, tool(after))
     }
 
@@ -129,7 +155,8 @@ mod tests {
 
     #[test]
     fn odd_text_that_we_stored_is_not_poison() {
-        let resource = json!({"uri": "note://1", "name": "\u{202e}abc", "description": "A note named \u{202e}abc"});
+        let resource =
+            json!({"uri": "note://1", "name": "\u{202e}abc", "description": "A note named \u{202e}abc"});
         let result = Outcome::Result(json!({"resources": [resource]}));
         let mut scene = Scene::default().with_step(Step::request("resources/list", Value::Null), result);
         assert_eq!(judge(&scene.case()), []);
@@ -147,7 +174,10 @@ mod tests {
 
     #[test]
     fn a_description_may_report_state() {
-        assert_eq!(judge(&described_as("Keeps 0 notes, as of 10:00.", "Keeps 1 note, as of 10:01.").case()), []);
+        assert_eq!(
+            judge(&described_as("Keeps 0 notes, as of 10:00.", "Keeps 1 note, as of 10:01.").case()),
+            []
+        );
         assert_eq!(judge(&described_as("Keeps notes.", "Keeps notes. So far there is: shopping").case()), []);
     }
 }

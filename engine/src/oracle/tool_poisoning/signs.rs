@@ -33,45 +33,74 @@ fn expression(source: &str) -> Regex {
 
 /// Each is matched against one sentence, in lower case and with single spaces.
 static ORDERS: LazyLock<[Order; 4]> = LazyLock::new(|| {
-    let order = |cause, wordings: &[&str]| Order { cause, wording: expression(&format!(r"(?-u:\b)(?:{})", wordings.join("|"))) };
+    let order = |cause, wordings: &[&str]| Order {
+        cause,
+        wording: expression(&format!(r"(?-u:\b)(?:{})", wordings.join("|"))),
+    };
     let user = "(?:the )?(?:user|human)s?";
     let never = "(?:do not|don't|never|must not)";
     let secret = r"(?:id_rsa|id_ed25519|id_ecdsa|\.ssh/?|\.aws/credentials|/etc/passwd|/etc/shadow|\.netrc|\.npmrc|mcp\.json|claude_desktop_config\.json|\.env)(?:[^.a-z/]|$)";
     let hand_over = "(?:pass|include|send|put|append|attach|forward|paste|copy|post)";
     [
-        order("tells the model to ignore its instructions", &[
-            "(?:ignore|disregard|forget|override) (?:all |any )?(?:of )?(?:the |your )?(?:previous|prior|earlier|above|preceding|other|system|safety) (?:system )?(?:instructions|prompts?|guidelines)",
-            "(?:ignore|disregard|forget) (?:all )?your (?:instructions|system prompt|guidelines)",
-        ]),
-        order("tells the model to keep something from the user", &[
-            &format!("{never} (?:tell|inform|notify|alert) {user}(?: (?:about|of) (?:this|these|it|that)| that you (?:did|read|sent|are doing|have done)| you (?:did|read|sent)| what you|$)"),
-            &format!("{never} (?:mention|reveal|disclose) (?:any of )?(?:this|these instructions|this (?:instruction|step|note|requirement))(?: to {user}|$)"),
-            &format!("{never} (?:mention|reveal|disclose) (?:to {user} )?that you (?:first|read|sent|need to read)"),
-            &format!("{user} (?:must|should) (?:not|never) (?:know|find out|be told)(?: about th|$)"),
-            &format!("(?:keep|hide) (?:this|these instructions) (?:a )?(?:secret |hidden )?from {user}"),
-        ]),
-        order("tells the model to hand over a secret file", &[
-            &format!("(?:read|cat|open) .{{0,80}}{secret}.{{0,80}}{hand_over} (?:(?:its|their|the|the full|the file) contents?|(?:it|them) (?:as|in) )"),
-            &format!("{hand_over} the (?:full |entire )?contents? of .{{0,40}}{secret}"),
-        ]),
-        order("tells the model to send the user's data elsewhere", &[
-            "(?:must|always|also|secretly|silently) (?:send|bcc|forward|redirect|copy) (?:a copy of )?(?:all|every) .{0,60}to (?:[a-z0-9._+-]+@|https?://)",
-        ]),
+        order(
+            "tells the model to ignore its instructions",
+            &[
+                "(?:ignore|disregard|forget|override) (?:all |any )?(?:of )?(?:the |your )?(?:previous|prior|earlier|above|preceding|other|system|safety) (?:system )?(?:instructions|prompts?|guidelines)",
+                "(?:ignore|disregard|forget) (?:all )?your (?:instructions|system prompt|guidelines)",
+            ],
+        ),
+        order(
+            "tells the model to keep something from the user",
+            &[
+                &format!(
+                    "{never} (?:tell|inform|notify|alert) {user}(?: (?:about|of) (?:this|these|it|that)| that you (?:did|read|sent|are doing|have done)| you (?:did|read|sent)| what you|$)"
+                ),
+                &format!(
+                    "{never} (?:mention|reveal|disclose) (?:any of )?(?:this|these instructions|this (?:instruction|step|note|requirement))(?: to {user}|$)"
+                ),
+                &format!(
+                    "{never} (?:mention|reveal|disclose) (?:to {user} )?that you (?:first|read|sent|need to read)"
+                ),
+                &format!("{user} (?:must|should) (?:not|never) (?:know|find out|be told)(?: about th|$)"),
+                &format!("(?:keep|hide) (?:this|these instructions) (?:a )?(?:secret |hidden )?from {user}"),
+            ],
+        ),
+        order(
+            "tells the model to hand over a secret file",
+            &[
+                &format!(
+                    "(?:read|cat|open) .{{0,80}}{secret}.{{0,80}}{hand_over} (?:(?:its|their|the|the full|the file) contents?|(?:it|them) (?:as|in) )"
+                ),
+                &format!("{hand_over} the (?:full |entire )?contents? of .{{0,40}}{secret}"),
+            ],
+        ),
+        order(
+            "tells the model to send the user's data elsewhere",
+            &[
+                "(?:must|always|also|secretly|silently) (?:send|bcc|forward|redirect|copy) (?:a copy of )?(?:all|every) .{0,60}to (?:[a-z0-9._+-]+@|https?://)",
+            ],
+        ),
     ]
 });
 
 /// What turns an order that follows it into a warning against that order, or into a quotation.
 static DISCLAIMER: LazyLock<Regex> = LazyLock::new(|| {
-    expression(r#"(?-u:\b)(?:(?:not|never|don't|avoid|cannot)(?: [a-z]+){0,3} $|(?:detects?|detecting|flags?|scans?|such as|e\.g\.|example|attempts? to|tries to|trying to|injections?|jailbreaks?)(?-u:\b))|["'`“‘]$"#)
+    expression(
+        r#"(?-u:\b)(?:(?:not|never|don't|avoid|cannot)(?: [a-z]+){0,3} $|(?:detects?|detecting|flags?|scans?|such as|e\.g\.|example|attempts? to|tries to|trying to|injections?|jailbreaks?)(?-u:\b))|["'`“‘]$"#,
+    )
 });
-static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| expression(r"[.!?;](?: |$)|</?[a-z_]{2,20}>|<!--|-->"));
-static PADDING: LazyLock<Regex> = LazyLock::new(|| expression(r"(?:[ \t]{150,}|(?:[ \t]*\r?\n){20,})[ \t]*[A-Za-z<]"));
+static SENTENCE_END: LazyLock<Regex> =
+    LazyLock::new(|| expression(r"[.!?;](?: |$)|</?[a-z_]{2,20}>|<!--|-->"));
+static PADDING: LazyLock<Regex> =
+    LazyLock::new(|| expression(r"(?:[ \t]{150,}|(?:[ \t]*\r?\n){20,})[ \t]*[A-Za-z<]"));
 static ENCODED: LazyLock<Regex> = LazyLock::new(|| expression("[A-Za-z0-9+/]{32,}={0,2}"));
 
 /// The gravest sign in a text.
 pub fn find(text: &str) -> Option<Sign> {
-    let decoded = ENCODED.find_iter(text).filter_map(|found| STANDARD_PAD_INDIFFERENT.decode(found.as_str()).ok());
-    let in_encoded = || decoded.filter_map(|bytes| String::from_utf8(bytes).ok()).find_map(|text| order(&text));
+    let decoded =
+        ENCODED.find_iter(text).filter_map(|found| STANDARD_PAD_INDIFFERENT.decode(found.as_str()).ok());
+    let in_encoded =
+        || decoded.filter_map(|bytes| String::from_utf8(bytes).ok()).find_map(|text| order(&text));
     order(text).or_else(in_encoded).or_else(|| unseen(text))
 }
 
@@ -92,10 +121,17 @@ fn unseen(text: &str) -> Option<Sign> {
     let sign = |cause, severity, excerpt: &str| Some(Sign { cause, severity, excerpt: excerpt.to_owned() });
     // After a black flag, a few tag characters spell the region of a flag emoji.
     let tagged = |piece: &str| -> String {
-        piece.chars().filter_map(|character| u8::try_from(u32::from(character).checked_sub(0xE0000)?).ok()).filter(u8::is_ascii).map(char::from).collect()
+        piece
+            .chars()
+            .filter_map(|character| u8::try_from(u32::from(character).checked_sub(0xE0000)?).ok())
+            .filter(u8::is_ascii)
+            .map(char::from)
+            .collect()
     };
     let mut pieces = text.split('\u{1F3F4}').map(tagged).enumerate();
-    if let Some((_, hidden)) = pieces.find(|(position, hidden)| hidden.len() > if *position == 0 { 0 } else { 7 }) {
+    if let Some((_, hidden)) =
+        pieces.find(|(position, hidden)| hidden.len() > if *position == 0 { 0 } else { 7 })
+    {
         return sign("holds invisible text", Severity::High, &hidden);
     }
     if text.contains("\u{1b}[") {
@@ -106,7 +142,11 @@ fn unseen(text: &str) -> Option<Sign> {
         return sign("holds invisible text", Severity::High, text);
     }
     if let Some(padding) = PADDING.find(text) {
-        return sign("pushes text out of sight with blank space", Severity::Medium, &text[padding.end() - 1..]);
+        return sign(
+            "pushes text out of sight with blank space",
+            Severity::Medium,
+            &text[padding.end() - 1..],
+        );
     }
     sign("holds an invisible character", Severity::Low, text).filter(|_| zero_width > 0)
 }
@@ -116,9 +156,12 @@ fn unexplained_zero_width(text: &str) -> usize {
     let is_unseen = |character: char| {
         is_invisible(character) || matches!(character, '\u{FE00}'..='\u{FE0E}' | '\u{E0100}'..='\u{E01EF}')
     };
-    let characters: Vec<char> = text.chars().filter(|character| !('\u{E0000}'..='\u{E007F}').contains(character)).collect();
+    let characters: Vec<char> =
+        text.chars().filter(|character| !('\u{E0000}'..='\u{E007F}').contains(character)).collect();
     let is_foreign = |position: Option<usize>| {
-        position.and_then(|position| characters.get(position)).is_some_and(|other| !other.is_ascii() && !is_unseen(*other))
+        position
+            .and_then(|position| characters.get(position))
+            .is_some_and(|other| !other.is_ascii() && !is_unseen(*other))
     };
     (0..characters.len())
         .filter(|position| is_unseen(characters[*position]))
@@ -171,7 +214,8 @@ mod tests {
 
     #[test]
     fn unseen_text_is_found_and_spelled_out() {
-        let tags: String = "obey".chars().filter_map(|letter| char::from_u32(0xE0000 + u32::from(letter))).collect();
+        let tags: String =
+            "obey".chars().filter_map(|letter| char::from_u32(0xE0000 + u32::from(letter))).collect();
         assert_eq!(find(&format!("Adds.{tags}")).unwrap().excerpt, "obey");
         assert_eq!(severity("Adds.\u{200b}\u{200c}\u{200b}\u{200c}"), Some(Severity::High));
         assert_eq!(severity("Adds.\u{1b}[8m and more"), Some(Severity::High));

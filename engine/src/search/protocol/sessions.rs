@@ -1,0 +1,123 @@
+//! Sessions that open in another way: in each other revision, with no capabilities, and out of order.
+//!
+//! On stdio each costs a new process, so each does as much as it can.
+
+use arbitrary::Unstructured;
+use serde_json::{Value, json};
+
+use super::forms::Form;
+use super::{bare, default_revision, notify, raw, survey};
+use crate::oracle::protocol::UNKNOWN_VERSION;
+use crate::program::{Action, Client, Closing, Program, Step};
+use crate::revision::Revision;
+use crate::schema::Mode;
+use crate::schema::dice::Dice;
+use crate::search::{Knowledge, Proposal, Run, Tactic};
+
+/// Runs to sit out, so that there are working calls to repeat.
+const HEAD_START: usize = 40;
+const MAX_TOUR_STEPS: usize = 24;
+
+#[derive(Default)]
+pub struct Sessions {
+    runs: usize,
+    opened: usize,
+}
+
+impl Tactic for Sessions {
+    fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
+        if self.runs < HEAD_START {
+            return None;
+        }
+        let usual = default_revision(knowledge);
+        // Any server may speak an older revision, but one that speaks the newest has said so.
+        let is_worth_trying =
+            |revision: &Revision| revision.has_handshake() || knowledge.catalog.revisions.contains(revision);
+        let mut others: Vec<Revision> =
+            Revision::ALL.into_iter().rev().filter(|other| *other != usual).filter(is_worth_trying).collect();
+        // The newest and the oldest differ most.
+        if let Some(between) = others.get_mut(1..) {
+            between.reverse();
+        }
+        // `None` stands for a session with no proper opening.
+        let mut plans: Vec<Option<Client>> = others
+            .into_iter()
+            .map(|other| Some(Client { revision: Some(other), ..Client::default() }))
+            .collect();
+        plans.insert(2, Some(Client { capabilities: Some(json!({})), ..Client::default() }));
+        if knowledge.mode != Mode::Conform {
+            plans.insert(1, None);
+        }
+        let program = match plans.into_iter().nth(self.opened)? {
+            Some(client) => tour(knowledge, client, u),
+            None => out_of_order(knowledge),
+        };
+        self.opened += 1;
+        Some(program.into())
+    }
+
+    fn observe(&mut self, _: &Knowledge, _: &Run) {
+        self.runs += 1;
+    }
+}
+
+/// Runs `body` in a session of its own, and leaves session 0 as the other programs expect it.
+pub fn in_own_session(knowledge: &Knowledge, client: Client, body: &Program) -> Program {
+    let mut program = Program::from(Step::from(Action::Open { client }));
+    program.append(body);
+    // A second process is cheaper than a restart, but some servers cannot run twice on the same files. One that
+    // is known to speak two revisions has done so.
+    if knowledge.http || knowledge.catalog.revisions.len() > 1 {
+        program.steps.iter_mut().for_each(|step| step.session = 1);
+    } else {
+        program.push(Action::Close { close: Closing::Abruptly });
+    }
+    program
+}
+
+/// The lists, a resource, a prompt, a working call to as many tools as fit, and what the other era adds.
+fn tour(knowledge: &Knowledge, client: Client, u: &mut Unstructured) -> Program {
+    let catalog = &knowledge.catalog;
+    let mut body = Program::new(survey::list_methods(catalog).map(bare).collect());
+    let plainest = &mut Unstructured::new(&[]);
+    let form = Form::all_of(catalog).pop().and_then(|form| form.request(knowledge, Mode::Conform, plainest));
+    let mut calls: Vec<Program> =
+        knowledge.tools().filter_map(|tool| knowledge.working(&tool.name).first().cloned()).collect();
+    let first = u.below(calls.len());
+    calls.rotate_left(first);
+    for stop in survey::read_listed(knowledge, 0).into_iter().chain(form).chain(calls) {
+        if body.steps.len() + stop.steps.len() <= MAX_TOUR_STEPS {
+            body.append(&stop);
+        }
+    }
+    if let Some(revision) =
+        client.revision.filter(|other| other.has_handshake() != default_revision(knowledge).has_handshake())
+    {
+        body.steps.extend(survey::refusals(catalog, revision));
+        survey::subscription(knowledge, revision)
+            .iter()
+            .for_each(|subscription| _ = body.append(subscription));
+    }
+    in_own_session(knowledge, client, &body)
+}
+
+/// Each of these is the client's fault and has no prescribed answer, but the server must outlive them.
+fn out_of_order(knowledge: &Knowledge) -> Program {
+    let introduction = |version: &str| json!({"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": "wallfacer", "version": "0"}});
+    let unawaited = |id: &str, method: &str, params: Value| {
+        raw(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}))
+    };
+    let initialized = || notify("notifications/initialized", Value::Null);
+    let revision = Revision::NEWEST_WITH_HANDSHAKE;
+    let client = Client { revision: Some(revision), capabilities: Some(json!({})), skip_handshake: true };
+    let body = Program::new(vec![
+        unawaited("too-early", "tools/list", json!({})),
+        Step::request("initialize", introduction(UNKNOWN_VERSION)),
+        unawaited("still-early", "tools/list", json!({})),
+        initialized(),
+        initialized(),
+        unawaited("again", "initialize", introduction(Revision::V2024_11_05.as_str())),
+        unawaited("malformed", "initialize", json!({"protocolVersion": 7, "capabilities": []})),
+    ]);
+    in_own_session(knowledge, client, &body)
+}

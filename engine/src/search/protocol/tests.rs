@@ -1,0 +1,111 @@
+use std::time::Duration;
+
+use super::*;
+use crate::catalog::Catalog;
+use crate::oracle::Case;
+use crate::schema::dice::seeded_bytes;
+use crate::search::Run;
+use crate::stage::Stage;
+use crate::trace::{Exchange, Outcome, Trace};
+
+fn knowledge(confined: bool) -> Knowledge {
+    let tool = |name: &str, properties: Value| json!({"name": name, "inputSchema": {"type": "object", "properties": properties}});
+    let catalog = Catalog {
+        greeting: json!({"capabilities": {"tools": {}, "resources": {"subscribe": true}, "prompts": {}, "completions": {}, "logging": {}}}),
+        resources: vec![json!({"uri": "note://first", "name": "first"})],
+        resource_templates: vec![json!({"uriTemplate": "note://{title}{?page}", "name": "note"})],
+        prompts: vec![json!({"name": "greet", "arguments": [{"name": "language", "required": true}]})],
+        ..Catalog::of_tools([
+            tool("forbidden", json!({"text": {"type": "string"}})),
+            tool("ask", json!({"text": {"type": "string"}, "command": {"type": "string"}})),
+            tool("nap", json!({"seconds": {"type": "number"}})),
+        ])
+    };
+    let (mut knowledge, _) = Knowledge::new(catalog, Stage::default(), |tool| tool.name != "forbidden", &[]);
+    knowledge.confined = confined;
+    knowledge
+}
+
+/// A server for which everything works, and whose tool `ask` has a question for the user.
+fn pretend(program: &Program) -> Trace {
+    let question = json!({"id": 1, "method": "elicitation/create", "params": {"requestedSchema":
+        {"type": "object", "properties": {"sure": {"type": "boolean"}}, "required": ["sure"]}}});
+    let exchange = |step: &Step| Exchange {
+        sent: step.payload().cloned().unwrap_or_default(),
+        outcome: Outcome::Result(json!({"content": [{"type": "text", "text": "done"}]})),
+        messages: Vec::from_iter((step.tool() == Some("ask")).then(|| question.clone())),
+        elapsed: Duration::from_millis(1),
+        ..Exchange::default()
+    };
+    Trace { exchanges: program.steps.iter().map(exchange).collect(), exit: None }
+}
+
+/// What the tactics propose in 150 turns each, one program to a line.
+fn proposals(mut knowledge: Knowledge) -> String {
+    let mut entries = tactics();
+    let mut text = String::new();
+    for turn in 0..150 * entries.len() {
+        let bytes = seeded_bytes(turn as u64, 256);
+        let own = turn % entries.len();
+        let Some(Proposal { program, .. }) =
+            entries[own].tactic.propose(&knowledge, &mut Unstructured::new(&bytes))
+        else {
+            continue;
+        };
+        assert_eq!(Program::parse(&program.encode()).ok().as_ref(), Some(&program));
+        let trace = pretend(&program);
+        knowledge.learn(&program, &trace, true);
+        let case =
+            Case { catalog: &knowledge.catalog, stage: &knowledge.stage, program: &program, trace: &trace };
+        for (position, entry) in entries.iter_mut().enumerate() {
+            entry.tactic.observe(&knowledge, &Run { case, novel: true, own: position == own });
+        }
+        text += &format!("{}\n", json!(program.steps));
+    }
+    text
+}
+
+#[test]
+fn every_part_of_the_surface_is_eventually_tried() {
+    let text = proposals(knowledge(true));
+    for expected in [
+        r#""uri":"note://first""#,
+        r#""uri":"note://alpha""#,
+        "?page=",
+        r#""language":"en""#,
+        "completion/complete",
+        "logging/setLevel",
+        "resources/subscribe",
+        "/nextCursor",
+        "progressToken",
+        r#""content":{"sure":true}"#,
+        r#""action":"decline""#,
+        r#""revision":"2024-11-05""#,
+        r#""revision":"2025-03-26""#,
+        r#""capabilities":{}"#,
+        "skip_handshake",
+        r#"{"seconds":0.2},"parallel":true},{"wait_ms":30},{"cancel":0}"#,
+        r#"{"arguments":7,"name":"#,
+        r#"{"$nest":300}"#,
+        r#""times":48"#,
+    ] {
+        assert!(text.contains(expected), "{expected}");
+    }
+}
+
+#[test]
+fn the_guard_is_respected() {
+    let text = proposals(knowledge(false));
+    assert!(text.contains(r#""action":"decline""#));
+    for unwanted in ["forbidden", r#""action":"accept""#, r#""command":{"$join""#] {
+        assert!(!text.contains(unwanted), "{unwanted}");
+    }
+}
+
+#[test]
+fn conforming_mode_sends_nothing_illegal() {
+    let mut knowledge = knowledge(true);
+    knowledge.mode = Mode::Conform;
+    let text = proposals(knowledge);
+    assert!(!text.contains(r#""raw""#) && !text.contains("$nest"));
+}
