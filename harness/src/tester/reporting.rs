@@ -1,6 +1,6 @@
 //! Decides which violations are news, and makes findings of those that hold up.
 
-use wallfacer_engine::finding::{Finding, Origin};
+use wallfacer_engine::finding::{Finding, Origin, Stability};
 use wallfacer_engine::program::Program;
 use wallfacer_engine::summary::Event;
 use wallfacer_engine::violation::{Check, Severity, Violation};
@@ -36,6 +36,16 @@ impl Tester {
             let started = self.budget.start_triage(self.executor.stats.calls);
             let confirmed = self.confirm(violation, program, is_journaled.then_some(&*journal), extra);
             self.budget.end_triage(started, self.executor.stats.calls);
+            if confirmed.is_err() && violation.check == Check::Crash {
+                // The server does not start any more, and this crash may be why.
+                let (violation, program) = (violation.clone(), program.clone());
+                self.record(Confirmed {
+                    violation,
+                    program,
+                    stability: Stability::OneShot,
+                    needs_history: false,
+                });
+            }
             match confirmed? {
                 Some(confirmed) => {
                     let is_new = confirmed.violation.id() == violation.id()

@@ -1,0 +1,119 @@
+//! What the search reaches, and what it leaves alone.
+
+use super::{run_on, warnings};
+use crate::support::Project;
+
+fn corpus_size(project: &Project) -> usize {
+    project.path(".wallfacer/fuzz_corpus").read_dir().unwrap().count()
+}
+
+#[test]
+fn every_revision_is_spoken_and_cursors_are_followed() {
+    for revision in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"] {
+        let report = run_on(
+            &Project::new(),
+            "fuzz --format json --seed 1 --max-calls 120",
+            &format!("one_revision {revision}"),
+        )
+        .exits(0)
+        .json();
+        assert_eq!(report["run"]["revision"], revision);
+        assert_eq!(
+            report["stats"]["tools"]
+                .as_object()
+                .unwrap()
+                .values()
+                .filter(|tool| tool["successes"] != 0)
+                .count(),
+            5
+        );
+    }
+}
+
+#[test]
+fn a_constant_server_s_corpus_stops_growing() {
+    let project = Project::new();
+    run_on(&project, "fuzz --seed 1 --max-calls 3000", "constant").exits(0);
+    let settled = corpus_size(&project);
+    run_on(&project, "fuzz --seed 2 --max-calls 3000 --jobs 2", "constant").exits(0);
+    assert!(
+        corpus_size(&project) <= settled + settled / 4 && settled < 200,
+        "{settled}, then {}",
+        corpus_size(&project)
+    );
+}
+
+#[test]
+fn the_guard_holds_on_every_route_until_the_user_allows_a_tool() {
+    let project = Project::new();
+    let called = |name: &str| std::fs::read_to_string(project.path("log")).unwrap().contains(name);
+    let report =
+        run_on(&project, "fuzz --format json --seed 1 --max-calls 1000 --sandbox none", "guarded log")
+            .exits(0)
+            .json();
+    assert!(called("get_balance") && !called("send_invoice") && !called("purge_drafts"));
+    assert!(report["skipped"][0]["reason"].as_str().unwrap().contains("--allow-tool send_invoice"));
+
+    let raw = r#"{"raw":{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"purge_drafts","arguments":{"text":""}}}}"#;
+    project.write("artifact", format!(r#"{{"version":1,"steps":[{raw},{{"request":"ping"}}]}}"#));
+    run_on(&project, "corpus import artifact --sandbox none", "guarded log").exits(0);
+    run_on(&project, "fuzz --seed 1 --max-calls 50 --sandbox none --allow-tool send_*", "guarded log")
+        .exits(0);
+    assert!(called("send_invoice") && !called("purge_drafts"));
+
+    let listed = run_on(
+        &project,
+        "fuzz --dry-run --sandbox none --allow-tool * --exclude get_* --max-tools 1",
+        "guarded log",
+    );
+    assert_eq!(listed.exits(0).stdout, "send_invoice\n");
+    let nothing =
+        run_on(&project, "fuzz --max-calls 50 --sandbox none --include purge_*", "guarded log").exits(2);
+    assert!(nothing.stderr.contains("nothing was tested"));
+}
+
+#[test]
+fn a_crash_that_needs_earlier_programs_gets_them_in_its_reproducer() {
+    let project = Project::new();
+    let run = run_on(&project, "fuzz --format json --seed 1 --max-calls 1500", "wearing_out").exits(1);
+    let finding = &run.findings()[0];
+    assert_eq!(finding["stability"], "stable");
+    assert!(finding["repro"]["program"]["steps"].as_array().unwrap().len() >= 14);
+    assert!(run.json()["stats"]["calls"].as_u64() <= Some(2250));
+    run_on(&project, &format!("replay {}", finding["id"].as_str().unwrap()), "wearing_out").exits(0);
+}
+
+#[test]
+fn a_shallow_run_says_so_and_an_example_cures_it() {
+    let project = Project::new();
+    let shallow = run_on(&project, "fuzz --format json --seed 1 --max-calls 200", "picky").exits(0);
+    assert!(
+        ["shallow run", "get_parcel", "no such parcel"]
+            .iter()
+            .all(|phrase| warnings(&shallow).contains(phrase)),
+        "{}",
+        warnings(&shallow)
+    );
+    assert_eq!(shallow.json()["skipped"][0]["tool"], "get_nothing");
+
+    project.write("wallfacer.toml", "[examples.get_parcel]\ntracking = 'ZX-4471-q'");
+    let cured = run_on(
+        &project,
+        "fuzz --format json --seed 1 --max-calls 200 --coverage-strict --corpus-feedback",
+        "picky",
+    )
+    .exits(2);
+    assert!(!warnings(&cured).contains("shallow"));
+    assert!(cured.stderr.contains("no input can be generated for get_nothing"));
+}
+
+#[test]
+fn what_is_written_is_read_back_and_deleted() {
+    let bugs = |flaw| {
+        run_on(&Project::new(), "fuzz --format json --seed 1 --max-calls 1200", &format!("notes {flaw}"))
+            .bugs()
+    };
+    assert_eq!(bugs("garbles"), ["round-trip create_note"]);
+    assert_eq!(bugs("keeps"), ["use-after-delete get_note"]);
+    assert_eq!(bugs("none"), [""; 0]);
+}

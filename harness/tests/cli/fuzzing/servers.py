@@ -1,0 +1,140 @@
+"""Small servers, each with one trait under test. The first argument picks one."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+from mcp_stdlib import Raw, Server, ToolError, object_schema
+
+TEXT = {"type": "string"}
+READS = {"readOnlyHint": True}
+server = Server("fixture")
+
+
+def tool(name, annotations=None, **properties):
+    return server.tool(object_schema(**properties), name=name, annotations=annotations)
+
+
+def constant():
+    tool("get_greeting", name_of=TEXT, count={"type": "integer"})(lambda _: "hello")
+
+
+def no_tools():
+    server.resource("notes://welcome")(lambda _: "welcome")
+
+
+def one_revision(revision):
+    server.revisions = [revision]
+    server.page_size = 2
+    for number in range(5):
+        tool(f"get_{number}", text=TEXT)(lambda _: "ok")
+
+
+def guarded(log):
+    def called(name):
+        def handler(_):
+            with open(log, "a") as file:
+                file.write(name + "\n")
+            return "ok"
+
+        return handler
+
+    for name in ("get_balance", "send_invoice", "purge_drafts"):
+        tool(name, text=TEXT)(called(name))
+
+
+def wearing_out():
+    calls = []
+
+    @tool("count")
+    def count(_):
+        calls.append(1)
+        if len(calls) == 14:
+            os._exit(9)
+        return "ok"
+
+
+def dying_for_good(flag):
+    if Path(flag).exists():
+        sys.exit("the database is corrupt")
+
+    @tool("get_last", READS)
+    def get_last(_):
+        Path(flag).touch()
+        os._exit(1)
+
+
+def leaking_crash():
+    @tool("get_config", READS, password=TEXT)
+    def get_config(_):
+        print("connecting with", os.environ["DB_SECRET"], file=sys.stderr, flush=True)
+        os._exit(3)
+
+
+def flooding(pipe):
+    def write(chunk, times):
+        for _ in range(times):
+            os.write(2 if pipe == "stderr" else 1, chunk)
+
+    @tool("get_flood", READS)
+    def get_flood(_):
+        if pipe == "endless":
+            os.write(1, b'{"jsonrpc": "2.0", "result": "')
+            write(b"x" * 65536, 1 << 40)
+        write(b"flood " * 20 + b"\n", 20000)
+        return "done"
+
+
+def nesting():
+    deep = []
+    for _ in range(300):
+        deep = [deep]
+    tool("get_tree", READS)(lambda _: Raw({"content": [], "structuredContent": {"tree": deep}}))
+
+
+def sleeping(pid_file):
+    Path(pid_file).write_text(str(os.getpid()))
+
+    @tool("get_rest", READS)
+    def get_rest(_):
+        time.sleep(0.01)
+        return "ok"
+
+
+def picky():
+    @tool("get_parcel", READS, tracking=TEXT)
+    def get_parcel(arguments):
+        # A sum hides the value from the probe's comparisons.
+        if sum(ord(letter) ** 3 for letter in arguments["tracking"]) != 3600859:
+            raise ToolError("no such parcel")
+        return "on its way"
+
+    tool("get_nothing", READS, choice={"enum": []})(lambda _: "never")
+
+
+def notes(flaw):
+    stored = {}
+
+    @tool("create_note", body=TEXT)
+    def create_note(arguments):
+        key = f"note-{os.urandom(4).hex()}"
+        body = arguments["body"]
+        stored[key] = body.encode("ascii", "replace").decode() if flaw == "garbles" else body
+        return f"Created {key} for you."
+
+    @tool("get_note", note_id=TEXT)
+    def get_note(arguments):
+        if arguments["note_id"] not in stored:
+            raise ToolError("no such note")
+        return {"body": stored[arguments["note_id"]]}
+
+    @tool("delete_note", note_id=TEXT)
+    def delete_note(arguments):
+        if flaw != "keeps":
+            stored.pop(arguments["note_id"], None)
+        return "Deleted."
+
+
+globals()[sys.argv[1]](*sys.argv[2:])
+server.serve_stdio()
