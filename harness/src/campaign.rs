@@ -1,5 +1,6 @@
 //! One fuzzing job as libFuzzer sees it: something that turns inputs into new inputs, and runs them.
 
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -69,7 +70,7 @@ impl Selection {
             names.filter(|name| (include.is_empty() || include.is_match(name)) && !exclude.is_match(name));
         let (guarded, free): (Vec<_>, Vec<_>) =
             matching.partition(|name| tester.executor.guarded.contains_key(*name));
-        let chosen: std::collections::HashSet<String> =
+        let chosen: HashSet<String> =
             free.into_iter().take(self.max_tools.unwrap_or(usize::MAX)).chain(guarded).cloned().collect();
         ensure!(
             !chosen.is_empty() || tester.catalog().tools.is_empty(),
@@ -86,6 +87,8 @@ pub struct Campaign {
     queue: Vec<Program>,
     /// The last proposal, and the input that stands for it.
     proposed: Option<(Vec<u8>, Proposal)>,
+    /// For each counter and value, the length of the shortest program in the corpus that gives it.
+    fewest_steps: HashMap<(usize, u8), usize>,
 }
 
 /// What came of one input.
@@ -116,7 +119,7 @@ impl Campaign {
             .limit(Limits { calls: plan.limits.calls.into_iter().chain(by_iterations).min(), ..plan.limits });
         let queue = tester.examples().into_iter().rev().collect();
         let search = Search::new(knowledge, focus, plan.mutate_ratio.unwrap_or(0.9).clamp(0.0, 1.0));
-        Ok(Self { tester, search, queue, proposed: None })
+        Ok(Self { tester, search, queue, proposed: None, fewest_steps: HashMap::new() })
     }
 
     /// The next input, of at most `room` bytes. A program that is larger still runs, behind an empty stand-in.
@@ -148,9 +151,23 @@ impl Campaign {
             && !proposal.program.steps.iter().any(|step| {
                 matches!(step.action, Action::Open { .. } | Action::Close { .. } | Action::Wait { .. })
             });
-        let keep = is_faithful && is_cheap && !(tested.novel && self.tester.holds_secret(&proposal.program));
+        let keep = is_faithful && is_cheap && self.earns_a_place(&proposal.program);
         findings.extend(tested.findings);
         Ok(Ran { keep, is_faithful, findings })
+    }
+
+    /// libFuzzer would also keep each program that is a byte shorter, and a corpus on disk would never settle.
+    /// What a program costs is its steps.
+    fn earns_a_place(&mut self, program: &Program) -> bool {
+        let (hits, steps) = (self.tester.coverage.last(), program.steps.len());
+        let is_best = |hit| self.fewest_steps.get(hit).is_none_or(|fewest| steps < *fewest);
+        let earns =
+            (self.fewest_steps.is_empty() || hits.iter().any(is_best)) && !self.tester.holds_secret(program);
+        // The extra entry tells a blind run, which has no hits, that it has its one parent.
+        for hit in hits.iter().chain(&[(0, 0)]).filter(|_| earns) {
+            self.fewest_steps.entry(*hit).and_modify(|fewest| *fewest = steps.min(*fewest)).or_insert(steps);
+        }
+        earns
     }
 
     /// Says how deep the run got, and ends it.

@@ -87,6 +87,10 @@ pub fn file_name_for(name: &str) -> String {
 /// Replaces a file atomically, with mode 0600, and makes its directory.
 pub fn write_private(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let write = || -> std::io::Result<()> {
+        // Renaming over `/dev/null` would replace the device.
+        if path.metadata().is_ok_and(|existing| !existing.is_file()) || path.starts_with("/dev/stdout") {
+            return fs::OpenOptions::new().append(true).open(path)?.write_all(bytes);
+        }
         let directory =
             path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         fs::create_dir_all(directory)?;

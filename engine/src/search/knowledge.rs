@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::values::{Chooser, Values};
 use crate::catalog::{Catalog, Tool};
 use crate::json;
+use crate::oracle::round_trip::marker_in;
 use crate::program::template::{Directive, places};
 use crate::program::{Program, Step};
 use crate::purpose::Purpose;
@@ -165,7 +166,9 @@ impl Knowledge {
                     .is_some_and(|word| ["name", "title", "key", "slug", "label"].contains(&word.as_str()));
                 if names_something
                     && matches!(slot.role, Role::Other | Role::Id)
-                    && arguments.pointer(&place).is_some_and(Value::is_string)
+                    && arguments
+                        .pointer(&place)
+                        .is_some_and(|name| name.is_string() && marker_in(name).is_none())
                 {
                     let mut changed = arguments.clone();
                     schema.set(

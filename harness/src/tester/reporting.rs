@@ -36,7 +36,7 @@ impl Tester {
             let started = self.budget.start_triage(self.executor.stats.calls);
             let confirmed = self.confirm(violation, program, is_journaled.then_some(&*journal), extra);
             self.budget.end_triage(started, self.executor.stats.calls);
-            if confirmed.is_err() && violation.check == Check::Crash {
+            if confirmed.is_err() && violation.check == Check::Crash && !crate::interrupt::requested() {
                 // The server does not start any more, and this crash may be why.
                 let (violation, program) = (violation.clone(), program.clone());
                 self.record(Confirmed {
