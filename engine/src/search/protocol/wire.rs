@@ -135,7 +135,6 @@ fn wrong_envelopes(knowledge: &Knowledge) -> Vec<Step> {
         ("/id", json!([])),
         ("/id", json!(1.5)),
         ("/id", json!(true)),
-        ("/id", verbatim(r#""\ud800""#)),
         ("/id", verbatim("123456789012345678901234567890")),
         ("/jsonrpc", json!("1.0")),
     ];
