@@ -1,10 +1,16 @@
 //! Reads one line or body that a server sent, whatever it holds.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::text::shorten;
+
+static SURROGATE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}").expect("a valid pattern"));
 
 const KEPT_NOISE_CHARACTERS: usize = 300;
 
@@ -43,17 +49,27 @@ impl Frame {
         if text.trim().is_empty() {
             return Self::default();
         }
-        let envelope =
-            serde_json::from_str::<Envelope>(&text).ok().filter(|_| text.trim_start().starts_with('{'));
-        match envelope {
-            Some(envelope) if str::from_utf8(bytes).is_ok() => {
-                let why = format!("a reply that is valid JSON is past what we parse ({error})");
+        let is_json = str::from_utf8(bytes).is_ok() && serde_json::from_str::<IgnoredAny>(&text).is_ok();
+        if !is_json || !text.trim_start().starts_with('{') {
+            return Self { messages: salvage(&text).into_iter().collect(), ..Self::noise(bytes) };
+        }
+        let Ok(envelope) = serde_json::from_str::<Envelope>(&text) else {
+            return Self {
+                unreadable: Some((Value::Null, format!("its id is past what we parse ({error})"))),
+                ..Self::default()
+            };
+        };
+        // JSON allows half a surrogate pair, which a Rust string cannot hold.
+        match serde_json::from_str(&SURROGATE.replace_all(&text, r"\ufffd")) {
+            Ok(message) if is_message(&message) => Self { messages: vec![message], ..Self::default() },
+            Ok(_) => Self::noise(bytes),
+            Err(_) => {
+                let why = format!("it is valid JSON, but past what we parse ({error})");
                 Self {
                     unreadable: envelope.method.is_none().then_some((envelope.id, why)),
                     ..Self::default()
                 }
             }
-            _ => Self { messages: salvage(&text).into_iter().collect(), ..Self::noise(bytes) },
         }
     }
 
@@ -117,9 +133,16 @@ mod tests {
     #[test]
     fn legal_json_past_our_limits_is_no_fault_of_the_server() {
         let deep = "[".repeat(100_000) + &"]".repeat(100_000);
-        for value in [deep.as_str(), r#""\ud800""#, "1e999"] {
+        for value in [deep.as_str(), "1e999"] {
             let frame = Frame::parse(REPLY.replace(":0", &format!(":{value}")).as_bytes());
             assert_eq!((frame.noise, frame.unreadable.unwrap().0), (None, json!(1)));
         }
+    }
+
+    #[test]
+    fn a_lone_surrogate_is_legal_wherever_it_stands() {
+        let in_the_result = Frame::parse(REPLY.replace(":0", r#":"\ud800""#).as_bytes());
+        assert_eq!(in_the_result.messages[0]["result"]["a"], "\u{fffd}");
+        assert_eq!(Frame::parse(REPLY.replace(":1", r#":"\ud800""#).as_bytes()).noise, None);
     }
 }

@@ -11,10 +11,15 @@ use crate::program::template::{Directive, places};
 use crate::program::{Action, Program, Step};
 
 /// The smallest program found for which `still_fails` holds. The predicate ends the search by returning `None`.
-pub fn reduce(program: &Program, still_fails: &mut dyn FnMut(&Program) -> Option<bool>) -> Program {
+/// `culprit` is the step that showed the bug.
+pub fn reduce(
+    program: &Program,
+    culprit: usize,
+    still_fails: &mut dyn FnMut(&Program) -> Option<bool>,
+) -> Program {
     let mut reducer =
         Reducer { best: program.clone(), tried: HashSet::from([program.encode()]), still_fails };
-    let _out_of_budget = reducer.run();
+    let _out_of_budget = reducer.run(culprit);
     reducer.best
 }
 
@@ -25,7 +30,8 @@ struct Reducer<'a> {
 }
 
 impl Reducer<'_> {
-    fn run(&mut self) -> Option<()> {
+    fn run(&mut self, culprit: usize) -> Option<()> {
+        self.isolate(culprit)?;
         self.drop_steps()?;
         for index in (0..self.best.steps.len()).rev() {
             self.simplify_settings(index)?;
@@ -50,10 +56,25 @@ impl Reducer<'_> {
         self.accept(candidate)
     }
 
-    fn drop_steps(&mut self) -> Option<()> {
-        if let Some(last) = self.best.steps.len().checked_sub(1) {
-            self.accept(self.best.leading_to(last))?;
+    /// Tries the culprit alone, then after its session's opening, then without the steps that follow it.
+    fn isolate(&mut self, culprit: usize) -> Option<()> {
+        let Some(session) = self.best.steps.get(culprit).map(|step| step.session) else { return Some(()) };
+        let is_its_opening =
+            |step: &&Step| step.session == session && matches!(step.action, Action::Open { .. });
+        let alone = self.best.leading_to(culprit);
+        let mut opened = Program::new(
+            self.best.steps[..culprit].iter().rfind(is_its_opening).cloned().into_iter().collect(),
+        );
+        opened.append(&alone);
+        for candidate in [alone, opened, self.best.retaining(|index| index <= culprit)] {
+            if self.accept(candidate)? {
+                break;
+            }
         }
+        Some(())
+    }
+
+    fn drop_steps(&mut self) -> Option<()> {
         let mut width = self.best.steps.len() / 2;
         while width > 0 {
             let mut start = 0;
@@ -127,7 +148,8 @@ fn simpler_values(value: &Value) -> Vec<Value> {
         (_, Value::String(text)) => shorter_strings(text).into_iter().map(Value::from).collect(),
         (_, Value::Number(number)) => {
             let magnitude = number.as_f64().unwrap_or_default().abs();
-            let nearer_zero = [0, 1, -1, number.as_i64().unwrap_or(0) / 1000];
+            let whole = number.as_i64().unwrap_or(0);
+            let nearer_zero = [0, 1, -1, whole / 1000, whole / 10];
             nearer_zero
                 .into_iter()
                 .filter(|simpler| (simpler.abs() as f64) < magnitude)
@@ -183,7 +205,7 @@ mod tests {
             "fire",
             json!({"extra": [1, 2, 3], "text": "some {{wf.root0}} in ! a long, long text"}),
         );
-        let reduced = reduce(&Program::new(steps), &mut |program| {
+        let reduced = reduce(&Program::new(steps), 31, &mut |program| {
             let fired = program.steps.iter().skip_while(|step| step.subject() != "arm").any(|step| {
                 let text = step.payload().unwrap()["text"].as_str().unwrap_or_default();
                 text.contains('!') && text.contains("{{wf.")
@@ -202,13 +224,13 @@ mod tests {
             Program::from(Step::call("a", json!({"text": {"$repeat": {"of": "x", "times": 65536}}})));
         let times =
             |program: &Program| program.steps[0].payload().unwrap()["text"]["$repeat"]["times"].as_u64();
-        assert_eq!(times(&reduce(&program, &mut |program| Some(times(program) > Some(1000)))), Some(1024));
+        assert_eq!(times(&reduce(&program, 0, &mut |program| Some(times(program) > Some(1000)))), Some(1024));
     }
 
     #[test]
     fn the_best_so_far_is_kept_when_the_budget_ends() {
         let program = Program::new(vec![Step::call("a", json!({"b": 1})); 4]);
         let mut verdicts = [true].into_iter();
-        assert_eq!(reduce(&program, &mut |_| verdicts.next()).steps, program.steps[..1]);
+        assert_eq!(reduce(&program, 3, &mut |_| verdicts.next()).steps, program.steps[..1]);
     }
 }

@@ -87,6 +87,7 @@ struct Speed {
 pub enum Patience {
     /// Several times the slowest reply so far, so that a search loses little time to a hang.
     Learned,
+    LearnedTwice,
     /// The configured timeout.
     #[default]
     Full,
@@ -201,6 +202,7 @@ impl Executor {
     fn deadline_for(&self, subject: &str, is_tool: bool, patience: Patience) -> Duration {
         match (patience, self.speeds.get(subject)) {
             (Patience::Doubled, _) => 2 * self.timeout,
+            (Patience::LearnedTwice, _) => 2 * self.deadline_for(subject, is_tool, Patience::Learned),
             (Patience::Full, _) => self.timeout,
             (_, speed) if is_tool && speed.is_none_or(|speed| speed.replies < REPLIES_TO_KNOW_A_TOOL) => {
                 self.timeout

@@ -5,7 +5,7 @@ use wallfacer_engine::oracle::Oracle;
 use wallfacer_engine::program::{Action, Program, UNKNOWN_TOOL};
 use wallfacer_engine::reduce::reduce;
 use wallfacer_engine::search::defuse;
-use wallfacer_engine::violation::{Check, Proof, Violation};
+use wallfacer_engine::violation::{Check, Proof, Severity, Violation};
 
 use super::{Extra, Tester};
 use crate::executor::{Journal, Patience};
@@ -139,14 +139,15 @@ impl Tester {
         let (is_hang, must_agree) =
             (violation.check == Check::Hang, matches!(violation.proof, Proof::SameEvidence(_)));
         let runs = if must_agree || (depends_on_timing(program) && !is_hang) { 2 } else { 1 };
+        let patience = match violation.severity {
+            _ if !is_hang => Patience::Full,
+            // Later requests were answered, so this one was dropped and is not just slow.
+            Severity::Low => Patience::LearnedTwice,
+            _ => Patience::Doubled,
+        };
         let mut shown = Vec::new();
         for _ in 0..runs {
-            let again = self.show_again(
-                violation,
-                program,
-                if is_hang { Patience::Doubled } else { Patience::Full },
-                extra,
-            )?;
+            let again = self.show_again(violation, program, patience, extra)?;
             shown.extend(again.filter(|again| again.violation.id() == violation.id()));
         }
         let agree = shown.len() == runs
@@ -208,7 +209,7 @@ impl Tester {
         let mut steps = witness.program.steps.len();
         let allowance = self.budget.allowance(self.executor.stats.calls, if steps > 16 { 2 } else { 8 });
         let mut failure = None;
-        let reduced = reduce(&witness.program, &mut |candidate| {
+        let reduced = reduce(&witness.program, witness.violation.step, &mut |candidate| {
             if !allowance.has_room(self.executor.stats.calls + candidate.steps.len() as u64) {
                 return None;
             }
@@ -218,7 +219,8 @@ impl Tester {
             if defused != *candidate {
                 return Some(false);
             }
-            if steps > 1 || !is_stateless {
+            // A minor note is not worth a restart for each candidate. The result is verified on a fresh server.
+            if (steps > 1 || !is_stateless) && witness.violation.severity > Severity::Low {
                 self.executor.refresh();
             }
             let (_, violations) = self
