@@ -23,7 +23,7 @@ const RULES: [(&str, &str); Kind::NAMES.len()] = [
 ];
 
 pub fn sarif(summary: &Summary) -> String {
-    let fallback = LAST_RESORT_FILE;
+    let fallback = summary.run.source.as_deref().unwrap_or(LAST_RESORT_FILE);
     let results: Vec<Value> = summary.findings.iter().map(|finding| result(finding, fallback)).collect();
     let rules: Vec<Value> = Kind::NAMES.into_iter().zip(RULES).map(rule).collect();
     let log = json!({

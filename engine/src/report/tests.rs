@@ -60,13 +60,14 @@ fn server_text_makes_no_link_or_placeholder_in_sarif() {
 
 #[test]
 fn every_sarif_result_has_a_rule_a_place_and_a_fingerprint() {
-    let summary = summary_with("src/my tools.py");
+    let mut summary = summary_with("src/my tools.py");
+    summary.run.source = Some("./server.py".into());
     let run = sarif_run(&summary);
     let rules: Vec<_> =
         run["tool"]["driver"]["rules"].as_array().unwrap().iter().map(|it| &it["id"]).collect();
     assert_eq!(rules, Kind::NAMES);
     let expected =
-        [("crash", "error", "src/my%20tools.py", 7), ("property_failure", "warning", "wallfacer.toml", 1)];
+        [("crash", "error", "src/my%20tools.py", 7), ("property_failure", "warning", "server.py", 1)];
     for (index, (rule, level, uri, line)) in expected.into_iter().enumerate() {
         let result = &run["results"][index];
         assert_eq!([&result["ruleId"], &result["level"]], [rule, level]);

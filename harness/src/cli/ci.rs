@@ -1,8 +1,119 @@
-use super::Global;
+//! `wallfacer ci`: a gate that is seeded and bounded by calls. It runs the stored findings and the packs, and
+//! then fuzzes on from the corpus.
+
+use std::time::{Duration, Instant};
+
+use wallfacer_engine::finding::Finding;
+use wallfacer_engine::program::Program;
+use wallfacer_engine::summary::Event;
+
+use super::corpus::programs;
+use super::fuzz::workers;
+use super::output::{Output, OutputArgs};
+use super::target::TargetArgs;
+use super::{Global, parse_duration};
+use crate::campaign::Plan;
+use crate::config::{Baseline, Settings};
+use crate::store::Store;
+use crate::tester::{Confirmed, Limits, Tester};
+
+const DEFAULT_CALLS: u64 = 5000;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Requests of fresh fuzzing [default: 5000, or what a rate limit allows in half of --max-duration]
+    #[arg(long, value_name = "N")]
+    max_calls: Option<u64>,
+    /// Exit 2 if the gate takes longer
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = parse_duration)]
+    max_duration: Duration,
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    target: TargetArgs,
+}
 
-pub fn run(_: Args, _: &Global) -> anyhow::Result<u8> {
-    anyhow::bail!("this command is not built yet")
+pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
+    let started = Instant::now();
+    let settings = Settings { seed: args.seed, ..args.target.settings(global)? };
+    let calls = fuzzing_calls(&args, &settings)?;
+    let output = Output::new(&args.output, &args.target, global, &settings, Limits::default());
+    let mut can_go_on = false;
+    let mut output = output.test(settings.clone(), |tester| {
+        tester.limit(Limits { time: Some(args.max_duration), calls: None });
+        tester.judge_survey()?;
+        replay_stored_findings(tester)?;
+        can_go_on = true;
+        Ok(())
+    });
+    if can_go_on {
+        // So far there may have been nothing to run. Whether anything was tested is for the fuzzing to say.
+        output.summary.error = None;
+    }
+
+    let time_left = || args.max_duration.checked_sub(started.elapsed());
+    if let Some(time) = time_left().filter(|_| can_go_on && !crate::interrupt::requested()) {
+        let limits = Limits { time: Some(time), calls: Some(calls) };
+        let (corpus, shows_log) = (Some(settings.fuzz_corpus_dir()), global.verbose > 1);
+        let plan = Plan { corpus, limits, settings, shows_log, ..Plan::default() };
+        let seconds_so_far = started.elapsed().as_secs_f64();
+        workers::run(&plan, 1, &mut |_, mut event| {
+            if let Event::Progress(stats) = &mut event {
+                stats.elapsed_seconds += seconds_so_far;
+            }
+            output.take(1, &event);
+        })?;
+    }
+    if crate::interrupt::requested() {
+        output.take(0, &Event::Failed("the gate was interrupted".into()));
+    } else if time_left().is_none() && output.summary.error.is_none() {
+        let limit = humantime::format_duration(args.max_duration);
+        let advice = "Try: a longer `--max-duration`, fewer `--max-calls`, or `wallfacer corpus cmin`";
+        output.take(0, &Event::Failed(format!("the gate did not finish in {limit}\n  {advice}")));
+    }
+    output.finish()
+}
+
+/// The corpus is run first, and must not use up the calls that are meant for fresh fuzzing.
+fn fuzzing_calls(args: &Args, settings: &Settings) -> anyhow::Result<u64> {
+    let rate = settings.config.target.permitted_rate()?;
+    let affordable = rate.map_or(u64::MAX, |rate| (rate * args.max_duration.as_secs_f64() / 2.0) as u64);
+    let corpus = settings.fuzz_corpus_dir();
+    let files = if corpus.is_dir() { programs::files_in(&corpus)? } else { Vec::new() };
+    let steps = files.iter().map(|file| Program::parse(&file.bytes).map_or(1, |it| it.steps.len() as u64));
+    Ok(args.max_calls.unwrap_or(DEFAULT_CALLS.min(affordable)).saturating_add(steps.sum()))
+}
+
+/// Each stored finding is a regression test: it is reported only if it still happens.
+fn replay_stored_findings(tester: &mut Tester) -> anyhow::Result<()> {
+    let baseline = Baseline::load(&tester.settings)?;
+    let stored = Store::new(&tester.settings.config.output.corpus_dir).load();
+    stored.warnings.iter().for_each(|warning| tester.warn(warning));
+    for finding in stored.findings {
+        if tester.is_done() {
+            break;
+        }
+        if let Some(tool) = guarded_tool(tester, &finding) {
+            tester
+                .skip(tool, format!("it may not be called here, so finding {} is not replayed", finding.id));
+            continue;
+        }
+        let replayed = tester.replay(&finding)?;
+        let Some(violation) = replayed.violation else { continue };
+        match baseline.accepts(&finding.id).or(baseline.accepts(&violation.id())) {
+            Some(accepted) => tester.emit(Event::Accepted(accepted.clone())),
+            None => {
+                let (program, stability) = (finding.repro.program, finding.stability);
+                tester.record(Confirmed { violation, program, stability, needs_history: false });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn guarded_tool<'a>(tester: &Tester, finding: &'a Finding) -> Option<&'a str> {
+    let mut tools = finding.repro.program.steps.iter().filter_map(|step| step.tool());
+    tools.find(|tool| tester.executor.guarded.contains_key(*tool))
 }

@@ -23,6 +23,7 @@ mod pack;
 mod property;
 mod replay;
 mod report;
+mod stored;
 mod suggest;
 mod table;
 mod target;

@@ -1,8 +1,99 @@
+//! `wallfacer report`: the stored findings, with the figures of the last run, as one document.
+
+use std::cmp::Reverse;
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use serde_json::json;
+use wallfacer_engine::report;
+use wallfacer_engine::summary::Summary;
+
 use super::Global;
+use super::stored::{self, warn};
+use crate::config::{Baseline, Settings};
+use crate::store::write_private;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Html,
+    Json,
+    Sarif,
+    Junit,
+}
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[arg(long, value_enum, default_value = "html")]
+    format: Format,
+    /// The same as `--format html`
+    #[arg(long, conflicts_with = "format")]
+    html: bool,
+    /// The folder of findings [default: .wallfacer/corpus]
+    #[arg(long, value_name = "DIR")]
+    corpus: Option<PathBuf>,
+    /// The file to write, or - for stdout [default: wallfacer-report.html, .json, .sarif or .xml]
+    #[arg(short, long, value_name = "PATH")]
+    out: Option<PathBuf>,
+    /// The page's heading
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+    /// What to call the server [default: its command or URL]
+    #[arg(long, value_name = "TEXT")]
+    target: Option<String>,
+}
 
-pub fn run(_: Args, _: &Global) -> anyhow::Result<u8> {
-    anyhow::bail!("this command is not built yet")
+pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
+    let mut settings = stored::settings(global);
+    if let Some(corpus) = args.corpus {
+        ensure!(corpus.is_dir(), "{} is not a folder", corpus.display());
+        settings.config.output.corpus_dir = corpus;
+    }
+    let mut summary = summary(&settings)?;
+    let known = [Some(summary.run.target.clone()), Some(settings.target_label())];
+    let target = args.target.or(known.into_iter().flatten().find(|label| !label.is_empty()));
+    summary.run.target = target.clone().unwrap_or_default();
+    let (extension, document) = match args.format {
+        Format::Html => ("html", report::html(&summary, args.title.as_deref().unwrap_or("wallfacer report"))),
+        Format::Sarif => ("sarif", report::sarif(&summary)),
+        Format::Junit => ("xml", report::junit(&summary)),
+        Format::Json => {
+            let mut document = json!(summary);
+            (document["title"], document["target"]) = (args.title.into(), target.into());
+            document["findings_count"] = summary.findings.len().into();
+            ("json", format!("{document:#}\n"))
+        }
+    };
+    let path = args.out.unwrap_or_else(|| format!("wallfacer-report.{extension}").into());
+    if path.as_os_str() == "-" {
+        say!("{}", document.trim_end());
+    } else {
+        write_private(&path, document.as_bytes())?;
+        say!("wrote {} (findings: {})", path.display(), summary.findings.len());
+    }
+    Ok(0)
+}
+
+fn summary(settings: &Settings) -> anyhow::Result<Summary> {
+    let path = settings.last_run_path();
+    let mut summary: Summary = std::fs::read(&path).map_or_else(
+        |_| Summary::default(),
+        |bytes| {
+            let parsed = serde_json::from_slice(&bytes);
+            parsed
+                .inspect_err(|error| warn(&format!("{} is passed over: {error}", path.display())))
+                .unwrap_or_default()
+        },
+    );
+    let (baseline, redactor) = (Baseline::load(settings)?, settings.redactor());
+    summary.findings.clear();
+    for mut finding in stored::findings(&settings.config.output.corpus_dir) {
+        redactor.finding(&mut finding);
+        match baseline.accepts(&finding.id) {
+            Some(accepted) if summary.accepted.contains(accepted) => {}
+            Some(accepted) => summary.accepted.push(accepted.clone()),
+            None => summary.findings.push(finding),
+        }
+    }
+    summary.findings.sort_by_key(|finding| Reverse(finding.severity));
+    Ok(summary)
 }

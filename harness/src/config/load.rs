@@ -36,7 +36,7 @@ pub fn expand_variables(text: &str) -> anyhow::Result<String> {
 }
 
 /// A small file that a person wrote, without its byte-order mark.
-pub(super) fn read_text(path: &Path) -> anyhow::Result<String> {
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
     ensure!(std::fs::metadata(path)?.len() <= MAX_FILE_BYTES, "it is larger than 1 MiB");
     let text = String::from_utf8(std::fs::read(path)?)
         .map_err(|_| anyhow!("it is not UTF-8 text; save it as UTF-8"))?;

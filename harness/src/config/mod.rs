@@ -17,7 +17,7 @@ use wallfacer_engine::revision::Revision;
 use wallfacer_engine::stage::SandboxLevel;
 
 pub use self::baseline::Baseline;
-pub use self::load::{FILE_NAME, expand_variables};
+pub use self::load::{FILE_NAME, expand_variables, read_text};
 
 /// Requests a second to a server on another host, unless the user says otherwise.
 const REMOTE_RATE: f64 = 5.0;

@@ -29,6 +29,7 @@ use self::budget::Budget;
 pub use self::budget::Limits;
 pub use self::coverage::{Coverage, MAP_LEN};
 pub use self::reporting::Found;
+pub use self::triage::Confirmed;
 use crate::config::{Baseline, Settings};
 use crate::executor::{Executor, Options, Patience, Survey};
 

@@ -1,11 +1,15 @@
 //! `wallfacer corpus`: stored findings, and the programs that libFuzzer keeps.
 
+mod cmin;
 mod import;
+mod merge;
+mod minimize;
+pub mod programs;
+mod replay;
 
-use wallfacer_engine::text::printable;
+use wallfacer_engine::finding::Finding;
 
-use super::{Global, table};
-use crate::config::Settings;
+use super::{Global, stored, table};
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -25,39 +29,33 @@ enum Command {
     },
     /// Turn the artifacts of `cargo fuzz run` into findings
     Import(import::Args),
+    /// Say which stored findings still happen
+    Replay(replay::Args),
+    /// Shrink a finding's calls, and store the result
+    Minimize(minimize::Args),
+    /// Remove the programs that add no coverage
+    Cmin(cmin::Args),
+    /// Add the programs and findings of other runs
+    Merge(merge::Args),
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
+    let findings_dir = || stored::settings(global).config.output.corpus_dir;
     match args.command {
-        Command::List => {
-            let contents = store(global).load();
-            contents.warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
-            let rows = contents.findings.into_iter().map(|finding| {
-                [
-                    finding.id,
-                    finding.tool,
-                    finding.check.to_string(),
-                    finding.kind.name().into(),
-                    finding.severity.to_string(),
-                    finding.message,
-                ]
-            });
-            table::print(&["ID", "Tool", "Check", "Kind", "Severity", "Message"], rows);
-        }
-        Command::Show { id } => say!("{:#}", serde_json::json!(store(global).find(&id)?)),
+        Command::List => list(stored::findings(&findings_dir())),
+        Command::Show { id } => say!("{:#}", serde_json::json!(Store::new(findings_dir()).find(&id)?)),
         Command::Import(args) => return import::run(args, global),
+        Command::Replay(args) => return replay::run(args, global),
+        Command::Minimize(args) => return minimize::run(args, global),
+        Command::Cmin(args) => return cmin::run(args, global),
+        Command::Merge(args) => return merge::run(args, global),
     }
     Ok(0)
 }
 
-/// Findings can be read without the secrets that the config asks for.
-pub fn store(global: &Global) -> Store {
-    let settings = Settings::load(global.config.as_deref()).unwrap_or_else(|error| {
-        eprintln!(
-            "warning: {}\nLooking for findings in the default place.",
-            printable(&format!("{error:#}"))
-        );
-        Settings::default()
+fn list(findings: Vec<Finding>) {
+    let rows = findings.into_iter().map(|Finding { id, tool, check, kind, severity, message, .. }| {
+        [id, tool, check.to_string(), kind.name().into(), severity.to_string(), message]
     });
-    Store::new(settings.config.output.corpus_dir)
+    table::print(&["ID", "Tool", "Check", "Kind", "Severity", "Message"], rows);
 }

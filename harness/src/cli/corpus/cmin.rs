@@ -1,0 +1,136 @@
+//! `wallfacer corpus cmin`: removes the programs that add nothing to the corpus's coverage.
+//!
+//! A server has state, so a program that reaches nothing new may still open the way for a later one. What is
+//! kept is therefore run again on a fresh server, and must reach all that the whole corpus does.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use wallfacer_engine::program::{Program, UNKNOWN_TOOL};
+use wallfacer_engine::search::{Focus, Search};
+
+use super::programs::{File, files_in};
+use crate::cli::target::TargetArgs;
+use crate::cli::{Global, terminal};
+use crate::executor::Patience;
+use crate::tester::Tester;
+
+/// How often the corpus is run again to tell which of the programs without news are needed for their effects.
+const MAX_TRIALS: usize = 24;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder of programs [default: .wallfacer/fuzz_corpus]
+    directory: Option<PathBuf>,
+    /// Say what would be kept, and remove nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+/// Positions in the list of programs, or in the coverage map.
+type Positions = BTreeSet<usize>;
+
+pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
+    let settings = args.target.settings(global)?;
+    let directory = args.directory.unwrap_or_else(|| settings.fuzz_corpus_dir());
+    let files = files_in(&directory)?;
+    let mut tester = Tester::start(settings, Box::new(terminal::print_notes))?;
+    (tester.only, tester.patience) = (Some(Vec::new()), Patience::Full);
+    let search = Search::new(tester.knowledge(|_| true), Focus::All, 0.0);
+    let (files, unmeasured): (Vec<_>, Vec<_>) =
+        files.into_iter().partition(|file| can_measure(&tester, file));
+    ensure!(!files.is_empty(), "{} holds no program that can be run on this server", directory.display());
+
+    let programs: Vec<Program> = files.iter().map(|file| search.decode(&file.bytes)).collect();
+    let kept = choose(programs.len(), &mut |chosen| {
+        tester.executor.refresh();
+        let mut run = |index: &usize| {
+            ensure!(!crate::interrupt::requested(), "interrupted, and nothing was removed");
+            tester.test(&programs[*index])?;
+            Ok(tester.coverage.last().iter().map(|(edge, _)| *edge).collect())
+        };
+        chosen.iter().map(&mut run).collect()
+    })?;
+    ensure!(!crate::interrupt::requested(), "interrupted, and nothing was removed");
+    for (_, file) in files.iter().enumerate().filter(|(index, _)| !args.dry_run && !kept.contains(index)) {
+        std::fs::remove_file(&file.path).with_context(|| format!("cannot remove {}", file.path.display()))?;
+    }
+    let verb = if args.dry_run { "would keep" } else { "kept" };
+    say!("{verb} {} of {} programs, which reach {} edges", kept.len(), files.len(), tester.stats().edges);
+    if !unmeasured.is_empty() {
+        say!(
+            "left alone, as they are no programs or call a tool that is absent or guarded: {}",
+            unmeasured.len()
+        );
+    }
+    Ok(0)
+}
+
+fn can_measure(tester: &Tester, file: &File) -> bool {
+    let is_callable = |tool: &str| {
+        (tool == UNKNOWN_TOOL || tester.catalog().tool(tool).is_some())
+            && !tester.executor.guarded.contains_key(tool)
+    };
+    match Program::parse(&file.bytes) {
+        Ok(program) => program.steps.iter().filter_map(|step| step.tool()).all(is_callable),
+        Err(_) => file.is_input(),
+    }
+}
+
+/// Which of `count` programs to keep. `run` takes some, in order, on a fresh server, and gives each one's edges.
+fn choose(
+    count: usize,
+    run: &mut dyn FnMut(&Positions) -> anyhow::Result<Vec<Positions>>,
+) -> anyhow::Result<Positions> {
+    let mut kept: Positions = (0..count).collect();
+    let mut seen = Positions::new();
+    let mut without_news = Vec::new();
+    for (index, edges) in run(&kept)?.into_iter().enumerate() {
+        without_news.extend(edges.is_subset(&seen).then_some(index));
+        seen.extend(edges);
+    }
+    // An edge that comes and goes cannot be demanded of a smaller corpus.
+    let wanted = &seen & &run(&kept)?.into_iter().flatten().collect();
+    ensure!(!wanted.is_empty(), "no program reached anything, so there is nothing to choose by");
+
+    let mut groups = std::collections::VecDeque::from([&without_news[..]]);
+    for _ in 0..MAX_TRIALS {
+        let Some(group) = groups.pop_front().filter(|group| !group.is_empty()) else { break };
+        let smaller = &kept - &group.iter().copied().collect();
+        if wanted.is_subset(&run(&smaller)?.into_iter().flatten().collect()) {
+            kept = smaller;
+        } else if group.len() > 1 {
+            let (first, second) = group.split_at(group.len() / 2);
+            groups.extend([second, first]);
+        }
+    }
+    Ok(kept)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_is_kept_for_the_state_that_it_leaves() {
+        // All reach edge 0, and the last also edge 1 if program 13 has run.
+        let mut run = |chosen: &Positions| {
+            let edges = |index: &usize| (0..=usize::from(*index == 39 && chosen.contains(&13))).collect();
+            Ok(chosen.iter().map(edges).collect())
+        };
+        assert_eq!(choose(40, &mut run).unwrap(), [0, 13, 39].into());
+    }
+
+    #[test]
+    fn an_edge_that_comes_and_goes_holds_nothing_back() {
+        let mut runs = 0;
+        let mut run = |chosen: &Positions| {
+            runs += 1;
+            Ok(chosen.iter().map(|_| [0, runs].into()).collect())
+        };
+        assert_eq!(choose(40, &mut run).unwrap(), [0].into());
+    }
+}

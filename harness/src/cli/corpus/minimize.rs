@@ -1,0 +1,71 @@
+//! `wallfacer corpus minimize`: shrinks a stored finding's calls on the live server, and stores the result.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use wallfacer_engine::finding::Finding;
+use wallfacer_engine::oracle::Oracle;
+
+use crate::cli::target::TargetArgs;
+use crate::cli::{Global, stored, terminal};
+use crate::rulebook;
+use crate::store::Store;
+use crate::tester::Tester;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The finding's id, or the start of it
+    id: String,
+    /// Fail if no server is configured, rather than print the finding as it is
+    #[arg(long)]
+    replay: bool,
+    /// A YAML file with the rule that the finding broke, if the finding does not hold it
+    #[arg(long, value_name = "FILE")]
+    invariants: Vec<PathBuf>,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
+    let settings = args.target.settings(global);
+    let has_server = settings
+        .as_ref()
+        .is_ok_and(|it| it.config.target.command.is_some() || it.config.target.url.is_some());
+    if !has_server && !args.replay {
+        let finding = Store::new(stored::settings(global).config.output.corpus_dir).find(&args.id)?;
+        stored::warn("no server is configured, so the finding is printed as it is");
+        say!("{:#}", serde_json::json!(finding));
+        return Ok(0);
+    }
+    let mut settings = settings?;
+    let store = Store::new(&settings.config.output.corpus_dir);
+    let finding = store.find(&args.id)?;
+    settings.seed = finding.repro.seed;
+    settings.config.invariants.extend(args.invariants);
+    let mut tester = Tester::start(settings, Box::new(terminal::print_notes))?;
+    tester.add_configured_rules()?;
+    tester.stores = false;
+
+    let gone = || format!("{} does not reproduce, so it is left as it is", finding.id);
+    let replayed = tester.replay(&finding)?;
+    let mut rule = rulebook::oracle_of(&finding)?;
+    let rule = rule.as_mut().map(|rule| rule.as_mut() as &mut dyn Oracle);
+    let confirmed = tester.minimize(replayed.violation.with_context(gone)?, replayed.program, rule)?;
+    let smaller = tester.record(confirmed.with_context(gone)?).finding;
+    let path = store.save(&smaller)?;
+    eprintln!(
+        "from {} to {}, in {}\n{}",
+        size(&finding),
+        size(&smaller),
+        path.display(),
+        smaller.repro.program
+    );
+    say!("{:#}", smaller.repro.tool_call);
+    Ok(0)
+}
+
+fn size(finding: &Finding) -> String {
+    let program = &finding.repro.program;
+    let steps = program.steps.len();
+    format!("{steps} step{} ({} bytes)", if steps == 1 { "" } else { "s" }, program.encode().len())
+}

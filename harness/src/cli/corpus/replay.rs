@@ -1,0 +1,54 @@
+//! `wallfacer corpus replay`: a table of which stored findings still happen.
+
+use anyhow::ensure;
+use wallfacer_engine::violation::Check;
+
+use crate::cli::target::TargetArgs;
+use crate::cli::{Global, stored, table, terminal};
+use crate::store::Store;
+use crate::tester::Tester;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The finding's id, or the start of it
+    #[arg(required_unless_present = "all")]
+    id: Option<String>,
+    /// Every stored finding
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
+    let settings = args.target.settings(global)?;
+    let directory = settings.config.output.corpus_dir.clone();
+    let findings = match args.id.filter(|_| !args.all) {
+        Some(id) => vec![Store::new(&directory).find(&id)?],
+        None => stored::findings(&directory),
+    };
+    if findings.is_empty() {
+        say!("no findings in {}", directory.display());
+        return Ok(0);
+    }
+    let mut tester = Tester::start(settings, Box::new(terminal::print_notes))?;
+    let (total, mut tried, mut rows) = (findings.len(), 0, Vec::new());
+    for finding in findings.into_iter().take_while(|_| !crate::interrupt::requested()) {
+        let outcome = tester.replay(&finding);
+        tried += usize::from(outcome.is_ok());
+        let status = match outcome.map(|replayed| replayed.violation.map(|violation| violation.check)) {
+            Ok(Some(check @ (Check::Crash | Check::Hang))) => format!("same {check}"),
+            Ok(Some(Check::Protocol | Check::StdoutNoise)) => "same protocol error".to_owned(),
+            Ok(Some(check)) => format!("replayed: same {check}"),
+            Ok(None) => "replayed: did not reproduce".to_owned(),
+            Err(error) => {
+                tester.warn(format!("{}: {error:#}", finding.id));
+                "could not be run".to_owned()
+            }
+        };
+        rows.push([finding.id, finding.tool, status]);
+    }
+    table::print(&["ID", "Tool", "Replay"], rows);
+    ensure!(tried == total, "{} of {total} findings were not replayed", total - tried);
+    Ok(0)
+}

@@ -1,0 +1,112 @@
+//! `wallfacer init`: writes a config for the server in this directory, and the files of each integration.
+//!
+//! No file is ever overwritten, so it is safe to run again to add an integration.
+
+mod client_file;
+mod integrations;
+mod target;
+
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use wallfacer_engine::text::printable;
+
+use self::integrations::Integrations;
+use self::target::{Target, guess_command};
+use super::Global;
+use crate::config::{FILE_NAME, read_text};
+
+const SAMPLE_URL: &str = "http://localhost:8000/mcp";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The server speaks on stdio, as is the default
+    #[arg(long, conflicts_with_all = ["http", "url"])]
+    stdio: bool,
+    /// The server speaks HTTP
+    #[arg(long)]
+    http: bool,
+    /// The server's URL
+    #[arg(long)]
+    url: Option<String>,
+    /// Take the server from an editor's or a client's JSON file of `mcpServers`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["stdio", "http", "url", "command"])]
+    from: Option<PathBuf>,
+    /// Which of that file's servers
+    #[arg(long, value_name = "NAME", requires = "from")]
+    server: Option<String>,
+    /// Do not write the sample invariants.yaml
+    #[arg(long)]
+    skip_invariants: bool,
+    #[command(flatten)]
+    integrations: Integrations,
+    /// The command that starts the server [default: guessed from the files here]
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+pub fn run(args: Args, _: &Global) -> anyhow::Result<u8> {
+    let names_a_server = args.http || args.url.is_some() || args.from.is_some() || !args.command.is_empty();
+    let has_config = Path::new(FILE_NAME).exists();
+    ensure!(
+        !has_config || (args.integrations.any() && !names_a_server),
+        "{FILE_NAME} is already here\n  Try: edit it, or remove it to start anew"
+    );
+    args.integrations.check()?;
+    if !has_config {
+        let (target, notes) = choose_target(&args)?;
+        let table = toml::to_string(&std::collections::BTreeMap::from([("target", target)]))?;
+        create_and_tell(FILE_NAME, (table + include_str!("templates/settings.toml")).as_bytes())?;
+        if !args.skip_invariants {
+            create_and_tell("invariants.yaml", include_bytes!("templates/invariants.yaml"))?;
+        }
+        notes.iter().for_each(|note| eprintln!("to do: {}", printable(note)));
+    }
+    args.integrations.write()?;
+    eprintln!("Next: `wallfacer doctor` shows what the server offers, and `wallfacer fuzz` tests it.");
+    Ok(0)
+}
+
+/// The target, and what is left for the user to do.
+fn choose_target(args: &Args) -> anyhow::Result<(Target, Vec<String>)> {
+    if let Some(path) = &args.from {
+        let read = read_text(path).and_then(|text| client_file::read(&text, args.server.as_deref()));
+        return read.with_context(|| format!("cannot use {}", path.display()));
+    }
+    if args.http && args.url.is_none() {
+        let note = format!("put the server's URL in {FILE_NAME}, if it is not {SAMPLE_URL}");
+        return Ok((Target::new(&args.command, Some(SAMPLE_URL)), vec![note]));
+    }
+    if args.url.is_some() || !args.command.is_empty() {
+        return Ok((Target::new(&args.command, args.url.as_deref()), Vec::new()));
+    }
+    let (command, note) = match guess_command(Path::new(".")) {
+        Some(command) => (command.clone(), format!("check that `{}` starts the server", command.join(" "))),
+        None => (vec!["<command>".into()], format!("put the server's command in {FILE_NAME}")),
+    };
+    Ok((Target::new(&command, None), vec![note]))
+}
+
+/// Returns false, and leaves the file as it is, if there is one already.
+fn create(path: &Path, content: &[u8]) -> anyhow::Result<bool> {
+    let write = || {
+        std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
+        let mode = if content.starts_with(b"#!/") { 0o777 } else { 0o666 };
+        match std::fs::File::options().write(true).create_new(true).mode(mode).open(path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            opened => opened?.write_all(content).map(|()| true).inspect_err(|_| {
+                // The next run would keep half a file.
+                let _ = std::fs::remove_file(path);
+            }),
+        }
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn create_and_tell(path: &str, content: &[u8]) -> anyhow::Result<()> {
+    let verb = if create(Path::new(path), content)? { "created" } else { "kept" };
+    say!("{verb} {path}");
+    Ok(())
+}

@@ -1,0 +1,77 @@
+use serde_json::json;
+
+use super::{id_of, program, shop, store_finding};
+use crate::support::Project;
+
+fn names_in(project: &Project, folder: &str) -> Vec<String> {
+    let entries = std::fs::read_dir(project.path(folder)).unwrap();
+    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn minimize_stores_a_shorter_program_for_the_same_bug() {
+    let project = shop();
+    let mut finding = store_finding(&project, "loud");
+    let id = id_of(&finding).to_owned();
+    // The last step shows the other bug, and is the shorter way to fail.
+    finding["repro"]["program"] = program(&[
+        ("knock", json!({})),
+        ("order", json!({"item": "a very loud thing", "note": "padding"})),
+        ("order", json!({"item": "boom"})),
+    ]);
+    project.write(&format!(".wallfacer/corpus/order/{id}.json"), finding.to_string());
+
+    let fixed = project.run(&format!("corpus minimize {id} --env FIXED=1"), &[]).exits(2);
+    assert!(fixed.stderr.contains("does not reproduce"), "{}", fixed.stderr);
+    assert_eq!(project.run(&format!("corpus show {id}"), &[]).json(), finding);
+
+    let arguments = project.run(&format!("corpus minimize {id} --replay"), &[]).exits(0).json();
+    assert_eq!(arguments, json!({"item": "loud"}));
+    let stored = project.run(&format!("corpus show {id}"), &[]).json();
+    assert_eq!(stored["repro"]["program"], program(&[("order", arguments)]));
+}
+
+#[test]
+fn cmin_drops_padding_and_keeps_what_later_programs_need() {
+    let project = shop();
+    let write = |name: &str, tool: &str, arguments| {
+        project.write(&format!("programs/{name}"), program(&[(tool, arguments)]).to_string());
+    };
+    // They run in order of size.
+    write("knock", "knock", json!({}));
+    write("first-sign", "hang_sign", json!({"sign": "ajar"}));
+    write("open-sign", "hang_sign", json!({"sign": "open"}));
+    write("order-0", "order", json!({"item": "a"}));
+    (1..10).for_each(|number| write(&format!("order-{number}"), "order", json!({"item": "b"})));
+    project.write("programs/knock-again", format!("{}{:80}", program(&[("knock", json!({}))]), ""));
+    write("other-server", "absent", json!({}));
+    project.write("programs/README", "Not a program.");
+
+    project.run("corpus cmin programs --dry-run", &[]).exits(0);
+    assert_eq!(names_in(&project, "programs").len(), 16);
+    project.run("corpus cmin programs", &[]).exits(0);
+    let kept = ["README", "first-sign", "knock", "knock-again", "open-sign", "order-0", "other-server"];
+    assert_eq!(names_in(&project, "programs"), kept);
+}
+
+#[test]
+fn merge_joins_programs_and_findings_once_each() {
+    let (shard, project) = (shop(), Project::new());
+    let finding = store_finding(&shard, "boom");
+    for (name, item) in [("one", "a"), ("same", "a"), ("two", "b")] {
+        let input = program(&[("order", json!({"item": item}))]);
+        shard.write(&format!(".wallfacer/fuzz_corpus/{name}"), input.to_string());
+    }
+    let source = shard.path(".wallfacer").display().to_string();
+    project.run(&format!("corpus merge {source} mistyped"), &[]).exits(2);
+    assert!(!project.path(".wallfacer").exists());
+
+    let first = project.run(&format!("corpus merge {source}"), &[]).exits(0).stdout;
+    assert!(first.contains("programs: 2 added") && first.contains("findings: 1 added"), "{first}");
+    let again = project.run(&format!("corpus merge {source}"), &[]).exits(0).stdout;
+    assert_eq!(again.matches(": 0 added").count(), 2, "{again}");
+    assert_eq!(names_in(&project, ".wallfacer/fuzz_corpus").len(), 2);
+    assert_eq!(project.run(&format!("corpus show {}", id_of(&finding)), &[]).json(), finding);
+}

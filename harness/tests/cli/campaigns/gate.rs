@@ -1,0 +1,75 @@
+use serde_json::{Value, json};
+
+use super::{id_of, program, read, shop, store_finding};
+
+#[test]
+fn a_stored_finding_fails_the_gate_until_it_is_fixed_or_accepted() {
+    let project = shop();
+    let finding = store_finding(&project, "boom");
+    let gate = |flags: &str| project.run(&format!("ci --max-calls 0 --format json {flags}"), &[]);
+
+    assert_eq!(gate("--report sarif=out.sarif --report junit=out.xml").exits(1).bugs(), ["crash order"]);
+    let sarif: Value = serde_json::from_str(&read(&project, "out.sarif")).unwrap();
+    assert_eq!(sarif["runs"][0]["results"][0]["properties"]["id"], finding["id"]);
+    assert!(read(&project, "out.xml").contains(r#"failures="1""#));
+
+    assert!(gate("--env FIXED=1").exits(0).bugs().is_empty());
+    project
+        .write("wallfacer-baseline.toml", format!("[[accepted]]\nid = {}\nreason = 'known'", finding["id"]));
+    assert_eq!(gate("").exits(0).json()["accepted"][0]["id"], finding["id"]);
+}
+
+#[test]
+fn the_gate_runs_the_whole_corpus_whatever_its_budget() {
+    let project = shop();
+    for (name, item) in (0..40).map(|number| (number, "plain")).chain([(40, "the last is loud")]) {
+        let input = program(&[("order", json!({"item": item, "note": name.to_string()}))]);
+        project.write(&format!(".wallfacer/fuzz_corpus/{name}"), input.to_string());
+    }
+    assert_eq!(project.run("ci --max-calls 20 --format json", &[]).exits(1).bugs(), ["stdout-noise order"]);
+}
+
+#[test]
+fn the_gate_fuzzes_and_does_not_pass_when_it_runs_out_of_time() {
+    let project = shop();
+    let stats = project
+        .run("ci --max-calls 300 --env FIXED=1 --severity-threshold critical --format json", &[])
+        .exits(0)
+        .json()["stats"]
+        .take();
+    assert!(stats["calls"].as_u64().is_some_and(|calls| (300..600).contains(&calls)), "{stats}");
+    assert!(stats["tools"]["order"]["successes"].as_u64() > Some(0), "{stats}");
+    let late = project.run("ci --max-duration 1ms --env FIXED=1", &[]).exits(2);
+    assert!(late.stderr.contains("did not finish in 1ms"), "{}", late.stderr);
+}
+
+#[test]
+fn diff_fails_only_on_a_new_bug_that_is_not_accepted() {
+    let project = shop();
+    let [crash, noise] = ["boom", "loud"].map(|item| store_finding(&project, item));
+    project.write("before/a.json", crash.to_string());
+    let diff =
+        |folders: &str| project.run(&format!("diff {folders} --format json --fail-on-regression"), &[]);
+
+    let worse = diff("before .wallfacer/corpus").exits(1).json();
+    assert_eq!([&worse["regressions"][0]["id"], &worse["persisting"][0]["id"]], [&noise["id"], &crash["id"]]);
+    assert_eq!(diff(".wallfacer/corpus before").exits(0).json()["fixes"][0]["kind"], "protocol_error");
+    assert!(diff("before missing").exits(0).stderr.contains("missing does not exist"));
+    assert!(project.run("diff before .wallfacer/corpus", &[]).exits(0).stdout.contains(id_of(&noise)));
+    project.write("wallfacer-baseline.toml", format!("[[accepted]]\nid = {}\nreason = 'known'", noise["id"]));
+    assert_eq!(diff("before .wallfacer/corpus").exits(0).json()["accepted"][0]["id"], noise["id"]);
+}
+
+#[test]
+fn a_report_has_the_findings_and_the_last_run_and_survives_a_damaged_file() {
+    let project = shop();
+    let finding = store_finding(&project, "boom");
+    project.write(".wallfacer/corpus/order/half.json", "{\"id\":");
+    let run = project.run("report --html --title Nightly", &[]).exits(0);
+    assert!(run.stderr.contains("half.json is passed over"), "{}", run.stderr);
+    let page = read(&project, "wallfacer-report.html");
+    for expected in ["<h1>Nightly</h1>", id_of(&finding), "<h2>Tools</h2>"] {
+        assert!(page.contains(expected), "{expected} is missing from {page}");
+    }
+    project.run("report --corpus mistyped", &[]).exits(2);
+}

@@ -1,0 +1,34 @@
+"""Two bugs in one tool, and a branch that only an earlier call opens. FIXED=1 mends the bugs."""
+
+import os
+
+from mcp_stdlib import Server, object_schema
+
+server = Server("shop")
+BUGGY = not os.environ.get("FIXED")
+state = {"sign": "closed"}
+
+
+@server.tool(object_schema(["note"], item={"type": "string"}, note={"type": "string"}))
+def order(arguments):
+    if BUGGY and "boom" in arguments["item"]:
+        os._exit(3)
+    if BUGGY and "loud" in arguments["item"]:
+        print("ordering")
+    return "ordered"
+
+
+@server.tool(object_schema(sign={"type": "string"}))
+def hang_sign(arguments):
+    state["sign"] = arguments["sign"]
+    return "done"
+
+
+@server.tool()
+def knock(_):
+    if state["sign"] == "open":
+        return "come in"
+    return "nobody answers"
+
+
+server.serve_stdio()
