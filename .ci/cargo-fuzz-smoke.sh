@@ -1,0 +1,80 @@
+#!/usr/bin/env bash
+# The recipes of docs/campaigns.md and docs/continuous-fuzzing.md that need cargo-fuzz, which
+# `cargo test` does not have. Everything runs on one unoptimized build without a sanitizer.
+set -euo pipefail
+
+repository=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$repository"
+cargo build --locked
+cargo fuzz build --sanitizer none --dev
+wallfacer=$repository/target/debug/wallfacer
+FUZZ_BINARIES=$repository/fuzz/target/$(rustc --print host-tuple)/debug
+export FUZZ_BINARIES
+
+# `expect STATUS PATTERN COMMAND...`, where STATUS is `passes` or `fails`. The output is in $log.
+log=$work/log
+expect() {
+  local wanted=$1 pattern=$2 got=passes
+  shift 2
+  echo "$wanted: $*"
+  "$@" >"$log" 2>&1 || got=fails
+  if [[ $got != "$wanted" ]] || ! grep -Eq -- "$pattern" "$log"; then
+    tail -n 60 "$log"
+    echo "expected that it $wanted and prints /$pattern/" >&2
+    exit 1
+  fi
+}
+
+fuzz() {
+  local command=$1
+  shift
+  (cd "$repository" && cargo fuzz "$command" --sanitizer none --dev "$@")
+}
+
+order() {
+  printf '{"version":1,"steps":[{"call":"order","arguments":{"item":"%s"}}]}\n' "$1"
+}
+
+mkdir -p "$work/project" "$work/out" "$work/corpus" "$work/artifacts"
+cd "$work/project"
+cp "$repository"/{harness/tests/cli/campaigns/shop.py,examples/python_server/mcp_stdlib.py} .
+"$wallfacer" init --clusterfuzzlite -- python3 shop.py >/dev/null
+printf '[allow_destructive]\ntools = ["."]\n' >>wallfacer.toml
+sed '/^args/a cwd = "."' wallfacer.toml >from-elsewhere.toml
+export WALLFACER_CONFIG=$PWD/from-elsewhere.toml
+artifacts=-artifact_prefix=$work/artifacts/
+
+# A sound server passes every target, and cmin drops padding.
+for target in tools sequences protocol; do
+  FIXED=1 expect passes 'Done 100 runs' fuzz run "$target" "$work/corpus" -- -seed=1 -runs=100 "$artifacts"
+done
+before=$(find "$work/corpus" -type f | wc -l)
+for ((number = 0; number < 2 * before; number++)); do order "tea $number" >"$work/corpus/padding-$number"; done
+mkdir "$work/smaller"
+FIXED=1 expect passes 'MERGE-OUTER: [1-9]' "$FUZZ_BINARIES/tools" -merge=1 "$work/smaller" "$work/corpus"
+(($(find "$work/smaller" -type f | wc -l) <= before + 1))
+
+# A bug is a crash, and tmin keeps to it although `boom` is a shorter way to crash.
+order "a very loud thing to go bo om" >"$work/noise"
+expect fails 'wallfacer: stdout-noise in order' fuzz run tools "$work/noise"
+bug=$(grep -m1 DEDUP_TOKEN "$log")
+fuzz tmin tools "$work/noise" -- -exact_artifact_path="$work/minimized" >"$log" 2>&1 || true
+expect fails "$bug" fuzz run tools "$work/minimized"
+expect passes '0\. order \{"item":"loud"\}' fuzz fmt tools "$work/minimized"
+expect passes 'stdout-noise in order' "$wallfacer" corpus import "$work/minimized"
+
+# ClusterFuzzLite keeps only the output folder, and moves it.
+unset WALLFACER_CONFIG
+OUT=$work/out .clusterfuzzlite/build.sh
+mv "$work/out" "$work/moved"
+cd "$work/artifacts"
+rm -r "$work/project"
+for target in tools sequences protocol; do
+  FIXED=1 expect passes 'Done 4 runs' "$work/moved/$target" -seed=1337 -runs=4
+done
+python3 -m zipfile --extract "$work/moved/tools_seed_corpus.zip" seeds
+FIXED=1 expect passes 'Dictionary: [1-9]' "$work/moved/tools" -dict="$work/moved/tools.dict" -runs=50 -timeout=25 seeds
+order boom >crash
+expect fails 'wallfacer: crash in order' "$work/moved/tools" -timeout=25 crash
