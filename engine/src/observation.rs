@@ -34,6 +34,16 @@ pub struct Comparison {
     pub others: Vec<Value>,
 }
 
+impl Comparison {
+    /// The operand that was held against `operand`.
+    pub fn counterpart_of(&self, operand: &Value) -> Option<&Value> {
+        match self.others.as_slice() {
+            [other] if self.subject == *operand => Some(other),
+            others => others.contains(operand).then_some(&self.subject),
+        }
+    }
+}
+
 /// What the code asked about a comparison's subject.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]

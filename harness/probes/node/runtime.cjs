@@ -10,8 +10,8 @@ const channel = require("./channel.cjs");
 const comparisons = require("./comparisons.cjs");
 const exceptions = require("./exceptions.cjs");
 
-/** What `rewrite.cjs` inserted. */
-const INSERTED = / \/\*<\*\/.*?\/\*>\*\//g;
+/** What `rewrite.cjs` inserted. The text of an arrow function ends before the last mark. */
+const INSERTED = / \/\*<\*\/.*?(\/\*>\*\/|$)/g;
 
 const counts = new Uint8Array(channel.EDGES);
 const touched = new Uint16Array(channel.EDGES);

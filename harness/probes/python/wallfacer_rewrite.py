@@ -95,7 +95,7 @@ def _literals(pattern: ast.pattern) -> list[ast.expr]:
 
 class Rewriter(ast.NodeTransformer):
     def __init__(self, path: str, source: bytes) -> None:
-        self.path = os.path.abspath(path)
+        self.path = os.path.realpath(path)
         self.constants: dict[str | float, None] = {}
         self.lines: set[int] = set()
         # Numbered in a row from a hash: alike on every machine, and no two of a module collide.

@@ -225,7 +225,7 @@ def _report_if_accidental(error: BaseException, traceback: TracebackType) -> Non
     _escaped.add(_name_of(error))
     code = own.tb_frame.f_code
     message = str(error)[:LONGEST_OPERAND].encode(errors="replace").decode()
-    place = [os.path.abspath(code.co_filename), own.tb_lineno, code.co_name]
+    place = [os.path.realpath(code.co_filename), own.tb_lineno, code.co_name]
     report("escaped", [_name_of(error), [type(error).__name__, message, *place]])
 
 

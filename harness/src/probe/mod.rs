@@ -7,7 +7,10 @@
 mod directory;
 mod journal;
 mod map;
+pub mod native;
 mod records;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 
@@ -18,9 +21,13 @@ use wallfacer_engine::observation::{Comparison, Exception, Feedback};
 use directory::Directory;
 use journal::Journal;
 use map::Map;
+pub use records::Lines;
 use records::Records;
 
 pub const EDGE_MAP_LEN: usize = 1 << 16;
+
+/// With this variable in the server's environment, the probes also report every line, for [`Probe::lines`].
+pub const COUNT_LINES: &str = "WALLFACER_PROBE_LINES";
 
 pub struct Probe {
     directory: Directory,
@@ -126,6 +133,12 @@ impl Probe {
     pub fn constants(&mut self) -> Vec<Value> {
         self.read_journal();
         std::mem::take(&mut self.records.constants)
+    }
+
+    /// The server's own files that any of its processes has loaded, by their absolute paths.
+    pub fn lines(&mut self) -> &Lines {
+        self.read_journal();
+        &self.records.lines
     }
 
     fn read_journal(&mut self) {

@@ -2,7 +2,7 @@
 //!
 //! Any bytes may be given. Lines that make no sense are skipped, and everything that is kept has a limit.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -16,6 +16,8 @@ const MAX_EXCEPTIONS: usize = 16;
 const MAX_CONSTANTS: usize = 20_000;
 /// In bytes. The probes cut strings at 256 characters.
 const MAX_OPERAND_LEN: usize = 1024;
+const MAX_FILES: usize = 10_000;
+const MAX_LINES: usize = 1 << 21;
 const MAX_TEXT_LEN: usize = 500;
 
 #[derive(Deserialize)]
@@ -29,7 +31,13 @@ enum Record {
     /// The server's own code caught it after all.
     Caught(u64),
     Constants(Vec<Value>),
+    /// The lines of a file on which a statement starts.
+    Lines(String, Vec<u32>),
+    Reached(String, Vec<u32>),
 }
+
+/// For each file, its lines of code and whether each was reached.
+pub type Lines = BTreeMap<String, BTreeMap<u32, bool>>;
 
 /// What was read and has not been taken yet.
 #[derive(Default)]
@@ -38,7 +46,9 @@ pub struct Records {
     pub comparisons: Vec<Comparison>,
     pub exceptions: Vec<(u64, Exception)>,
     pub constants: Vec<Value>,
+    pub lines: Lines,
     known_constants: HashSet<Value>,
+    line_count: usize,
 }
 
 impl Records {
@@ -76,6 +86,8 @@ impl Records {
                     self.exceptions.push((name, exception));
                 }
             }
+            Record::Lines(file, lines) => self.add_lines(&file, lines, false),
+            Record::Reached(file, lines) => self.add_lines(&file, lines, true),
             Record::Caught(name) => self.forget_exception(name),
             Record::Constants(values) => {
                 for value in values.into_iter().filter(is_operand) {
@@ -87,6 +99,19 @@ impl Records {
                 }
             }
         }
+    }
+
+    fn add_lines(&mut self, file: &str, numbers: Vec<u32>, reached: bool) {
+        let file = shorten(file, MAX_TEXT_LEN);
+        if self.lines.len() >= MAX_FILES && !self.lines.contains_key(&file) {
+            return;
+        }
+        let lines = self.lines.entry(file).or_default();
+        let known = lines.len();
+        for number in numbers.into_iter().take(MAX_LINES - self.line_count) {
+            *lines.entry(number).or_default() |= reached;
+        }
+        self.line_count += lines.len() - known;
     }
 
     fn forget_exception(&mut self, name: u64) {

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs a compiler's command line with instrumentation added: `compile rustc ...`, `compile cc ...`.
+# Runs a compiler's command line with instrumentation added: `compile.sh cc ...`, or `rustc ...`.
 
 compared="memcmp bcmp strcmp strncmp strcasecmp strncasecmp strstr"
 runtime="$(dirname "$0")/runtime.o"

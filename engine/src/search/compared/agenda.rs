@@ -1,0 +1,170 @@
+//! Decides which edit to try next, so that the thousands of comparisons of a big server bury none that matter.
+//!
+//! Each place in the code has a queue. A place sinks with every try that reaches nothing new, and in the end is
+//! given up.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+
+use super::edit::{Confidence, Edit};
+use super::numbers;
+use crate::program::Program;
+use crate::trace::Trace;
+
+/// Tries in a row without anything new, after which a place is given up. A loop over the characters of a long
+/// string shows nothing new for most of its way.
+const MAX_FRUITLESS: u32 = 64;
+const MAX_FRUITLESS_GUESSES: u32 = 8;
+/// One value is tried in this many contexts: a condition may only matter once another one holds.
+const MAX_CONTEXTS: usize = 4;
+const MAX_QUEUED_AT_A_SITE: usize = 64;
+const MAX_SITES: usize = 4096;
+const MAX_GOALS: usize = 1 << 17;
+/// Attempts of a lower rank come before the recording of further programs.
+const PROMISING_RANK: u32 = 3;
+
+/// The same in every run, unlike the hashes of a `HashMap`.
+pub fn fingerprint(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+pub struct Attempt {
+    /// Its last step made the comparison.
+    pub base: Rc<Program>,
+    pub site: u32,
+    pub edit: Edit,
+}
+
+impl Attempt {
+    pub fn program(&self) -> Program {
+        let mut program = Program::clone(&self.base);
+        let payload = program.steps[self.edit.step].payload_mut();
+        if let Some(leaf) = payload.and_then(|payload| payload.pointer_mut(&self.edit.pointer)) {
+            *leaf = self.edit.value.clone();
+        }
+        program
+    }
+
+    /// Names the link that the edit supposes: that this leaf feeds this comparison.
+    fn link(&self) -> u64 {
+        let subject = self.base.steps[self.edit.step].subject();
+        fingerprint((self.site, subject, &self.edit.pointer))
+    }
+}
+
+#[derive(Default)]
+pub struct Agenda {
+    sites: BTreeMap<u32, Site>,
+    /// The contexts in which each value was queued for its place.
+    goals: HashMap<u64, Vec<u64>>,
+    /// Links that were guessed, and were wrong.
+    disproved: HashSet<u64>,
+    pushes: u64,
+}
+
+#[derive(Default)]
+struct Site {
+    /// The best last, each with the number of its push.
+    queue: Vec<(Attempt, u64)>,
+    fruitless: u32,
+    first_subject: u64,
+    /// Reached from several tools, as parsers, validators and dispatch are.
+    is_shared: bool,
+}
+
+impl Site {
+    /// Lower goes first. Among equals the newest does, which follows a chain of conditions to its end.
+    fn rank(&self) -> Option<(u32, std::cmp::Reverse<u64>)> {
+        let (attempt, push) = self.queue.last()?;
+        let doubt = match attempt.edit.confidence {
+            Confidence::Sure => 0,
+            Confidence::Likely => 2,
+            Confidence::Guess => 4,
+        };
+        Some((doubt + self.fruitless + 4 * u32::from(self.is_shared), std::cmp::Reverse(*push)))
+    }
+
+    fn admits(&self, attempt: &Attempt) -> bool {
+        let is_sure = attempt.edit.confidence == Confidence::Sure;
+        self.fruitless < if is_sure { MAX_FRUITLESS } else { MAX_FRUITLESS_GUESSES }
+    }
+}
+
+impl Agenda {
+    /// Notes that `subject` reached the place, and tells whether edits for it are still wanted.
+    pub fn is_open(&mut self, site: u32, subject: u64) -> bool {
+        if self.sites.len() >= MAX_SITES && !self.sites.contains_key(&site) {
+            return false;
+        }
+        let site = self.sites.entry(site).or_insert_with(|| Site { first_subject: subject, ..Site::default() });
+        site.is_shared |= site.first_subject != subject;
+        site.fruitless < MAX_FRUITLESS
+    }
+
+    pub fn push(&mut self, attempt: Attempt, subject: u64, context: u64) {
+        if !self.is_wanted(&attempt) {
+            return;
+        }
+        if self.goals.len() >= MAX_GOALS {
+            self.goals.clear();
+        }
+        let contexts = self.goals.entry(fingerprint((subject, attempt.link(), attempt.edit.goal))).or_default();
+        if contexts.len() < MAX_CONTEXTS && !contexts.contains(&context) {
+            contexts.push(context);
+            self.enqueue(attempt);
+        }
+    }
+
+    fn is_wanted(&self, attempt: &Attempt) -> bool {
+        self.sites.get(&attempt.site).is_some_and(|site| site.admits(attempt))
+            && (attempt.edit.confidence == Confidence::Sure || !self.disproved.contains(&attempt.link()))
+    }
+
+    fn enqueue(&mut self, attempt: Attempt) {
+        self.pushes += 1;
+        let queue = &mut self.sites.entry(attempt.site).or_default().queue;
+        let place = queue.partition_point(|(queued, _)| queued.edit.confidence <= attempt.edit.confidence);
+        queue.insert(place, (attempt, self.pushes));
+        if queue.len() > MAX_QUEUED_AT_A_SITE {
+            queue.remove(0);
+        }
+    }
+
+    pub fn is_promising(&self) -> bool {
+        self.sites.values().filter_map(Site::rank).any(|(rank, _)| rank < PROMISING_RANK)
+    }
+
+    pub fn pop(&mut self) -> Option<Attempt> {
+        loop {
+            let waiting = self.sites.values_mut().filter(|site| !site.queue.is_empty());
+            let (attempt, _) = waiting.min_by_key(|site| site.rank())?.queue.pop()?;
+            if self.is_wanted(&attempt) {
+                return Some(attempt);
+            }
+        }
+    }
+
+    /// Learns from the run of an attempt.
+    pub fn settle(&mut self, attempt: Attempt, trace: &Trace, novel: bool) {
+        let site = self.sites.entry(attempt.site).or_default();
+        site.fruitless = if novel { 0 } else { site.fruitless + 1 };
+
+        let comparisons = trace.exchanges.last().into_iter().flat_map(|exchange| &exchange.comparisons);
+        let mut here = comparisons.filter(|comparison| comparison.site == attempt.site);
+        let Edit { seen, wanted, .. } = &attempt.edit;
+        match here.find_map(|comparison| comparison.counterpart_of(wanted)) {
+            Some(now) if now == seen && !novel => {
+                self.disproved.insert(attempt.link());
+            }
+            Some(now) => {
+                if let Some(edit) = numbers::extrapolated(&attempt.edit, now) {
+                    self.enqueue(Attempt { edit, ..attempt });
+                }
+            }
+            None => {}
+        }
+    }
+}
