@@ -23,7 +23,7 @@ const MISTAKE = new RegExp(
  * V8 quotes source in some messages, such as "a.b is not a function". A hook in such a place is
  * called as `__wf[__wf.$hold || "a"](…)`, so that the message can be put right.
  */
-const LABELLED = /__wf\[\(__wf\.\$\w+ \|\| "([^"]*)"\)\]\(\.\.\.\)/g;
+const LABELLED = /__wf\[\(__wf\.\$\w+ \|\| "([^"]*)"\)\](?:\(\.\.\.\))?/g;
 
 const FRAME = /^\s+at (?:async )?(?:(.*?) \()?((?:file:)?\/.*?):(\d+):\d+\)?$/gm;
 const LONGEST_MESSAGE = 256;

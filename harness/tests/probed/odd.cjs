@@ -28,6 +28,6 @@ for (const failing of [
   () => { for (const item of table[number]); },
 ]) {
   try { failing() } catch ({ message, stack }) {
-    console.log(message, stack.split("\n").slice(0, 2).join().replace(/:\d+\)?$/, ""))
+    console.log(message, stack.split("\n")[0], /odd.cjs:\d+/.exec(stack)[0])
   }
 }
