@@ -1,6 +1,109 @@
-use crate::oracle::Case;
-use crate::violation::Violation;
+//! `unhandled-exception`: a programming error left the server's own code.
+//!
+//! The probe decides what is one: see `harness/probes/`. An SDK turns it into an error reply, so without a probe
+//! it looks like any refusal.
 
-pub fn judge(_: &Case) -> Vec<Violation> {
-    Vec::new()
+use super::Case;
+use crate::observation::Exception;
+use crate::program::Step;
+use crate::text::shorten;
+use crate::trace::Exchange;
+use crate::violation::{Check, Location, Severity, Violation};
+
+pub fn judge(case: &Case) -> Vec<Violation> {
+    let mut violations = Vec::new();
+    for (index, step, exchange) in case.steps() {
+        // With several calls in flight, there is no telling which one an error belongs to.
+        if step.parallel || (index > 0 && case.program.steps[index - 1].parallel) {
+            continue;
+        }
+        // If the call succeeded, something dealt with the error. If the process ended, that is a `crash`.
+        let ended = case.trace.exit.as_ref().is_some_and(|exit| exit.step == index);
+        if let Some(exception) = exchange.exceptions.last().filter(|_| exchange.refused() && !ended) {
+            violations.push(violation(case.subject(index), index, exception, is_legal(case, step, exchange)));
+        }
+    }
+    violations
+}
+
+/// Whether a client that follows the catalog could have sent it.
+fn is_legal(case: &Case, step: &Step, exchange: &Exchange) -> bool {
+    let sent = &exchange.sent;
+    match (step.tool(), step.subject()) {
+        (Some(name), _) => case.catalog.tool(name).is_some_and(|tool| tool.input().is_valid(sent)),
+        (None, "prompts/get") => case.catalog.prompts.iter().any(|prompt| {
+            let mut declared = prompt["arguments"].as_array().into_iter().flatten();
+            prompt["name"] == sent["name"]
+                && declared.all(|argument| {
+                    let given = &sent["arguments"][argument["name"].as_str().unwrap_or_default()];
+                    given.is_string() || (given.is_null() && argument["required"] != true)
+                })
+        }),
+        (None, "resources/read") => sent["uri"].is_string(),
+        _ => false,
+    }
+}
+
+fn violation(subject: &str, step: usize, exception: &Exception, is_legal: bool) -> Violation {
+    let Exception { kind, message, file, line, function } = exception;
+    let name = file.rsplit('/').next().unwrap_or_default();
+    // Illegal input trips every line that reads an argument, for the one reason that nothing validates it.
+    let cause = if is_legal { format!("{kind} in {name}:{line}") } else { "unvalidated input".to_owned() };
+    let circumstance = if is_legal { "" } else { ", on input that the server should have refused" };
+    let summary = format!("{kind} at {name}:{line} is not handled{circumstance}: {}", shorten(message, 120));
+    let violation = Violation::new(Check::UnhandledException, step, subject, cause, summary)
+        .with_details(format!("{kind}: {message}\n  in {function} at {file}:{line}"))
+        .for_all_tools();
+    Violation {
+        location: Some(Location { file: file.clone(), line: *line }),
+        severity: if is_legal { violation.severity } else { Severity::Low },
+        ..violation
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::oracle::scene::Scene;
+    use crate::trace::{Exit, Outcome};
+
+    fn raising(arguments: Value, outcome: Outcome) -> Scene {
+        let schema = json!({"type": "object", "properties": {"key": {"type": "string"}}});
+        let message = arguments["key"].to_string();
+        let tool = json!({"name": "get", "inputSchema": schema});
+        let mut scene = Scene::default().with_tool(tool).ending("get", arguments, outcome);
+        let (kind, file, function) = ("KeyError".into(), "src/app.py".into(), "get".into());
+        scene.trace.exchanges[0].exceptions.push(Exception { kind, message, file, line: 7, function });
+        scene
+    }
+
+    fn refusal() -> Outcome {
+        Outcome::Result(json!({"isError": true}))
+    }
+
+    #[test]
+    fn one_line_is_one_bug_whatever_the_input() {
+        let [first, second] =
+            ["a", "b"].map(|key| judge(&raising(json!({"key": key}), refusal()).case()).remove(0));
+        assert_eq!(first.id(), second.id());
+        assert_eq!(first.severity, Severity::Medium);
+        assert_eq!(first.location, Some(Location { file: "src/app.py".into(), line: 7 }));
+    }
+
+    #[test]
+    fn arguments_that_break_the_schema_make_it_a_lesser_bug() {
+        let illegal = judge(&raising(json!({"key": 1}), refusal()).case()).remove(0);
+        assert_eq!(illegal.severity, Severity::Low);
+        assert_ne!(illegal.id(), judge(&raising(json!({"key": "a"}), refusal()).case())[0].id());
+    }
+
+    #[test]
+    fn an_error_that_the_call_survived_or_the_process_did_not_is_none() {
+        assert!(judge(&raising(json!({}), Outcome::Result(json!({}))).case()).is_empty());
+        let mut crashed = raising(json!({}), refusal());
+        crashed.trace.exit = Some(Exit::default());
+        assert!(judge(&crashed.case()).is_empty());
+    }
 }

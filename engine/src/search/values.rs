@@ -30,7 +30,7 @@ const LONGEST_VALUE: usize = 200;
 /// No producer is added to a program that already has this many steps.
 const MAX_STEPS_BEFORE: usize = 6;
 /// Code that guards against such things spells them out, and we must not send them back.
-const HARMFUL_WORDS: [&str; 14] = [
+pub(super) const HARMFUL_WORDS: [&str; 14] = [
     "rm", "rmdir", "dd", "mkfs", "sudo", "shutdown", "reboot", "kill", "chmod", "chown", "drop", "truncate",
     "passwd", "shadow",
 ];

@@ -3,7 +3,7 @@
 //! Each place in the code has a queue. A place sinks with every try that reaches nothing new, and in the end is
 //! given up.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
@@ -15,7 +15,10 @@ use crate::trace::Trace;
 /// Tries in a row without anything new, after which a place is given up. A loop over the characters of a long
 /// string shows nothing new for most of its way.
 const MAX_FRUITLESS: u32 = 64;
-const MAX_FRUITLESS_GUESSES: u32 = 8;
+const MAX_FRUITLESS_GUESSES: u32 = 24;
+/// Tries in a row that leave the operand as it was, after which only sure edits are made: of one leaf, and of any.
+const MAX_MISSES_OF_A_LINK: u8 = 3;
+const MAX_MISSES: u32 = 8;
 /// One value is tried in this many contexts: a condition may only matter once another one holds.
 const MAX_CONTEXTS: usize = 4;
 const MAX_QUEUED_AT_A_SITE: usize = 64;
@@ -48,10 +51,10 @@ impl Attempt {
         program
     }
 
-    /// Names the link that the edit supposes: that this leaf feeds this comparison.
+    /// Names the link that the edit supposes: that this leaf feeds this side of this comparison.
     fn link(&self) -> u64 {
         let subject = self.base.steps[self.edit.step].subject();
-        fingerprint((self.site, subject, &self.edit.pointer))
+        fingerprint((self.site, subject, &self.edit.pointer, self.edit.is_of_subject))
     }
 }
 
@@ -60,8 +63,7 @@ pub struct Agenda {
     sites: BTreeMap<u32, Site>,
     /// The contexts in which each value was queued for its place.
     goals: HashMap<u64, Vec<u64>>,
-    /// Links that were guessed, and were wrong.
-    disproved: HashSet<u64>,
+    misses: HashMap<u64, u8>,
     pushes: u64,
 }
 
@@ -70,6 +72,7 @@ struct Site {
     /// The best last, each with the number of its push.
     queue: Vec<(Attempt, u64)>,
     fruitless: u32,
+    misses: u32,
     first_subject: u64,
     /// Reached from several tools, as parsers, validators and dispatch are.
     is_shared: bool,
@@ -88,8 +91,10 @@ impl Site {
     }
 
     fn admits(&self, attempt: &Attempt) -> bool {
-        let is_sure = attempt.edit.confidence == Confidence::Sure;
-        self.fruitless < if is_sure { MAX_FRUITLESS } else { MAX_FRUITLESS_GUESSES }
+        match attempt.edit.confidence {
+            Confidence::Sure => self.fruitless < MAX_FRUITLESS,
+            _ => self.fruitless < MAX_FRUITLESS_GUESSES && self.misses < MAX_MISSES,
+        }
     }
 }
 
@@ -99,7 +104,8 @@ impl Agenda {
         if self.sites.len() >= MAX_SITES && !self.sites.contains_key(&site) {
             return false;
         }
-        let site = self.sites.entry(site).or_insert_with(|| Site { first_subject: subject, ..Site::default() });
+        let site =
+            self.sites.entry(site).or_insert_with(|| Site { first_subject: subject, ..Site::default() });
         site.is_shared |= site.first_subject != subject;
         site.fruitless < MAX_FRUITLESS
     }
@@ -111,7 +117,8 @@ impl Agenda {
         if self.goals.len() >= MAX_GOALS {
             self.goals.clear();
         }
-        let contexts = self.goals.entry(fingerprint((subject, attempt.link(), attempt.edit.goal))).or_default();
+        let contexts =
+            self.goals.entry(fingerprint((subject, attempt.link(), attempt.edit.goal))).or_default();
         if contexts.len() < MAX_CONTEXTS && !contexts.contains(&context) {
             contexts.push(context);
             self.enqueue(attempt);
@@ -120,7 +127,8 @@ impl Agenda {
 
     fn is_wanted(&self, attempt: &Attempt) -> bool {
         self.sites.get(&attempt.site).is_some_and(|site| site.admits(attempt))
-            && (attempt.edit.confidence == Confidence::Sure || !self.disproved.contains(&attempt.link()))
+            && (attempt.edit.confidence == Confidence::Sure
+                || self.misses.get(&attempt.link()) < Some(&MAX_MISSES_OF_A_LINK))
     }
 
     fn enqueue(&mut self, attempt: Attempt) {
@@ -149,22 +157,23 @@ impl Agenda {
 
     /// Learns from the run of an attempt.
     pub fn settle(&mut self, attempt: Attempt, trace: &Trace, novel: bool) {
-        let site = self.sites.entry(attempt.site).or_default();
-        site.fruitless = if novel { 0 } else { site.fruitless + 1 };
-
+        let Edit { seen, wanted, is_of_subject, .. } = &attempt.edit;
         let comparisons = trace.exchanges.last().into_iter().flat_map(|exchange| &exchange.comparisons);
         let mut here = comparisons.filter(|comparison| comparison.site == attempt.site);
-        let Edit { seen, wanted, .. } = &attempt.edit;
-        match here.find_map(|comparison| comparison.counterpart_of(wanted)) {
-            Some(now) if now == seen && !novel => {
-                self.disproved.insert(attempt.link());
-            }
-            Some(now) => {
-                if let Some(edit) = numbers::extrapolated(&attempt.edit, now) {
-                    self.enqueue(Attempt { edit, ..attempt });
-                }
-            }
-            None => {}
+        let missed = !novel
+            && here
+                .clone()
+                .any(|now| if *is_of_subject { now.subject == *seen } else { now.others.contains(seen) });
+
+        let site = self.sites.entry(attempt.site).or_default();
+        site.fruitless = if novel { 0 } else { site.fruitless + 1 };
+        site.misses = if missed { site.misses + 1 } else { 0 };
+        let misses = self.misses.entry(attempt.link()).or_default();
+        *misses = if missed { misses.saturating_add(1) } else { 0 };
+
+        let now = here.find_map(|comparison| comparison.counterpart_of(wanted));
+        if let Some(edit) = now.and_then(|now| numbers::extrapolated(&attempt.edit, now)) {
+            self.enqueue(Attempt { edit, ..attempt });
         }
     }
 }

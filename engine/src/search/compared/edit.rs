@@ -76,6 +76,8 @@ pub struct Edit {
     /// The operand that is thought to come from the leaf, and the one that it should become.
     pub seen: Value,
     pub wanted: Value,
+    /// Whether `seen` is the comparison's subject, and not one of the others.
+    pub is_of_subject: bool,
     /// The same for every edit with the same aim, whatever the leaf held.
     pub goal: u64,
 }
@@ -101,6 +103,7 @@ pub fn suggested_by(comparison: &Comparison, leaves: &[Leaf], step: usize, stage
                         confidence,
                         seen: seen.clone(),
                         wanted: wanted.clone(),
+                        is_of_subject: std::ptr::eq(seen, subject),
                         goal: fingerprint((wanted, variant)),
                     });
                 }
@@ -129,11 +132,13 @@ pub fn suggested_by(comparison: &Comparison, leaves: &[Leaf], step: usize, stage
 /// No secret, since programs are stored and shared; no file of the system, and no destructive command.
 fn may_be_sent(wanted: &Value, is_of_table: bool, leaf: &Leaf, stage: &Stage) -> bool {
     let Some(text) = wanted.as_str() else { return true };
-    let is_secret = stage.secrets.iter().any(|(_, secret)| {
-        text.contains(secret.as_str()) || (text.len() >= 6 && secret.contains(text))
-    });
+    let is_secret = stage
+        .secrets
+        .iter()
+        .any(|(_, secret)| text.contains(secret.as_str()) || (text.len() >= 6 && secret.contains(text)));
     // In a table, such a value is an id that only this process knows.
-    let is_minted = looks_like_a_token(text) && (is_of_table || is_sensitive_name(json::last_key(&leaf.pointer)));
+    let is_minted =
+        looks_like_a_token(text) && (is_of_table || is_sensitive_name(json::last_key(&leaf.pointer)));
     let text = stage.portable(text);
     let is_harmful = SYSTEM_PATHS.iter().any(|path| text.starts_with(path))
         || name_words(&text).iter().any(|word| HARMFUL_WORDS.contains(&word.as_str()));
@@ -174,7 +179,11 @@ fn changes(relation: Relation, seen: &Value, wanted: &Value, leaf: &Leaf, stage:
                 return Vec::new();
             }
             let number = wanted.as_str().and_then(|text| text.parse().ok()).filter(|_| seen.is_string());
-            vec![Change::new(number.map_or_else(|| wanted.clone(), Value::Number), Confidence::Likely, "type")]
+            vec![Change::new(
+                number.map_or_else(|| wanted.clone(), Value::Number),
+                Confidence::Likely,
+                "type",
+            )]
         }
         _ => Vec::new(),
     }

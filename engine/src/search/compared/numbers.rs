@@ -50,7 +50,12 @@ pub fn changes(relation: Relation, seen: &Value, wanted: &Value, leaf: &Value) -
                 Some(number) if number == from => add(from_integer(target), confidence, "same", 0),
                 // The code may have added something to it, or masked it.
                 Some(number) => {
-                    add(from_integer(number ^ from ^ target).filter(|_| target == to), Confidence::Guess, "xor", 0);
+                    add(
+                        from_integer(number ^ from ^ target).filter(|_| target == to),
+                        Confidence::Guess,
+                        "xor",
+                        0,
+                    );
                     add(from_integer(number + target - from), Confidence::Guess, "offset", 0);
                 }
                 None => {}
@@ -71,7 +76,8 @@ pub fn changes(relation: Relation, seen: &Value, wanted: &Value, leaf: &Value) -
                 }
                 if let Some((seen, wanted)) = as_characters(relation, from, target) {
                     // Parsers hold every character against their own punctuation.
-                    let cap = if seen.len() > 1 || is_word(&wanted) { Confidence::Sure } else { Confidence::Guess };
+                    let cap =
+                        if seen.len() > 1 || is_word(&wanted) { Confidence::Sure } else { Confidence::Guess };
                     for (place, confidence) in origins(text, &seen) {
                         let start = place.start;
                         add(Some(spliced(text, place, &wanted).into()), confidence.min(cap), "codes", start);
@@ -102,8 +108,12 @@ pub fn extrapolated(edit: &Edit, now: &Value) -> Option<Edit> {
     let (seen, wanted, now) = (edit.seen.as_f64()?, edit.wanted.as_f64()?, now.as_f64()?);
     let solution = before + (wanted - seen) * (tried - before) / (now - seen);
     let value = if edit.value.is_f64() { solution.into() } else { from_integer(solution.round() as i128)? };
-    (solution.is_finite() && value != edit.value)
-        .then(|| Edit { value, origin: None, confidence: Confidence::Sure, ..edit.clone() })
+    (solution.is_finite() && value != edit.value).then(|| Edit {
+        value,
+        origin: None,
+        confidence: Confidence::Sure,
+        ..edit.clone()
+    })
 }
 
 fn resized(text: &str, length: usize) -> Option<Value> {

@@ -166,7 +166,9 @@ fn comparisons_that_owe_nothing_to_the_input_are_given_up() {
 #[test]
 fn secrets_and_system_paths_are_never_written_into_a_program() {
     let guarded_by = |key: &'static str| {
-        calls_to_open(json!({"a": "text"}), move |server, arguments| server.equal(1, text(arguments, "a"), key))
+        calls_to_open(json!({"a": "text"}), move |server, arguments| {
+            server.equal(1, text(arguments, "a"), key)
+        })
     };
     assert_eq!(guarded_by("hunter2-hunter2"), None);
     assert_eq!(guarded_by("/etc/hosts"), None);

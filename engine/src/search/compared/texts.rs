@@ -59,7 +59,9 @@ pub fn changes(relation: Relation, seen: &str, wanted: &str, text: &str) -> Vec<
                 let kept = part.len().checked_sub(wanted.len()).and_then(|end| part.get(..end));
                 kept.into_iter().chain([part]).map(|kept| format!("{kept}{wanted}")).collect()
             }
-            Relation::Contains if !seen.contains(wanted) => vec![format!("{part}{wanted}{}", filler(text, 2))],
+            Relation::Contains if !seen.contains(wanted) => {
+                vec![format!("{part}{wanted}{}", filler(text, 2))]
+            }
             Relation::Matches if confidence == Confidence::Sure || text.is_empty() => {
                 matching(wanted).into_iter().collect()
             }
