@@ -1,8 +1,26 @@
+//! `wallfacer instrument`: runs a build so that the server it makes reports coverage.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+
 use super::Global;
+use crate::probe::native;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Such as `cargo build`, `cc server.c -o server` or `make`
+    #[arg(required = true, trailing_var_arg = true, value_name = "BUILD_COMMAND")]
+    build: Vec<String>,
+}
 
-pub fn run(_: Args, _: &Global) -> anyhow::Result<u8> {
-    anyhow::bail!("this command is not built yet")
+pub fn run(args: Args, _: &Global) -> anyhow::Result<u8> {
+    let configured = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let cache = configured.or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let cache = cache.context("there is no home directory to keep the runtime in; set XDG_CACHE_HOME")?;
+    let program = &args.build[0];
+    let mut build = native::instrumented(&args.build, &cache.join("wallfacer"))?;
+    let status = build.status().with_context(|| format!("cannot run `{program}`"))?;
+    ensure!(status.success(), "`{program}` failed with {status}");
+    Ok(0)
 }

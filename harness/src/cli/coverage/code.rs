@@ -1,0 +1,131 @@
+//! `wallfacer coverage --code`: the lines of the server that the corpus reaches.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use serde_json::json;
+use wallfacer_engine::search::{Focus, Search};
+use wallfacer_engine::summary::Event;
+use wallfacer_engine::text::printable;
+
+use crate::cli::table;
+use crate::config::Settings;
+use crate::probe::{COUNT_LINES, Lines};
+use crate::store::write_private;
+use crate::tester::Tester;
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "Lines of code")]
+pub struct Args {
+    /// Replay the corpus, and list the server's files and lines that it reaches
+    #[arg(long)]
+    pub code: bool,
+    /// Also write the lines to this file, in LCOV format
+    #[arg(long, value_name = "FILE", requires = "code")]
+    lcov: Option<PathBuf>,
+    /// The inputs to replay [default: .wallfacer/fuzz_corpus]
+    #[arg(long, value_name = "DIR", requires = "code")]
+    corpus: Option<PathBuf>,
+}
+
+pub fn run(args: &Args, mut settings: Settings, as_json: bool) -> anyhow::Result<u8> {
+    let corpus = args.corpus.clone().unwrap_or_else(|| settings.fuzz_corpus_dir());
+    let entries = walkdir::WalkDir::new(&corpus).sort_by_file_name().into_iter().flatten();
+    let inputs: Vec<PathBuf> = entries.map(|entry| entry.into_path()).filter(|path| path.is_file()).collect();
+    ensure!(!inputs.is_empty(), "there is no corpus in {}; run `wallfacer fuzz` first", corpus.display());
+
+    settings.config.target.env.insert(COUNT_LINES.into(), String::new());
+    let lines = replay(settings, &inputs)?;
+    if let Some(path) = &args.lcov {
+        write_private(path, lcov(&lines).as_bytes())?;
+    }
+    if as_json {
+        let file = |(path, lines)| json!({"path": path, "reached": having(lines, true), "missed": having(lines, false)});
+        say!("{:#}", json!({"inputs": inputs.len(), "files": lines.iter().map(file).collect::<Vec<_>>()}));
+    } else {
+        print(&lines);
+    }
+    Ok(0)
+}
+
+fn replay(settings: Settings, inputs: &[PathBuf]) -> anyhow::Result<Lines> {
+    let show_warning = |event| {
+        if let Event::Warning(warning) = event {
+            eprintln!("warning: {}", printable(&warning));
+        }
+    };
+    let mut tester = Tester::start(settings, Box::new(show_warning))?;
+    let lines =
+        |tester: &mut Tester| tester.executor.server.probe.as_mut().map(|probe| probe.lines().clone());
+    ensure!(
+        lines(&mut tester).is_some_and(|lines| !lines.is_empty()),
+        "lines can only be counted in a Python or Node server that wallfacer starts, and no probe reports any"
+    );
+    tester.only = Some(Vec::new());
+    let search = Search::new(tester.knowledge(|_| true), Focus::All, 0.0);
+    for path in inputs {
+        ensure!(!tester.is_done(), "interrupted before the whole corpus was replayed");
+        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        tester.test(&search.decode(&bytes))?;
+    }
+    Ok(lines(&mut tester).unwrap_or_default())
+}
+
+fn having(lines: &BTreeMap<u32, bool>, reached: bool) -> Vec<u32> {
+    lines.iter().filter(|(_, was_reached)| **was_reached == reached).map(|(number, _)| *number).collect()
+}
+
+fn print(files: &Lines) {
+    let here = std::env::current_dir().unwrap_or_default();
+    let row = |name: String, reached: usize, all: usize, missed: String| {
+        [name, format!("{reached} of {all}"), format!("{}%", 100 * reached / all.max(1)), missed]
+    };
+    let mut rows = Vec::new();
+    let (mut all_reached, mut all_lines) = (0, 0);
+    for (path, lines) in files.iter().filter(|(_, lines)| !lines.is_empty()) {
+        let name = Path::new(path).strip_prefix(&here).unwrap_or(path.as_ref()).display().to_string();
+        let reached = having(lines, true).len();
+        rows.push(row(name, reached, lines.len(), missed_ranges(lines)));
+        (all_reached, all_lines) = (all_reached + reached, all_lines + lines.len());
+    }
+    rows.push(row("Total".into(), all_reached, all_lines, String::new()));
+    table::print(&["File", "Lines reached", "Share", "Missed"], rows);
+}
+
+/// Such as "4, 10-17". Lines without code do not end a range.
+fn missed_ranges(lines: &BTreeMap<u32, bool>) -> String {
+    let lines: Vec<(&u32, &bool)> = lines.iter().collect();
+    let runs = lines.chunk_by(|(_, first), (_, second)| first == second).filter(|run| !run[0].1);
+    let ranges = runs.map(|run| match run {
+        [(first, _), .., (last, _)] => format!("{first}-{last}"),
+        _ => run[0].0.to_string(),
+    });
+    ranges.collect::<Vec<_>>().join(", ")
+}
+
+/// A line counts as run once or never.
+fn lcov(files: &Lines) -> String {
+    let mut text = String::new();
+    for (path, lines) in files {
+        let _ = writeln!(text, "SF:{}", path.replace(char::is_control, "?"));
+        for (number, reached) in lines {
+            let _ = writeln!(text, "DA:{number},{}", u8::from(*reached));
+        }
+        let _ = writeln!(text, "LF:{}\nLH:{}\nend_of_record", lines.len(), having(lines, true).len());
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn missed_lines_are_joined_across_lines_without_code() {
+        let lines = BTreeMap::from([(1, false), (2, true), (5, false), (9, false), (10, true)]);
+        assert_eq!(missed_ranges(&lines), "1, 5-9");
+    }
+}
