@@ -15,16 +15,24 @@ rustc*)
     # An async runtime would swallow a panic, and leave only a request that is never answered.
     *" --crate-type bin "*) set -- "$@" -Cpanic=abort ;;
     esac
-    case "$*" in
-    *opt-level=*) ;;
-    # Unoptimized, strings are compared in code borrowed from dependencies, where we do not look.
-    *) set -- "$@" -Copt-level=2 -Cdebug-assertions=on ;;
-    esac
-    exec "$@" -Cpasses=sancov-module \
+    # The runtime is told the workspace's crates: all that have been compiled into this directory.
+    crate='' directory='' previous=''
+    for word; do
+        case $previous in --crate-name) crate=$word ;; --out-dir) directory=$word ;; esac
+        previous=$word
+    done
+    if [ -n "$crate" ] && [ -d "$directory" ]; then
+        : >"$directory/wallfacer_own_$crate"
+        for own in "$directory"/wallfacer_own_*; do set -- "$@" "-Clink-arg=-Wl,--defsym=${own##*/}=0"; done
+    fi
+    # At level 0, strings are compared in code borrowed from dependencies, where we do not look.
+    case "$*" in *opt-level=*) ;; *) set -- "$@" -Cdebug-assertions=on ;; esac
+    # No optimizing pass runs, so each function stays apart and each comparison as it was written.
+    exec "$@" -Copt-level=2 -Cno-prepopulate-passes -Cpasses=sancov-module \
+        -Csymbol-mangling-version=v0 -Cstrip=none \
         -Cllvm-args=-sanitizer-coverage-level=3 \
         -Cllvm-args=-sanitizer-coverage-trace-pc \
         -Cllvm-args=-sanitizer-coverage-trace-compares \
-        -Cllvm-args=-simplifycfg-branch-fold-threshold=0 \
         -Cllvm-args=-max-loads-per-memcmp=0
     ;;
 *)

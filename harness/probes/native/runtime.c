@@ -4,6 +4,7 @@
 // Threads share its tables without locks: a race loses a count or a report, nothing more.
 
 #define _GNU_SOURCE
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -17,7 +18,7 @@
 #include <unistd.h>
 
 enum { EDGES = 1 << 16, ROUND = EDGES, KIND, MAP_LENGTH };
-enum { MOST_REPORTS_OF_A_SITE = 8, MOST_OTHERS = 64, LONGEST_OPERAND = 128 };
+enum { MOST_REPORTS_OF_A_SITE = 32, MOST_OTHERS = 64, LONGEST_OPERAND = 128 };
 
 // The linker's `--wrap` gives libc's own functions these names.
 int __real_memcmp(const char *, const char *, size_t), __real_bcmp(const char *, const char *, size_t);
@@ -28,14 +29,16 @@ char *__real_strstr(const char *, const char *);
 
 // Each executable and shared library has a runtime of its own.
 #pragma GCC visibility push(hidden)
-extern const char __ehdr_start;
+extern const Elf64_Ehdr __ehdr_start;
 
 // The caller's offset in its file, which is the same in every process.
-#define SITE ((uint32_t)((const char *)__builtin_return_address(0) - &__ehdr_start))
+#define SITE ((uint32_t)((const char *)__builtin_return_address(0) - (const char *)&__ehdr_start))
 
 static volatile uint8_t unread[MAP_LENGTH];
 static volatile uint8_t *map = unread;
 static int journal = -1;
+
+#include "ownership.h"
 
 static int open_in(const char *directory, const char *name, int flags) {
   char path[PATH_MAX];
@@ -61,6 +64,7 @@ __attribute__((constructor)) static void attach(void) {
   close(file);
   if (shared == MAP_FAILED) return;
   journal = open_in(directory, "journal", O_WRONLY | O_APPEND);
+  read_owners();
   map = shared;
   map[KIND] = 'c';
 }
@@ -68,6 +72,7 @@ __attribute__((constructor)) static void attach(void) {
 static uint16_t slot_of(uint32_t site) { return (site * 2654435761u) >> 16; }
 
 void __sanitizer_cov_trace_pc(void) {
+  if (!enter(SITE, __builtin_frame_address(0))) return;
   volatile uint8_t *counter = &map[slot_of(SITE)];
   uint8_t count = *counter;
   *counter = count + (count < UINT8_MAX);
@@ -75,8 +80,11 @@ void __sanitizer_cov_trace_pc(void) {
 
 // Compared values
 
-static int may_report(uint32_t site) {
+// Also tells apart the callers of a shared function.
+static int may_report(uint32_t *place) {
   static uint8_t round, reports[EDGES];
+  uint32_t site = *place = on_behalf(*place);
+  if (!site) return 0;
   if (round != map[ROUND]) {
     round = map[ROUND];
     memset(reports, 0, sizeof reports);
@@ -98,7 +106,7 @@ static int is_address(int64_t word) { return word >> 44 >= 5 && word >> 44 <= 7;
 
 static void report_words(uint32_t site, int64_t subject, const int64_t *others, size_t count) {
   char first[24], rest[MOST_OTHERS * 24] = "";
-  if (!may_report(site)) return;
+  if (!may_report(&site)) return;
   snprintf(first, sizeof first, "%" PRId64, subject);
   for (size_t index = 0, end = 0; index < count; index++)
     end += snprintf(rest + end, sizeof rest - end, "%s%" PRId64, index ? "," : "", others[index]);
@@ -127,7 +135,7 @@ void __sanitizer_cov_trace_switch(int64_t value, const int64_t *cases) {
 
 static void reals(uint32_t site, double a, double b) {
   char first[32], second[32];
-  if (!map[ROUND] || !isfinite(a) || !isfinite(b) || !may_report(site)) return;
+  if (!map[ROUND] || !isfinite(a) || !isfinite(b) || !may_report(&site)) return;
   snprintf(first, sizeof first, "%.17g", a);
   snprintf(second, sizeof second, "%.17g", b);
   report(site, "order", first, second);
@@ -151,8 +159,8 @@ static const char *quote(char *quoted, const char *text, size_t length) {
 
 static void texts(uint32_t site, const char *relation, const char *a, const char *b, size_t length) {
   char first[6 * LONGEST_OPERAND + 3], second[sizeof first];
-  if (map[ROUND] && may_report(site))
-    report(site, relation, quote(first, a, length), quote(second, b, length));
+  if (!map[ROUND] || !may_report(&site)) return;
+  report(site, relation, quote(first, a, length), quote(second, b, length));
 }
 
 // The real function goes first, so that a sanitizer sees a bad pointer before we do.

@@ -1,17 +1,8 @@
-mod code;
-
 use super::Global;
-use super::target::TargetArgs;
 
 #[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    lines: code::Args,
-    #[command(flatten)]
-    target: TargetArgs,
-}
+pub struct Args {}
 
-pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
-    anyhow::ensure!(args.lines.code, "this command is not built yet");
-    code::run(&args.lines, args.target.settings(global)?, false)
+pub fn run(_: Args, _: &Global) -> anyhow::Result<u8> {
+    anyhow::bail!("this command is not built yet")
 }

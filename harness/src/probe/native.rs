@@ -9,6 +9,7 @@ use anyhow::{Context, ensure};
 use wallfacer_engine::violation::short_digest;
 
 const RUNTIME: &str = include_str!("../../probes/native/runtime.c");
+const OWNERSHIP: &str = include_str!("../../probes/native/ownership.h");
 const WRAPPER: &str = include_str!("../../probes/native/compile.sh");
 const COMPILERS: [&str; 7] = ["cc", "c++", "gcc", "g++", "clang", "clang++", "rustc"];
 
@@ -41,7 +42,7 @@ fn compiler(variable: &str, default: &str) -> String {
 /// Returns the wrapper. Its path lasts, because Cargo and CMake remember it, and changes with its content.
 fn install(cache: &Path) -> anyhow::Result<PathBuf> {
     let compiler = compiler("CC", "cc");
-    let version = short_digest([RUNTIME, WRAPPER, &compiler].concat().as_bytes());
+    let version = short_digest([RUNTIME, OWNERSHIP, WRAPPER, &compiler].concat().as_bytes());
     let directory = cache.join(format!("native-{version}"));
     let wrapper = directory.join("compile.sh");
     if wrapper.exists() {
@@ -50,6 +51,7 @@ fn install(cache: &Path) -> anyhow::Result<PathBuf> {
     fs::create_dir_all(cache)?;
     let draft = tempfile::tempdir_in(cache)?;
     fs::write(draft.path().join("runtime.c"), RUNTIME)?;
+    fs::write(draft.path().join("ownership.h"), OWNERSHIP)?;
     fs::write(draft.path().join("compile.sh"), WRAPPER)?;
     fs::set_permissions(draft.path().join("compile.sh"), PermissionsExt::from_mode(0o755))?;
     // As in a makefile, the variable may hold options too.

@@ -250,8 +250,24 @@ fn a_probe_works_again_after_its_files_were_removed() {
 
 #[test]
 fn compiled_programs_report_edges_and_comparisons() {
-    let project = project(&[("server.c", "@server.c"), ("server.rs", "@server.rs")]);
-    for build in ["cc -O1 server.c -o server", "rustc --crate-type bin server.rs"] {
+    let project = project(&[
+        ("server.c", "@server.c"),
+        ("server.rs", "@server.rs"),
+        ("dependency.rs", "@dependency.rs"),
+    ]);
+    let mut plain = Command::new("rustc");
+    assert!(
+        plain
+            .args(["--crate-type", "lib", "dependency.rs"])
+            .current_dir(&project)
+            .status()
+            .unwrap()
+            .success()
+    );
+    for build in [
+        "cc -O1 server.c -o server",
+        "rustc --crate-type bin --crate-name server --out-dir . --edition 2021 --extern dependency -L . server.rs",
+    ] {
         let mut compiler = native::instrumented(&words(build), &project.path().join("cache")).unwrap();
         assert!(compiler.current_dir(&project).status().unwrap().success());
         let server = project.path().join("server");
@@ -259,6 +275,9 @@ fn compiled_programs_report_edges_and_comparisons() {
         assert!(probed.edges_of("other") != probed.edges_of("magic"), "{build}");
         probed.assert_compares("other", Relation::Equal, json!("other"), json!("magic"));
         probed.assert_compares("4321", Relation::Machine, json!(4321), json!(90210));
+        probed.ask("other");
+        let of_dependency = |comparison: &Comparison| comparison.others.contains(&json!("plumb"));
+        assert!(!probed.probe.take_comparisons().iter().any(of_dependency));
         assert_eq!(probed.probe.kind(), Some(Feedback::Native));
         assert!(Command::new(server).stdin(Stdio::null()).status().unwrap().success());
     }

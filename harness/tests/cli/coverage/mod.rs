@@ -61,19 +61,6 @@ fn an_accidental_exception_is_a_finding_and_a_deliberate_one_is_not() {
 }
 
 #[test]
-fn the_lines_that_a_corpus_reaches_are_listed() {
-    let project = Project::new();
-    assert!(on_prices(&project, "coverage --code").exits(2).stderr.contains("no corpus"));
-    let program =
-        r#"{"version": 1, "steps": [{"call": "get_price_with_care", "arguments": {"item": "tea"}}]}"#;
-    project.write("inputs/tea", program);
-    let run = on_prices(&project, "coverage --code --corpus inputs --lcov lcov.info").exits(0);
-    assert!(run.stdout.contains("11, 17, 19"), "{}", run.stdout);
-    let lcov = std::fs::read_to_string(project.path("lcov.info")).unwrap();
-    assert!(lcov.contains("prices.py\nDA:2,1\n") && lcov.contains("DA:19,0\nDA:20,1\n"), "{lcov}");
-}
-
-#[test]
 fn a_sanitizer_s_report_names_the_crash_of_a_compiled_server() {
     let project = Project::new();
     let source = repository("harness/tests/cli/coverage/overflowing.c");
