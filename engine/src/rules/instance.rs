@@ -46,8 +46,8 @@ pub type ArgumentSource<'a> = &'a dyn Fn(&Tool, Input, &mut Unstructured) -> Opt
 #[derive(Default)]
 pub struct Bound {
     pub instances: Vec<Instance>,
-    /// Tools that fit but are not to be called, each with the reason.
-    pub withheld: Vec<(String, String)>,
+    /// Tools that fit but are not to be called.
+    pub withheld: Vec<String>,
     /// Why there is no instance.
     pub reason: Option<String>,
 }
@@ -69,13 +69,16 @@ impl Rule {
         let usual_most = if self.tools.len() > 1 { USUAL_MAX_COMBINATIONS } else { usize::MAX };
         let mut combinations = vec![Vec::<Binding>::new()];
         for (alias, selector) in &self.tools {
-            let mut candidates = Vec::new();
+            let (mut candidates, mut objection) = (Vec::new(), None);
             for tool in &server.catalog.tools {
                 match selector.fit(tool).map(|takes| (takes, (server.objection)(tool))) {
                     Some((takes, None)) => {
                         candidates.push(Binding { alias: alias.clone(), tool: tool.name.clone(), takes })
                     }
-                    Some((_, Some(reason))) => bound.withheld.push((tool.name.clone(), reason)),
+                    Some((_, Some(reason))) => {
+                        objection = Some(format!("`{}` is not called: {reason}", tool.name));
+                        bound.withheld.push(tool.name.clone());
+                    }
                     None => {}
                 }
             }
@@ -91,10 +94,7 @@ impl Rule {
             });
             combinations = extended.take(self.max_tools.unwrap_or(usual_most).max(1)).collect();
             if combinations.is_empty() {
-                return Err(match bound.withheld.last().filter(|_| candidates.is_empty()) {
-                    Some((tool, reason)) => format!("`{tool}` is not called: {reason}"),
-                    None => selector.absence(&server.catalog.tools),
-                });
+                return Err(objection.unwrap_or_else(|| selector.absence(&server.catalog.tools)));
             }
         }
         for bindings in combinations {

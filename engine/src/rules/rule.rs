@@ -167,6 +167,12 @@ impl Rule {
         self.name.replace(&format!("{{{{{TOOL_NAME}}}}}"), "*").trim_end_matches(".*").to_owned()
     }
 
+    /// What the rule's first tool is picked for, as in "takes a cursor".
+    pub fn purpose(&self) -> Option<&str> {
+        let (_, selector) = self.tools.first()?;
+        if selector.is_by_name() { Some("is named by the pack") } else { selector.purpose.as_deref() }
+    }
+
     /// The literal arguments that are named like secrets. Those that the packs make up are none.
     pub fn secrets(&self) -> Vec<String> {
         let mut secrets = Vec::new();

@@ -55,7 +55,7 @@ pub type Takes = Vec<(String, String)>;
 #[derive(Clone, Default)]
 pub struct Selector {
     /// Completes "no tool ...".
-    purpose: Option<String>,
+    pub purpose: Option<String>,
     naming: Naming,
     roles: Vec<&'static str>,
     annotations: Vec<(String, bool)>,

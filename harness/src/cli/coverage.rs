@@ -1,8 +1,105 @@
-use super::Global;
+//! `wallfacer coverage`: which packs have a rule for which tools. It calls no tool.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use wallfacer_engine::rules::{Instance, RuleSet};
+use wallfacer_engine::text::printable;
+
+use super::pack::PackChoice;
+use super::target::TargetArgs;
+use super::{Global, table, terminal};
+use crate::rulebook::{Rulebook, bind};
+use crate::tester::Tester;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    packs: PackChoice,
+    /// What stdout carries
+    #[arg(long, default_value = "human", value_parser = ["human", "json"])]
+    format: String,
+    /// Exit 2 if no pack has a rule for some tool
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    target: TargetArgs,
+}
 
-pub fn run(_: Args, _: &Global) -> anyhow::Result<u8> {
-    anyhow::bail!("this command is not built yet")
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Cell {
+    Covered,
+    /// A rule fits, but the guard keeps the tool from being called.
+    Blocked,
+    Uncovered,
+}
+
+#[derive(Serialize)]
+struct Matrix {
+    tools: Vec<String>,
+    packs: Vec<String>,
+    /// By tool, then by pack.
+    cells: BTreeMap<String, BTreeMap<String, Cell>>,
+    uncovered_tools: Vec<String>,
+}
+
+pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
+    let settings = args.target.settings(global)?;
+    let rulebook = Rulebook::new(&settings, &[]);
+    let packs = Some(args.packs.names(&rulebook)).filter(|names| !names.is_empty());
+    let packs = packs.unwrap_or_else(|| rulebook.pack_names());
+    let sets = rulebook.load(&[], &packs)?;
+    let matrix = Matrix::new(&Tester::start(settings, Box::new(terminal::print_notes))?, packs, &sets);
+    match args.format.as_str() {
+        "json" => say!("{:#}", serde_json::json!(matrix)),
+        _ => matrix.print(),
+    }
+    anyhow::ensure!(
+        !args.strict || matrix.uncovered_tools.is_empty(),
+        "`--strict`: no pack has a rule for {}",
+        matrix.uncovered_tools.join(", ")
+    );
+    Ok(0)
+}
+
+impl Matrix {
+    fn new(tester: &Tester, packs: Vec<String>, sets: &[RuleSet]) -> Self {
+        let tools: Vec<_> = tester.catalog().tools.iter().map(|tool| tool.name.clone()).collect();
+        let mut cells: BTreeMap<String, BTreeMap<String, Cell>> = BTreeMap::new();
+        for (pack, set) in packs.iter().zip(sets) {
+            let bound: Vec<_> = set.rules.iter().map(|rule| bind(rule, tester)).collect();
+            for tool in &tools {
+                let mut called = bound.iter().flat_map(|bound| &bound.instances).flat_map(Instance::tools);
+                let cell = if called.any(|name| name == tool) {
+                    Cell::Covered
+                } else if bound.iter().any(|bound| bound.withheld.contains(tool)) {
+                    Cell::Blocked
+                } else {
+                    Cell::Uncovered
+                };
+                cells.entry(tool.clone()).or_default().insert(pack.clone(), cell);
+            }
+        }
+        let is_uncovered = |tool: &&String| cells[*tool].values().all(|cell| *cell == Cell::Uncovered);
+        Self { uncovered_tools: tools.iter().filter(is_uncovered).cloned().collect(), tools, packs, cells }
+    }
+
+    /// Columns are numbered, since twenty names fit no terminal.
+    fn print(&self) {
+        let numbers: Vec<_> = (1..=self.packs.len()).map(|number| number.to_string()).collect();
+        let heading: Vec<_> = ["Tool"].into_iter().chain(numbers.iter().map(String::as_str)).collect();
+        let symbol = |cell| match cell {
+            Cell::Covered => "●",
+            Cell::Blocked => "⊘",
+            Cell::Uncovered => "·",
+        };
+        let rows = self.tools.iter().map(|tool| {
+            let cells = self.packs.iter().map(|pack| symbol(self.cells[tool][pack]));
+            [tool.as_str()].into_iter().chain(cells).map(str::to_owned).collect::<Vec<_>>()
+        });
+        table::print(&heading, rows);
+        say!("\n● covered  ⊘ blocked by the guard  · uncovered\n");
+        numbers.iter().zip(&self.packs).for_each(|(number, pack)| say!("{number:>2} {}", printable(pack)));
+    }
 }

@@ -1,8 +1,102 @@
+//! `wallfacer property`: runs a rule file or packs.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use wallfacer_engine::program::Program;
+use wallfacer_engine::rules::{Rule, every_call_oracle};
+use wallfacer_engine::search::{Focus, Knowledge, Search};
+use wallfacer_engine::violation::Check;
+
 use super::Global;
+use super::output::{Output, OutputArgs};
+use super::pack::{PackChoice, Parameters};
+use super::target::TargetArgs;
+use crate::campaign::Selection;
+use crate::rulebook::{Rulebook, Runner, distinct_rules};
+use crate::tester::{Limits, Tester};
+
+/// No rule can be judged on a server that shows one of these, so they apply whatever the rules name.
+const ALWAYS: [Check; 3] = [Check::Crash, Check::Hang, Check::StdoutNoise];
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A YAML file of rules [default: the config's `invariants`]
+    #[arg(conflicts_with_all = ["pack", "pack_all"])]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    packs: PackChoice,
+    #[command(flatten)]
+    parameters: Parameters,
+    /// [default: random]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Calls for each invariant that states no `cases`
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    cases: usize,
+    #[command(flatten)]
+    selection: Selection,
+    /// Also hold the calls in the corpus of `fuzz` to the rules
+    #[arg(long)]
+    corpus_feedback: bool,
+    /// Where that corpus is [default: .wallfacer/fuzz_corpus]
+    #[arg(long, value_name = "DIR")]
+    corpus_dir: Option<PathBuf>,
+    /// Accepted for `mcp-wallfacer`'s sake. A rule's arguments are never mutated
+    #[arg(long, value_name = "F", hide = true, allow_negative_numbers = true)]
+    mutate_ratio: Option<f64>,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    target: TargetArgs,
+}
 
-pub fn run(_: Args, _: &Global) -> anyhow::Result<u8> {
-    anyhow::bail!("this command is not built yet")
+pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
+    let mut settings = args.target.settings(global)?;
+    settings.seed = args.seed.unwrap_or(settings.seed);
+    let rulebook = Rulebook::new(&settings, &args.parameters.param);
+    let packs = args.packs.names(&rulebook);
+    let files = match args.file {
+        None if packs.is_empty() => settings.config.invariants.clone(),
+        file => Vec::from_iter(file),
+    };
+    ensure!(
+        !files.is_empty() || !packs.is_empty(),
+        "no rules to check\n  Try: a FILE, `--pack NAME` or `--pack-all`"
+    );
+    let rules = distinct_rules(&rulebook.load(&files, &packs)?);
+    ensure!(!rules.is_empty(), "nothing was tested: there is no rule");
+    let corpus = args.corpus_feedback.then(|| args.corpus_dir.unwrap_or_else(|| settings.fuzz_corpus_dir()));
+
+    let output = Output::new(&args.output, &args.target, global, &settings, Limits::default());
+    let output = output.test(settings, |tester| {
+        tester.only = Some(rules.iter().flat_map(|rule| rule.checks.clone()).chain(ALWAYS).collect());
+        let selected = args.selection.matcher(tester)?;
+        tester.executor.leave_out(|tool| !selected(tool));
+        let knowledge = tester.knowledge(selected);
+        let applied = Runner::new(tester, knowledge.clone(), args.cases).run(&rules)?;
+        corpus.map(|corpus| judge_corpus(tester, knowledge, &corpus, &rules)).transpose()?;
+        ensure!(applied > 0, "nothing was tested: every rule was skipped");
+        Ok(())
+    });
+    output.finish()
+}
+
+fn judge_corpus(
+    tester: &mut Tester,
+    knowledge: Knowledge,
+    corpus: &Path,
+    rules: &[Rule],
+) -> anyhow::Result<()> {
+    let search = Search::new(knowledge, Focus::All, 0.0);
+    tester.oracles.push(every_call_oracle(rules.to_vec()));
+    let files = walkdir::WalkDir::new(corpus).sort_by_file_name().into_iter().flatten();
+    let stored = files.filter_map(|file| std::fs::read(file.path()).ok());
+    for bytes in stored.filter(|bytes| Program::parse(bytes).is_ok()) {
+        if tester.is_done() {
+            break;
+        }
+        tester.test(&search.decode(&bytes))?;
+    }
+    Ok(())
 }

@@ -295,8 +295,7 @@ impl Tester {
 
     /// Holds every later program to the rule files that the config and `--invariants` name.
     pub fn add_configured_rules(&mut self) -> anyhow::Result<()> {
-        self.oracles.extend(crate::rulebook::configured_oracle(&self.settings)?);
-        Ok(())
+        crate::rulebook::hold_every_call(self)
     }
 }
 
