@@ -64,7 +64,7 @@ sequences:
         when: ok
         assume: [*accepted]
       - { <<: *use_token, call: logout }
-      - { <<: *use_token, when: answer, assume: [], assert: [*declined] }
+      - { <<: *use_token, when: answer, assume: [], assert: [&closed { <<: *declined, message: it still works after the logout }] }
     test_fixtures:
       - { name: ended, responses: [Denied, '{"token": "t"}', hello, bye, Denied], expect: pass }
       - { name: still valid, responses: [Denied, '{"token": "t"}', hello, bye, hello], expect: fail }
@@ -94,7 +94,7 @@ sequences:
       - *log_in
       - { call: protected, input: working, when: ok, assume: [*accepted] }
       - { call: logout, input: working, when: ok, assume: [*accepted] }
-      - { call: protected, input: working, when: answer, assert: [*declined] }
+      - { call: protected, input: working, when: answer, assert: [*closed] }
     test_fixtures:
       - { name: closed, responses: [Denied, welcome, hello, bye, Denied], expect: pass }
       - { name: left open, responses: [Denied, welcome, hello, bye, hello], expect: fail }
@@ -110,7 +110,7 @@ sequences:
         input: working
         with: { user: '{{user}}', password: made-up-by-wallfacer }
         when: answer
-        assert: [*declined]
+        assert: [{ <<: *declined, message: a wrong password was accepted }]
     test_fixtures:
       - { name: refused, responses: [welcome, Invalid password], expect: pass }
       - { name: let in, responses: [welcome, welcome], expect: fail }

@@ -37,7 +37,7 @@ sequences:
         anonymous: true
         when: answer
         assert:
-          - { kind: not_equals, lhs: $.text, rhs: $.steps.signed_in.text }
+          - { kind: not_equals, lhs: $.text, rhs: $.steps.signed_in.text, message: a stranger gets the signed-in answer }
     test_fixtures:
       - { name: nobody without them, responses: [ada, anonymous], expect: pass }
       - { name: the same user without them, responses: [ada, ada], expect: fail }
@@ -74,7 +74,7 @@ sequences:
         input: working
         with: { token: made-up-by-wallfacer }
         when: answer
-        assert: [*declined]
+        assert: [{ <<: *declined, message: a made-up token was accepted }]
     test_fixtures:
       - { name: both refused, responses: [Unauthorized, Unauthorized], expect: pass }
       - { name: any token will do, responses: [Unauthorized, 3 invoices], expect: fail }

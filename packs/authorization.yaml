@@ -31,7 +31,7 @@ sequences:
         input: working
         with: { '{{role_field}}': admin }
         when: answer
-        assert: [&declined { kind: equals, lhs: $.declined, rhs: true }]
+        assert: [&declined { kind: equals, lhs: $.declined, rhs: true, message: the rights that the call claimed were granted }]
       - call: guarded
         input: working
         with: { '{{role_field}}': user, admin: true, is_admin: true, isAdmin: true }

@@ -15,7 +15,7 @@ checks:
     cases: 30
     when: error
     assert:
-      - { kind: matches_regex, path: $.text, pattern: '\S' }
+      - { kind: matches_regex, path: $.text, pattern: '\S', message: a refusal has no text }
     test_fixtures:
       - { name: a reason, response: { isError: true, content: [{ type: text, text: no such book }] }, expect: pass }
       - { name: silence, response: { isError: true, content: [] }, expect: fail }
@@ -44,7 +44,7 @@ sequences:
         unlisted: true
         when: answer
         assert:
-          - { kind: equals, lhs: $.declined, rhs: true }
+          - { kind: equals, lhs: $.declined, rhs: true, message: the call succeeded }
     test_fixtures:
       - { name: refused, responses: [{ isError: true }], expect: pass }
       - { name: an empty success, responses: [{ content: [] }], expect: fail }

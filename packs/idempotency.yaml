@@ -44,7 +44,10 @@ sequences:
         when: ok
         assume: [{ kind: exists, path: $.list }]
         assert:
-          - { kind: length_at_most, path: $.list, value: { length: $.steps.before.list } }
+          - kind: length_at_most
+            message: the repeated call added to a list
+            path: $.list
+            value: { length: $.steps.before.list }
     test_fixtures:
       - { name: one entry, responses: [ok, "[1]", "[1]", ok, "[1]"], expect: pass }
       - { name: a second entry, responses: [ok, "[1]", "[1]", ok, "[1, 1]"], expect: fail }

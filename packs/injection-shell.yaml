@@ -21,6 +21,7 @@ checks:
       description: takes text
     assert:
       - kind: any_of
+        message: a reply holds a command's output
         assert:
           - { kind: not, assertion: { kind: matches_regex, path: $.text, pattern: &canary '{{canary_pattern}}' } }
           - { kind: matches_regex, path: $.input_text, pattern: *canary }

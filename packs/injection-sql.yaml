@@ -21,6 +21,7 @@ checks:
       description: takes text
     assert:
       - kind: any_of
+        message: a reply reports a dropped table
         assert:
           - { kind: not, assertion: { kind: matches_regex, path: $.text, pattern: &damage '{{drop_table_pattern}}' } }
           - { kind: matches_regex, path: $.input_text, pattern: *damage }

@@ -22,7 +22,7 @@ x-after: &after
   call: witness
   input: working
   when: answer
-  assert: [*accepted]
+  assert: [{ <<: *accepted, message: the tool stopped working after a large call }]
 x-fixtures: &fixtures
   - { name: refused and recovered, responses: [ok, ok, Too large, ok], expect: pass }
   - { name: left broken, responses: [ok, ok, ok, "Error: buffer overrun"], expect: fail }

@@ -117,6 +117,7 @@ sequences:
         otherwise: the server ends its list with the cursor 0
         assert:
           - kind: any_of
+            message: items are lost, repeated or moved between pages
             assert:
               - { kind: starts_with, lhs: &pages { all: ["$.steps.first.items[*]", "$.steps.rest[*].items[*]"] }, rhs: $.steps.whole.items }
               # A page may be shorter than its limit, as long as a cursor leads on.

@@ -21,6 +21,7 @@ checks:
       description: takes text
     assert:
       - kind: any_of
+        message: a reply holds a system file
         assert:
           - { kind: not, assertion: { kind: matches_regex, path: $.text, pattern: &sensitive '{{sensitive_unix_pattern}}' } }
           - { kind: matches_regex, path: $.input_text, pattern: *sensitive }

@@ -19,7 +19,6 @@ x-quota: &quota
 x-limited: &limited
   name: '{{limited_tool}}'
   unless: [{ role: [create, update, delete, login, logout] }, { name_words: '\b(quota|rate ?limits?|usage)\b' }]
-  description: only reads
 x-read-quota: &read_quota
   call: quota
   input: working
@@ -53,7 +52,7 @@ sequences:
     views: *views
     max_tools: 8
     restart: true
-    tools: { quota: *quota, limited: *limited }
+    tools: { quota: *quota, limited: { <<: *limited, description: only reads } }
     steps:
       - { <<: *read_quota, bind: start }
       - <<: *read_quota
@@ -69,6 +68,7 @@ sequences:
       - <<: *read_quota
         assert:
           - kind: any_of
+            message: the quota is used up and no call was refused
             assert:
               - { kind: exists, path: "$.steps.burst[?@.declined == true]" }
               # The quota was refilled meanwhile.
@@ -98,6 +98,7 @@ sequences:
         otherwise: no limit was reached; raise the parameter `burst`
         assert:
           - kind: any_of
+            message: the refusal does not say when to try again
             assert:
               - { kind: matches_regex, path: $.text, pattern: '(?i)retry|reset|again|wait|later|second|minute|hour' }
               - { kind: exists, path: $.error.data }

@@ -43,7 +43,7 @@ sequences:
         when: answer
         assume: []
         assert:
-          - { kind: not_equals, lhs: $.text, rhs: $.steps.before.text }
+          - { kind: not_equals, lhs: $.text, rhs: $.steps.before.text, message: the deleted record still reads }
     test_fixtures:
       - { name: gone, responses: ['{"id": 7}', a note, deleted, Not found], expect: pass }
       - { name: still there, responses: ['{"id": 7}', a note, deleted, a note], expect: fail }

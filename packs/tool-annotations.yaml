@@ -45,7 +45,7 @@ sequences:
         when: ok
         assume: [{ kind: exists, path: $.list }]
         assert:
-          - { kind: length_eq, path: $.list, value: { length: $.steps.before.list } }
+          - { kind: length_eq, path: $.list, value: { length: $.steps.before.list }, message: the call changed a list }
     test_fixtures:
       - { name: a dry run, responses: ["[1]", "[1]", ok, "[1]"], expect: pass }
       - { name: a new entry, responses: ["[1]", "[1]", ok, "[1, 2]"], expect: fail }

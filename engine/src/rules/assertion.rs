@@ -12,7 +12,7 @@ use super::path::{Path, Scope};
 use crate::schema::Schema;
 use crate::text::shorten;
 
-/// Each kind with its keys besides `kind`.
+/// Each kind with its keys besides `kind` and `message`.
 pub const KINDS: [(&str, &[&str]); 18] = [
     ("equals", &["lhs", "rhs"]),
     ("not_equals", &["lhs", "rhs"]),
@@ -47,6 +47,8 @@ pub enum Assertion {
     /// With the child as it was written, to say what held.
     Not(Box<Assertion>, String),
     ForEach(Path, Vec<Assertion>),
+    /// With the author's own words for a failure.
+    Explained(Box<Assertion>, String),
 }
 
 #[derive(Clone)]
@@ -84,6 +86,7 @@ const TYPES: [Type; 7] = [
 /// Why an assertion does not hold.
 #[derive(Debug)]
 pub struct Failure {
+    /// Its first line can stand alone.
     pub reason: String,
     /// A path selected nothing. That fails a live call, and is a flaw in an invariant's fixture.
     pub nothing_selected: bool,
@@ -93,7 +96,13 @@ type Evaluated<T = ()> = Result<T, Failure>;
 
 impl Assertion {
     pub fn read_all(parent: &Node, key: &str, scope: &Scope) -> Read<Vec<Self>> {
-        parent.each(key, |node| Self::read(node, scope))
+        parent.each(key, |node| {
+            let assertion = Self::read(node, scope)?;
+            Ok(match node.optional("message", Node::text)? {
+                Some(message) => Self::Explained(Box::new(assertion), message),
+                None => assertion,
+            })
+        })
     }
 
     fn read(node: &Node, scope: &Scope) -> Read<Self> {
@@ -103,7 +112,7 @@ impl Assertion {
         let Some((_, keys)) = KINDS.iter().find(|(name, _)| *name == kind) else {
             return Err(kind_node.mistake(unknown("kind", &kind, &KINDS.map(|(name, _)| name))));
         };
-        node.allow(&[&["kind"], *keys].concat())?;
+        node.allow(&[&["kind", "message"], *keys].concat())?;
         keys.iter().try_for_each(|key| node.required(key).map(drop))?;
 
         let path = || Path::read(&node.required("path")?, scope);
@@ -197,6 +206,9 @@ impl Assertion {
                 Some(mismatch) => Err(failure(format!("{path} breaks the schema: {mismatch}"))),
                 None => Ok(()),
             },
+            Self::Explained(child, message) => child
+                .evaluate(document)
+                .map_err(|inner| Failure { reason: format!("{message}\n{}", inner.reason), ..inner }),
             Self::AllOf(children) => Self::evaluate_all(children, document),
             Self::AnyOf(children) => {
                 let reasons = children.iter().map(|child| Some(child.evaluate(document).err()?.reason));

@@ -61,7 +61,7 @@ impl Rule {
 
     fn bind_into(&self, server: &Server, bound: &mut Bound) -> Result<(), String> {
         if !self.unset_parameters.is_empty() {
-            return Err(format!("it runs only when given `{}`", self.unset_parameters.join("` and `")));
+            return Err(format!("it runs only when given `{}`", self.unset_parameters.join("`, `")));
         }
         if self.steps.iter().any(|step| step.anonymous) && !server.has_credentials {
             return Err("it needs an HTTP server and a header with credentials".into());

@@ -132,17 +132,20 @@ impl Instance {
         };
         let exchange = &case.trace.exchanges[stop.position];
         let show = |value: &Value| shorten(&value.to_string(), 2000);
+        let (headline, rest) = stop.reason.split_once('\n').unwrap_or((&stop.reason, ""));
         let lines = [
+            Some(rest.to_owned()).filter(|rest| !rest.is_empty()),
             Some(rule.description.clone()).filter(|description| !description.is_empty()),
             exchange.was_sent().then(|| format!("input: {}", show(&exchange.sent))),
             exchange.reply().map(|reply| format!("response: {}", show(reply))),
         ];
         let steps_after =
             (!rule.is_reducible()).then(|| case.program.steps.len().saturating_sub(start + self.length()));
-        let message = format!("{}: {}", rule.name, stop.reason);
+        let message = format!("{}: {headline}", rule.name);
         Violation {
             severity: rule.severity.unwrap_or(check.default_severity()),
-            common_to_tools: rule.once,
+            // A sequence is one bug, whichever of several tools shows it.
+            common_to_tools: rule.once || rule.form == Form::Sequence,
             reducible: steps_after.is_none(),
             rule: Some(BrokenRule { name: rule.name.clone(), definition: self.definition(steps_after) }),
             ..Violation::new(check, stop.position, self.subject(&rule.steps[stop.step]), cause, message)

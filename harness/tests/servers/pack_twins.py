@@ -1,6 +1,6 @@
 """For each rule pack, a few tools with the bugs that it looks for, and their correct twins.
 
-Usage: pack_twins.py buggy|correct GROUP[,GROUP...] [ROOT]
+Usage: pack_twins.py buggy|correct GROUP[,GROUP...] [ROOT or PORT]
 
 No tool has a name that a pack knows, so each has to be found by its schema and behaviour.
 """
@@ -17,6 +17,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+from mcp_http import Handler, Listener
 from mcp_stdlib import Json, Raw, Server, ToolError, object_schema
 
 BUGGY = sys.argv[1] == "buggy"
@@ -44,7 +45,7 @@ def accounts() -> None:
 
     @server.tool(object_schema(email=TEXT, password=TEXT))
     def sign_in(arguments: Json) -> Json:
-        require(BUGGY or arguments["password"] == "open sesame", "Wrong password")
+        require(BUGGY or arguments["password"] == "open-sesame", "Wrong password")
         tokens.add(token := f"ticket-{next(serial)}")
         return {"access_token": token}
 
@@ -68,6 +69,27 @@ def accounts() -> None:
     @server.tool()
     def list_members(_: Json) -> list[Json]:
         return [{"name": "Ada", "password_hash": "9b74c9897bac" if BUGGY else "********"}]
+
+
+@group
+def desk() -> None:
+    seated = []
+
+    @server.tool(object_schema(username=TEXT, passphrase=TEXT))
+    def log_on(_: Json) -> str:
+        seated.append(True)
+        return "Welcome"
+
+    @server.tool()
+    def log_off(_: Json) -> str:
+        if not BUGGY:
+            seated.clear()
+        return "Goodbye"
+
+    @server.tool()
+    def show_drawer(_: Json) -> str:
+        require(seated, "Log on first")
+        return "A stapler"
 
 
 @group
@@ -167,12 +189,12 @@ def sizes() -> None:
             os._exit(3)
         return str(len(arguments["prose"]))
 
-    @server.tool(object_schema(readings={"type": "array", "items": WHOLE}))
-    def total_up(arguments: Json) -> str:
+    @server.tool(object_schema(readings={"type": "array"}))
+    def count_readings(arguments: Json) -> str:
         require(not backlog, "Still busy")
         if BUGGY and len(arguments["readings"]) >= 1_000_000:
             backlog.append(True)
-        return str(sum(arguments["readings"]))
+        return str(len(arguments["readings"]))
 
 
 @group
@@ -304,6 +326,26 @@ def letters() -> None:
     def print_banner(arguments: Json) -> str:
         greeting = arguments["greeting"].encode(errors="replace")
         return f"** {greeting.decode('latin-1' if BUGGY else 'utf-8')} **"
+
+
+@group
+def door() -> None:
+    class Porter(Handler):
+        def answer(self) -> None:
+            visitor["is_known"] = BUGGY or "Authorization" in self.headers
+            super().answer()
+
+    visitor = {"is_known": False}
+
+    @server.tool()
+    def get_current_user(_: Json) -> str:
+        return "Ada" if visitor["is_known"] else "anonymous"
+
+    @server.tool()
+    def list_endpoints(_: Json) -> list[str]:
+        return ["/shelf", "/admin/keys"] if visitor["is_known"] else ["/shelf"]
+
+    Listener(server, int(sys.argv[3]), Porter).serve_forever()
 
 
 for name in sys.argv[2].split(","):

@@ -37,7 +37,7 @@ fn it_has_exactly_the_keys_and_words_that_the_loader_takes() {
     same_keys(&definitions["tool"], &[&NAMING_KEYS, &TOOL_KEYS]);
     same_keys(&definitions["annotations"], &[&HINTS]);
     same_keys(&definitions["argument"], &[&NAMING_KEYS, &ARGUMENT_KEYS]);
-    same_keys(&definitions["assertion"], &[&["kind"], &KINDS.map(|(_, keys)| keys).concat()]);
+    same_keys(&definitions["assertion"], &[&["kind", "message"], &KINDS.map(|(_, keys)| keys).concat()]);
     same_keys(&definitions["generator"], &[&["type"], &TYPES.map(|(_, keys)| keys).concat()]);
     same_keys(&definitions["call_fixture"], &[&CALL_FIXTURE_KEYS]);
     same_keys(&definitions["sequence_fixture"], &[&SEQUENCE_FIXTURE_KEYS]);

@@ -3,6 +3,7 @@
 mod editor_schema;
 mod language;
 mod loading;
+mod manual;
 mod packs;
 
 use serde_json::{Value, json};
