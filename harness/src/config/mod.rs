@@ -1,6 +1,8 @@
 //! `wallfacer.toml`, and the settings of one run: that file with the command line laid over it.
 
 mod baseline;
+#[cfg(test)]
+mod editor_schema;
 mod load;
 
 use std::collections::BTreeMap;
