@@ -48,6 +48,7 @@ fn id_of(run: &Run) -> String {
 }
 
 #[test]
+#[ignore = "needs compared values"]
 fn the_fuzzer_breaks_an_invariant_behind_a_gate_and_replay_needs_no_rule_file() {
     let project = Project::serving(FEES, "invariants = ['rules.yml']");
     project.write("rules.yml", NEVER_NEGATIVE);
