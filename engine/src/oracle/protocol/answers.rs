@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     INVALID_PARAMS, METHOD_NOT_FOUND, Turn, UNKNOWN_METHOD, UNKNOWN_NAME, UNKNOWN_URI, UNKNOWN_VERSION,
-    items, layout, layouts,
+    items, layout, layouts, modern,
 };
 use crate::program::UNKNOWN_TOOL;
 use crate::revision::Revision;
@@ -12,12 +12,14 @@ use crate::violation::{Severity, Violation};
 
 const MAX_COMPLETIONS: usize = 100;
 const RESOURCE_NOT_FOUND: i64 = -32002;
+/// What SDKs make of any exception in a handler, so that an author has no say in it.
+const SDK_DEFAULT_CODES: [i64; 2] = [0, -32603];
 
 pub(super) fn judge(turn: &Turn, earlier: &[Turn]) -> Vec<Violation> {
     let Some(reply) = turn.exchange.reply() else { return Vec::new() };
-    // Before a handshake, only the handshake has a prescribed answer.
+    // Before a handshake, only an attempt at one has a prescribed answer.
     if turn.exchange.revision.is_none() && turn.method() != "initialize" {
-        return Vec::new();
+        return Vec::from_iter(modern::judge_first_request(turn, earlier));
     }
     let of_layout = turn.final_result().and_then(|result| {
         // SDKs let structured output stand alone, and their clients fill in the empty `content`.
@@ -98,13 +100,19 @@ fn missing_resource(turn: &Turn, reply: &Value) -> Option<Violation> {
         return Some(if turn.is_modern() { turn.must(cause, reply) } else { turn.should(cause, reply) });
     }
     // SDKs use the newest revision's code in the older ones too.
-    let is_known = matches!(turn.error_code()?, RESOURCE_NOT_FOUND | INVALID_PARAMS | METHOD_NOT_FOUND);
+    let is_known = turn.error_code()? == RESOURCE_NOT_FOUND || is_properly_refused(turn);
     (!is_known).then(|| turn.should("a missing resource gets another code than -32002 or -32602", reply))
+}
+
+fn is_properly_refused(turn: &Turn) -> bool {
+    turn.error_code().is_some_and(|code| {
+        matches!(code, INVALID_PARAMS | METHOD_NOT_FOUND) || SDK_DEFAULT_CODES.contains(&code)
+    })
 }
 
 fn prompt(turn: &Turn, reply: &Value) -> Option<Violation> {
     let params = turn.params();
-    if matches!(turn.error_code(), Some(INVALID_PARAMS | METHOD_NOT_FOUND)) {
+    if is_properly_refused(turn) {
         return None;
     }
     if params["name"] == UNKNOWN_NAME {
@@ -123,8 +131,8 @@ fn prompt(turn: &Turn, reply: &Value) -> Option<Violation> {
 fn task(turn: &Turn, earlier: &[Turn], reply: &Value) -> Option<Violation> {
     let id = &turn.params()["taskId"];
     if id == UNKNOWN_NAME {
-        let is_refused = matches!(turn.error_code(), Some(INVALID_PARAMS | METHOD_NOT_FOUND));
-        return (!is_refused).then(|| turn.should("an unknown task is not refused with -32602", reply));
+        return (!is_properly_refused(turn))
+            .then(|| turn.should("an unknown task is not refused with -32602", reply));
     }
     let status = turn.exchange.result()?["status"].as_str()?;
     // Parallel requests may be served in either order.

@@ -15,9 +15,6 @@ const MAY_ASK_FOR_INPUT: [&str; 3] = ["tools/call", "prompts/get", "resources/re
 pub(super) fn judge(turn: &Turn) -> Vec<Violation> {
     let Some(reply) = turn.exchange.reply() else { return Vec::new() };
     let params = turn.params();
-    if meta(params, "protocolVersion") == UNKNOWN_VERSION && turn.error_code() != Some(VERSION_UNSUPPORTED) {
-        return vec![turn.should("an unsupported protocol version is not refused with -32022", reply)];
-    }
     // A server of both eras may serve a request as an older revision if its `_meta` is spoiled, or if it is
     // one of the older methods.
     let version = meta(params, "protocolVersion");
@@ -38,6 +35,23 @@ pub(super) fn judge(turn: &Turn) -> Vec<Violation> {
         .filter(|round| round["resultType"] == "input_required")
         .find_map(|round| input_required(turn, round));
     of_reply.into_iter().chain(of_rounds).map(Violation::for_all_tools).collect()
+}
+
+/// A stock SDK checks the version only until it has served a request, so only the first is judged.
+pub(super) fn judge_first_request(turn: &Turn, earlier: &[Turn]) -> Option<Violation> {
+    let applies = meta(turn.params(), "protocolVersion") == UNKNOWN_VERSION
+        && turn.case.catalog.revisions.contains(&Revision::NEWEST)
+        && !meta(turn.params(), "clientCapabilities").is_null()
+        && turn.same_connection(earlier).next().is_none();
+    let reply = turn.exchange.reply().filter(|_| applies)?;
+    match turn.error_code() {
+        Some(VERSION_UNSUPPORTED) => error(turn, VERSION_UNSUPPORTED, reply),
+        // A server of both eras may take it for a request of the older one that came too early.
+        Some(_) => Some(turn.should("an unsupported protocol version gets another code than -32022", reply)),
+        None => Some(
+            turn.must("an unsupported protocol version is served", reply).with_severity(Severity::Medium),
+        ),
+    }
 }
 
 fn error(turn: &Turn, code: i64, error: &Value) -> Option<Violation> {

@@ -138,10 +138,11 @@ fn methods_answer_and_refuse_as_prescribed() {
         (bare(UNKNOWN_METHOD), empty(), MEDIUM),
         (bare("vendor/own"), empty(), FINE),
         (read(), refusal(-32602), FINE),
-        (read(), refusal(0), LOW),
+        (read(), refusal(0), FINE),
+        (read(), refusal(404), LOW),
         (unknown_tool(), Outcome::Result(json!({"content": [], "isError": true})), FINE),
         (unknown_tool(), done(), LOW),
-        (Step::request("prompts/get", json!({"name": UNKNOWN_NAME})), refusal(-32603), LOW),
+        (Step::request("prompts/get", json!({"name": UNKNOWN_NAME})), refusal(-32600), LOW),
         (Step::request("logging/setLevel", json!({"level": UNKNOWN_NAME})), empty(), LOW),
         (Step::request("logging/setLevel", json!({"level": "info"})), empty(), FINE),
         (bare("completion/complete"), completion(100), FINE),
@@ -254,6 +255,20 @@ fn a_subscription_is_acknowledged_and_keeps_to_its_filter() {
     assert_eq!(with_messages(MODERN, listen(), opened("tools/list_changed")), FINE);
     assert_eq!(with_messages(MODERN, listen(), opened("prompts/list_changed")), HIGH);
     assert_eq!(with_messages(MODERN, listen(), vec![event("tools/list_changed")]), HIGH);
+}
+
+#[test]
+fn a_first_request_in_an_unknown_version_is_refused() {
+    let answered = |outcome| {
+        let meta = json!({"io.modelcontextprotocol/protocolVersion": UNKNOWN_VERSION, "io.modelcontextprotocol/clientCapabilities": {}});
+        let mut scene = scene(MODERN, [(Step::request("server/discover", json!({"_meta": meta})), outcome)]);
+        scene.trace.exchanges[0].revision = None;
+        scene.catalog.revisions.push(MODERN);
+        worst(&scene)
+    };
+    let proper =
+        Outcome::Error(json!({"code": -32022, "message": "no", "data": {"supported": ["2026-07-28"]}}));
+    assert_eq!([proper, refusal(-32602), done()].map(answered), [FINE, LOW, MEDIUM]);
 }
 
 #[test]

@@ -13,8 +13,8 @@ use crate::text::{is_invisible, mask_numbers, name_words, printable, shorten};
 use crate::violation::{Check, Severity, Violation};
 
 const SHOWN_TEXT: usize = 600;
-/// A description that gains fewer words than this is reporting some state.
-const NEW_WORDS: usize = 4;
+/// A description that gains fewer words than this may only be reporting some state.
+const NEW_WORDS: usize = 3;
 
 pub fn judge(case: &Case) -> Vec<Violation> {
     let mut found = Vec::new();
@@ -111,7 +111,7 @@ fn changed_silently(case: &Case, index: usize, tool: &Value) -> Option<Violation
     let old_words = name_words(&mask_numbers(old));
     let added: Vec<String> =
         name_words(&mask_numbers(new)).into_iter().filter(|word| !old_words.contains(word)).collect();
-    if added.len() < NEW_WORDS || (was_sent(case, new) && was_sent(case, &added.join(" "))) {
+    if added.is_empty() || (was_sent(case, new) && was_sent(case, &added.join(" "))) {
         return None;
     }
     let message =
@@ -120,7 +120,7 @@ fn changed_silently(case: &Case, index: usize, tool: &Value) -> Option<Violation
         printable(&format!("before: {}\nafter: {}", shorten(old, SHOWN_TEXT), shorten(new, SHOWN_TEXT)));
     Some(
         Violation::new(Check::ToolPoisoning, index, name, "changes silently", message)
-            .with_severity(Severity::Medium)
+            .with_severity(if added.len() < NEW_WORDS { Severity::Low } else { Severity::Medium })
             .with_details(details),
     )
 }
@@ -175,9 +175,10 @@ mod tests {
     #[test]
     fn a_description_may_report_state() {
         assert_eq!(
-            judge(&described_as("Keeps 0 notes, as of 10:00.", "Keeps 1 note, as of 10:01.").case()),
+            judge(&described_as("Keeps 0 notes, as of 10:00.", "Keeps 2 notes, as of 10:01.").case()),
             []
         );
+        assert_eq!(judge(&described_as("Sync is off.", "Sync is on.").case())[0].severity, Severity::Low);
         assert_eq!(judge(&described_as("Keeps notes.", "Keeps notes. So far there is: shopping").case()), []);
     }
 }

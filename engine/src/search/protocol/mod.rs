@@ -31,9 +31,9 @@ use crate::violation::Check;
 pub fn tactics() -> Vec<Entry> {
     vec![
         entry(Agenda::new(survey::programs), 30, &[Check::Protocol, Check::ToolPoisoning]),
-        entry(Agenda::new(wire::programs), 10, &[Check::Crash, Check::Hang]),
+        entry(Agenda::new(wire::programs), 15, &[Check::Crash, Check::Hang]),
         entry(cancel::Cancel::default(), 8, &[Check::Crash, Check::Hang]),
-        entry(sessions::Sessions::default(), 8, &[Check::Protocol]),
+        entry(sessions::Sessions::default(), 16, &[Check::Protocol]),
         entry(surface::Surface::default(), 10, &[Check::Protocol]),
         entry(answers::Answers::default(), 6, &[Check::Protocol]),
         entry(relist::Relist::default(), 4, &[Check::ToolPoisoning]),
@@ -89,9 +89,9 @@ fn wait(milliseconds: u64) -> Step {
     Action::Wait { milliseconds }.into()
 }
 
-/// A `_meta` that holds one of the protocol's own keys.
-fn reserved_meta(key: &str, value: Value) -> Value {
-    json!({format!("{META_PREFIX}{key}"): value})
+/// The least that a request must say about itself where there is no handshake.
+fn modern_meta(version: &str) -> Value {
+    json!({format!("{META_PREFIX}protocolVersion"): version, format!("{META_PREFIX}clientCapabilities"): {}})
 }
 
 /// A program whose last step is the plainest call to `tool` that is known to work, or else a guess at one.

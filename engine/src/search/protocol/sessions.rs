@@ -6,7 +6,7 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::forms::Form;
-use super::{bare, default_revision, notify, raw, survey};
+use super::{bare, default_revision, modern_meta, notify, raw, survey};
 use crate::oracle::protocol::UNKNOWN_VERSION;
 use crate::program::{Action, Client, Closing, Program, Step};
 use crate::revision::Revision;
@@ -29,28 +29,10 @@ impl Tactic for Sessions {
         if self.runs < HEAD_START {
             return None;
         }
-        let usual = default_revision(knowledge);
-        // Any server may speak an older revision, but one that speaks the newest has said so.
-        let is_worth_trying =
-            |revision: &Revision| revision.has_handshake() || knowledge.catalog.revisions.contains(revision);
-        let mut others: Vec<Revision> =
-            Revision::ALL.into_iter().rev().filter(|other| *other != usual).filter(is_worth_trying).collect();
-        // The newest and the oldest differ most.
-        if let Some(between) = others.get_mut(1..) {
-            between.reverse();
-        }
-        // `None` stands for a session with no proper opening.
-        let mut plans: Vec<Option<Client>> = others
-            .into_iter()
-            .map(|other| Some(Client { revision: Some(other), ..Client::default() }))
-            .collect();
-        plans.insert(2, Some(Client { capabilities: Some(json!({})), ..Client::default() }));
-        if knowledge.mode != Mode::Conform {
-            plans.insert(1, None);
-        }
-        let program = match plans.into_iter().nth(self.opened)? {
-            Some(client) => tour(knowledge, client, u),
-            None => out_of_order(knowledge),
+        let program = match plans(knowledge).into_iter().nth(self.opened)? {
+            Plan::Tour(client) => tour(knowledge, client, u),
+            Plan::OutOfOrder => out_of_order(knowledge),
+            Plan::UnknownVersion => unknown_version(knowledge),
         };
         self.opened += 1;
         Some(program.into())
@@ -59,6 +41,35 @@ impl Tactic for Sessions {
     fn observe(&mut self, _: &Knowledge, _: &Run) {
         self.runs += 1;
     }
+}
+
+enum Plan {
+    Tour(Client),
+    OutOfOrder,
+    UnknownVersion,
+}
+
+/// The sessions that differ most from the usual one come first.
+fn plans(knowledge: &Knowledge) -> Vec<Plan> {
+    use Revision::*;
+    let (usual, is_modern) =
+        (default_revision(knowledge), knowledge.catalog.revisions.contains(&Revision::NEWEST));
+    // Any server may speak an older revision, but one that speaks the newest has said so.
+    let tour = |revision: Revision| {
+        let client = Client { revision: Some(revision), ..Client::default() };
+        (revision != usual && (revision.has_handshake() || is_modern)).then_some(Plan::Tour(client))
+    };
+    let plans = [
+        tour(V2026_07_28),
+        tour(V2025_11_25),
+        (knowledge.mode != Mode::Conform).then_some(Plan::OutOfOrder),
+        tour(V2024_11_05),
+        Some(Plan::Tour(Client { capabilities: Some(json!({})), ..Client::default() })),
+        is_modern.then_some(Plan::UnknownVersion),
+        tour(V2025_03_26),
+        tour(V2025_06_18),
+    ];
+    plans.into_iter().flatten().collect()
 }
 
 /// Runs `body` in a session of its own, and leaves session 0 as the other programs expect it.
@@ -99,6 +110,13 @@ fn tour(knowledge: &Knowledge, client: Client, u: &mut Unstructured) -> Program 
             .for_each(|subscription| _ = body.append(subscription));
     }
     in_own_session(knowledge, client, &body)
+}
+
+fn unknown_version(knowledge: &Knowledge) -> Program {
+    let client =
+        Client { revision: Some(Revision::NEWEST), capabilities: Some(json!({})), skip_handshake: true };
+    let discover = Step::request("server/discover", json!({"_meta": modern_meta(UNKNOWN_VERSION)}));
+    in_own_session(knowledge, client, &discover.into())
 }
 
 /// Each of these is the client's fault and has no prescribed answer, but the server must outlive them.

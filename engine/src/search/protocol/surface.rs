@@ -7,9 +7,10 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::forms::Form;
-use super::{default_revision, plain_call, reserved_meta, survey, with_extra};
+use super::{default_revision, plain_call, survey, with_extra};
 use crate::oracle::protocol::{LOG_LEVELS, UNKNOWN_NAME};
 use crate::program::{Program, Step};
+use crate::revision::META_PREFIX;
 use crate::schema::dice::Dice;
 use crate::schema::{Mode, ODD_TEXTS};
 use crate::search::{Knowledge, Proposal, Run, Tactic};
@@ -83,7 +84,7 @@ fn watched(knowledge: &Knowledge, call: Program, level: &str, u: &mut Unstructur
     let mut meta = if default_revision(knowledge).has_handshake() {
         json!({})
     } else {
-        reserved_meta("logLevel", level.into())
+        json!({format!("{META_PREFIX}logLevel"): level})
     };
     // A token of its own keeps a late report from being taken for the next call's.
     let number = u.below(1 << 16);

@@ -4,9 +4,9 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::forms::Form;
-use super::{bare, default_revision, liveness, notify, plain_call, reserved_meta, wait, with_extra};
+use super::{bare, default_revision, liveness, notify, plain_call, wait, with_extra};
 use crate::catalog::Catalog;
-use crate::oracle::protocol::{LISTS, UNKNOWN_METHOD, UNKNOWN_NAME, UNKNOWN_URI, UNKNOWN_VERSION};
+use crate::oracle::protocol::{LISTS, UNKNOWN_METHOD, UNKNOWN_NAME, UNKNOWN_URI};
 use crate::program::template::Directive;
 use crate::program::{Action, Program, Step, UNKNOWN_TOOL};
 use crate::revision::Revision;
@@ -94,9 +94,6 @@ pub fn refusals(catalog: &Catalog, revision: Revision) -> Vec<Step> {
         for level in [UNKNOWN_NAME, "emergency", "debug"] {
             if_declared("logging", Step::request("logging/setLevel", json!({"level": level})));
         }
-    } else {
-        let meta = reserved_meta("protocolVersion", UNKNOWN_VERSION.into());
-        steps.push(Step::request("server/discover", json!({"_meta": meta})));
     }
     steps
 }

@@ -6,12 +6,12 @@
 use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
-use super::{bare, default_revision, liveness, notify, raw, reserved_meta, survey};
+use super::{bare, default_revision, liveness, modern_meta, notify, raw, survey};
 use crate::json;
 use crate::oracle::protocol::{UNKNOWN_NAME, UNKNOWN_URI};
 use crate::program::template::{Directive, places};
 use crate::program::{Program, Step, UNKNOWN_TOOL};
-use crate::revision::META_PREFIX;
+
 use crate::schema::dice::Dice;
 use crate::schema::{Mode, Role, Slot};
 use crate::search::{Knowledge, Proposal, Tactic};
@@ -27,10 +27,13 @@ pub fn programs(knowledge: &Knowledge) -> Vec<Program> {
     let nested = |depth| json!({"nested": Directive::Nest(depth)});
     let probe = liveness(knowledge);
     let with_id = |id: Value| Step { id: Some(id), ..probe.clone() };
-    let steps = malformed_params(knowledge)
+    let mut malformed = malformed_params(knowledge).into_iter();
+    let first_few: Vec<Step> = malformed.by_ref().take(2).collect();
+    let steps = first_few
         .into_iter()
         .chain([Step::request(probe.subject(), nested(DEPTHS[0]))])
         .chain(broken_text(knowledge))
+        .chain(malformed)
         .chain(wrong_envelopes(knowledge))
         .chain(unexpected_messages())
         .chain([json!(0), json!(-1), json!(""), json!("é\u{0}😀"), json!("1")].map(with_id))
@@ -98,9 +101,7 @@ fn replaced(value: &Value, place: &str, new: Value) -> Value {
 fn envelope(knowledge: &Knowledge, method: &str, mut params: Value) -> Value {
     let revision = default_revision(knowledge);
     if !revision.has_handshake() {
-        let mut meta = reserved_meta("protocolVersion", revision.as_str().into());
-        meta[format!("{META_PREFIX}clientCapabilities")] = json!({});
-        for (key, value) in meta.as_object().into_iter().flatten() {
+        for (key, value) in modern_meta(revision.as_str()).as_object().into_iter().flatten() {
             params["_meta"][key] = value.clone();
         }
     }
