@@ -1,0 +1,130 @@
+"""Installs published servers and runs wallfacer on them, with loopback as the only network."""
+
+import contextlib
+import fcntl
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+BINARY = os.environ.get("WALLFACER", str(HERE.parents[1] / "target/release/wallfacer"))
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "wallfacer-benchmarks"
+PORT = 38080
+# Root needs no user namespace for this, and anybody else gets one.
+OFFLINE = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
+OFFLINE += ["sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+
+Report = dict[str, Any]
+
+
+@dataclass
+class Server:
+    """An entry of a list of servers. `{env}`, `{work}`, `{here}` and `{port}` are filled in."""
+
+    name: str
+    command: str
+    pypi: list[str] = field(default_factory=list)
+    npm: list[str] = field(default_factory=list)
+    after_install: str = ""
+    setup: str = ""
+    env: dict[str, str] = field(default_factory=dict)
+    http: bool = False
+    # For a known bug: the pins without it, its public report, and the finding that it should give.
+    fixed: list[str] = field(default_factory=list)
+    report: str = ""
+    check: str = ""
+    tool: str = ""
+    evidence: str = ""
+
+
+def load(file_name: str, names: Sequence[str] = ()) -> list[Server]:
+    entries = tomllib.loads((HERE / file_name).read_text())
+    if unknown := set(names) - set(entries):
+        sys.exit(f"not in {file_name}: {', '.join(sorted(unknown))}")
+    return [Server(name, **entries[name]) for name in names or entries]
+
+
+def install(server: Server, fixed: bool = False) -> Path:
+    pins = server.fixed if fixed else server.pypi or server.npm
+    home = CACHE / hashlib.sha256(" ".join(pins).encode()).hexdigest()[:12]
+    home.mkdir(parents=True, exist_ok=True)
+    with (home / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if pins and not (home / ".ready").exists():
+            if server.pypi:
+                script = f"{shlex.quote(sys.executable)} -m venv . && bin/pip install --quiet"
+            else:
+                script = "echo {} > package.json && npm install --ignore-scripts --loglevel=error"
+            script += f" {shlex.join(pins)}\n{server.after_install}"
+            subprocess.run(["sh", "-ec", script], cwd=home, check=True, stdout=sys.stderr)
+            (home / ".ready").touch()
+    return home
+
+
+@dataclass
+class Bench:
+    """One server in a scratch directory."""
+
+    work: Path
+    command: list[str]
+    server_env: dict[str, str]
+    flags: list[str]
+
+    @property
+    def env(self) -> dict[str, str]:
+        path = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+        return {"PATH": path, "HOME": str(self.work), "LANG": "C.UTF-8"}
+
+    def arguments(self, *words: str) -> list[str]:
+        return [*OFFLINE, BINARY, *words, *self.flags, "--", *self.command]
+
+    def run(self, *words: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            self.arguments(*words), cwd=self.work, env=self.env, capture_output=True, text=True
+        )
+
+    def fuzz(self, seconds: int, seed: int, *flags: str) -> Report:
+        run = self.run("fuzz", f"--time={seconds}s", f"--seed={seed}", "--format=json", *flags)
+        if not run.stdout:
+            sys.exit(run.stderr)
+        report: Report = json.loads(run.stdout)
+        return report
+
+
+@contextlib.contextmanager
+def bench(server: Server, fixed: bool = False) -> Iterator[Bench]:
+    home = install(server, fixed)
+    with tempfile.TemporaryDirectory() as work:
+        places = {"env": home, "work": work, "here": HERE, "port": PORT}
+        command = [word.format_map(places) for word in server.command.split()]
+        server_env = {name: value.format_map(places) for name, value in server.env.items()}
+        flags = [f"--env={name}={value}" for name, value in server_env.items()]
+        flags += [f"--url=http://127.0.0.1:{PORT}/mcp"] * server.http
+        ready = Bench(Path(work), command, server_env, flags)
+        setup = server.setup.format_map(places)
+        subprocess.run(["sh", "-ec", setup], cwd=work, env=ready.env, check=True)
+        yield ready
+
+
+def keep(folder: Path | None, name: str, report: Report) -> None:
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.json").write_text(json.dumps(report, indent=1))
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*titles: str) -> None:
+    row(*titles)
+    row(*["---"] * len(titles))

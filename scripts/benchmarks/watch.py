@@ -1,0 +1,23 @@
+"""Follows a running `wallfacer fuzz` from the outside."""
+
+import contextlib
+from pathlib import Path
+
+
+def descendants(process: int) -> list[int]:
+    children: list[int] = []
+    for listing in Path(f"/proc/{process}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            children += map(int, listing.read_text().split())
+    return [found for child in children for found in (child, *descendants(child))]
+
+
+def own_memory_megabytes(process: int) -> float:
+    """The proportional set size of wallfacer's own processes, without the server's."""
+    kilobytes = 0
+    for member in (process, *descendants(process)):
+        with contextlib.suppress(OSError, IndexError):
+            if Path(f"/proc/{member}/exe").resolve().name.startswith("wallfacer"):
+                rollup = Path(f"/proc/{member}/smaps_rollup").read_text()
+                kilobytes += int(rollup.split("Pss:")[1].split()[0])
+    return kilobytes / 1024
