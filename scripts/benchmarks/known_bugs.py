@@ -33,7 +33,9 @@ def main() -> None:
         for seed in args.seeds:
             with rig.bench(server, args.fixed) as bench:
                 report = bench.fuzz(args.seconds, seed)
-            rig.keep(args.keep, f"{server.name}.{'fixed' if args.fixed else 'buggy'}.{seed}", report)
+            rig.keep(
+                args.keep, f"{server.name}.{'fixed' if args.fixed else 'buggy'}.{seed}", report
+            )
             if "error" in report:
                 print(f"{server.name}: {report['error']}")
             verdicts.append(any(is_the_bug(finding, server) for finding in report["findings"]))

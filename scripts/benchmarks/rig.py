@@ -9,11 +9,12 @@ import shlex
 import subprocess
 import sys
 import tempfile
-import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import tomllib
 
 HERE = Path(__file__).resolve().parent
 BINARY = os.environ.get("WALLFACER", str(HERE.parents[1] / "target/release/wallfacer"))

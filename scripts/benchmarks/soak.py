@@ -65,7 +65,9 @@ def kill_at_random(bench: rig.Bench, times: int) -> None:
     stored = [file for file in (bench.work / ".wallfacer").rglob("[!.]*") if file.is_file()]
     for file in stored:
         json.loads(file.read_text())
-    print(f"all {len(stored)} stored files open; the next run made {resumed['stats']['calls']} calls")
+    print(
+        f"all {len(stored)} stored files open; the next run made {resumed['stats']['calls']} calls"
+    )
 
 
 def main() -> None:

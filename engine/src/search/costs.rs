@@ -7,16 +7,25 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::json;
-use crate::program::{Program, Step};
+use crate::program::{Action, Program, Step};
 use crate::trace::{Outcome, Trace};
 
-/// A quicker call costs 1 however long it took, so that the usual jitter does not change a seeded run.
+/// A quicker call is not held against its tool, so that the usual jitter does not change a seeded run.
 const QUICK: Duration = Duration::from_millis(20);
 /// A step this slow is as bad as a crash.
 const DEAR: Duration = Duration::from_millis(900);
+/// About what it takes us to make and judge a step.
+const OUR_OWN_TIME: Duration = Duration::from_micros(100);
+const CALLS_PER_RESTART: usize = 30;
 const TALLIES: usize = 1 << 16;
 /// What a tool may spend on slow calls beyond its share, in milliseconds.
 const SLACK: f64 = 500.0;
+
+/// What one program cost, in each of the measures that a run can be limited by.
+pub struct Cost {
+    pub milliseconds: f64,
+    pub calls: f64,
+}
 
 pub struct Costs {
     /// For each trait of a step, by hash: how it has turned out so far.
@@ -45,10 +54,9 @@ impl Default for Costs {
 }
 
 impl Costs {
-    /// Returns the run's cost, in which a quick call and a millisecond of a slow one each count 1.
-    pub fn record(&mut self, program: &Program, trace: &Trace, overhead: Duration) -> f64 {
+    pub fn record(&mut self, program: &Program, trace: &Trace, overhead: Duration) -> Cost {
         let milliseconds = |time: Duration| if time < QUICK { 0.0 } else { time.as_millis() as f64 };
-        let mut cost = milliseconds(overhead);
+        let mut time = overhead;
         let mut any_dear = false;
         for (index, (step, exchange)) in program.steps.iter().zip(&trace.exchanges).enumerate() {
             let crashed = trace.exit.as_ref().is_some_and(|exit| exit.step == index);
@@ -56,7 +64,7 @@ impl Costs {
                 matches!(exchange.outcome, Outcome::Silence(_)) || exchange.still_serving == Some(false);
             let dear = crashed || stalled || (exchange.elapsed >= DEAR && step.tool().is_some());
             any_dear |= dear;
-            cost += 1.0 + milliseconds(exchange.elapsed);
+            time += exchange.elapsed.max(OUR_OWN_TIME);
             if exchange.was_sent() {
                 traits(step).into_iter().for_each(|key| self.count(key, dear));
             }
@@ -66,8 +74,12 @@ impl Costs {
             }
         }
         self.matching_triggers(program).into_iter().for_each(|key| self.count(key, any_dear));
-        self.total += cost;
-        cost.max(1.0)
+        let starts = program.steps.iter().any(|step| matches!(step.action, Action::Open { .. }))
+            || !overhead.is_zero();
+        let calls = program.steps.len().max(1) + if any_dear || starts { CALLS_PER_RESTART } else { 0 };
+        let cost = Cost { milliseconds: time.max(OUR_OWN_TIME).as_secs_f64() * 1000.0, calls: calls as f64 };
+        self.total += cost.milliseconds.max(program.steps.len() as f64);
+        cost
     }
 
     pub fn avoid(&mut self, trigger: &Program) {
@@ -199,9 +211,10 @@ mod tests {
         let mut costs = Costs::default();
         let (slow, quick) = (call("slow", json!({})), call("quick", json!({})));
         costs.record(&quick, &taking(0), Duration::ZERO);
-        (0..4).for_each(|_| assert_eq!(costs.record(&slow, &taking(500), Duration::ZERO), 501.0));
+        (0..4)
+            .for_each(|_| assert_eq!(costs.record(&slow, &taking(500), Duration::ZERO).milliseconds, 500.0));
         assert!(costs.has_had_its_share(&slow) && !costs.has_had_its_share(&quick));
-        (0..2000).for_each(|_| assert_eq!(costs.record(&quick, &taking(3), Duration::ZERO), 1.0));
+        (0..2000).for_each(|_| assert_eq!(costs.record(&quick, &taking(3), Duration::ZERO).calls, 1.0));
         assert!(!costs.has_had_its_share(&slow));
     }
 }

@@ -43,6 +43,8 @@ const ATTEMPTS_PER_TURN: usize = 16;
 
 pub struct Search {
     pub knowledge: Knowledge,
+    /// Shares out calls and not time, so that a seeded run goes the same way on a busy machine.
+    pub counts_calls: bool,
     focus: Focus,
     /// The share of mutation's turns that edit a parent rather than start anew.
     mutate_ratio: f64,
@@ -102,6 +104,7 @@ impl Search {
         });
         Self {
             knowledge,
+            counts_calls: true,
             focus: Focus::All,
             mutate_ratio: 0.0,
             sources: sources.collect(),
@@ -167,6 +170,7 @@ impl Search {
     /// Learns from a run. `overhead` is the time that it cost beyond its steps, as for a restart.
     pub fn observe(&mut self, program: &Program, trace: &Trace, novel: bool, overhead: Duration) {
         let cost = self.costs.record(program, trace, overhead);
+        let cost = if self.counts_calls { cost.calls } else { cost.milliseconds };
         let turn = self.turn.take();
         self.knowledge.learn(program, trace, novel);
         let case = Case { catalog: &self.knowledge.catalog, stage: &self.knowledge.stage, program, trace };

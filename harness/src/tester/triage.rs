@@ -115,18 +115,18 @@ impl Tester {
         let Witness { violation, program } = &witness;
         let reduced =
             if reduces && violation.reducible { self.shrink(&witness, extra)? } else { program.clone() };
-        if reduced != *program
-            && let Some(confirmed) = self.verify(violation, &reduced, extra)?
-        {
-            return Ok(Some(confirmed));
+        let smaller = if reduced == *program { None } else { self.verify(violation, &reduced, extra)? };
+        // A reduction can turn a sure thing into a race, and then the longer program is the better one.
+        if smaller.as_ref().is_some_and(|smaller| smaller.stability == Stability::Stable) {
+            return Ok(smaller);
         }
         let needs_proof = violation.check == Check::Hang || matches!(violation.proof, Proof::SameEvidence(_));
         if !needs_proof && !depends_on_timing(program) {
             return Ok(Some(witness.as_confirmed(Stability::Stable)));
         }
-        Ok(self
-            .verify(violation, program, extra)?
-            .or_else(|| (!needs_proof).then(|| witness.as_confirmed(Stability::Flaky))))
+        let candidates = [smaller, self.verify(violation, program, extra)?].into_iter().flatten();
+        let best = candidates.min_by_key(|confirmed| confirmed.stability);
+        Ok(best.or_else(|| (!needs_proof).then(|| witness.as_confirmed(Stability::Flaky))))
     }
 
     /// The last word on a program, by the strictest rules.

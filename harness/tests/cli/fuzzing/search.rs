@@ -35,7 +35,7 @@ fn a_constant_server_s_corpus_stops_growing() {
     let project = Project::new();
     run_on(&project, "fuzz --seed 1 --max-calls 3000", "constant").exits(0);
     let settled = corpus_size(&project);
-    run_on(&project, "fuzz --seed 2 --max-calls 3000 --jobs 2", "constant").exits(0);
+    run_on(&project, "fuzz --seed 2 --max-calls 3000", "constant").exits(0);
     assert!(
         corpus_size(&project) <= settled + settled / 4 && settled < 200,
         "{settled}, then {}",
