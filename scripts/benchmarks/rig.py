@@ -17,6 +17,7 @@ from typing import Any
 import tomllib
 
 HERE = Path(__file__).resolve().parent
+EXAMPLES = HERE.parents[1] / "examples/sdk_servers"
 BINARY = os.environ.get("WALLFACER", str(HERE.parents[1] / "target/release/wallfacer"))
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "wallfacer-benchmarks"
 PORT = 38080
@@ -29,7 +30,7 @@ Report = dict[str, Any]
 
 @dataclass
 class Server:
-    """An entry of a list of servers. `{env}`, `{work}`, `{here}` and `{port}` are filled in."""
+    """An entry of a list. `{env}`, `{work}`, `{examples}` and `{port}` are filled in."""
 
     name: str
     command: str
@@ -105,7 +106,7 @@ class Bench:
 def bench(server: Server, fixed: bool = False) -> Iterator[Bench]:
     home = install(server, fixed)
     with tempfile.TemporaryDirectory() as work:
-        places = {"env": home, "work": work, "here": HERE, "port": PORT}
+        places = {"env": home, "work": work, "examples": EXAMPLES, "port": PORT}
         command = [word.format_map(places) for word in server.command.split()]
         server_env = {name: value.format_map(places) for name, value in server.env.items()}
         flags = [f"--env={name}={value}" for name, value in server_env.items()]

@@ -8,6 +8,10 @@ use crate::text::shorten;
 use crate::violation::{Check, Violation};
 
 pub fn judge(case: &Case) -> Vec<Violation> {
+    // With calls in flight together, there is no telling which one printed.
+    if case.program.has_parallel_steps() {
+        return Vec::new();
+    }
     let noisy =
         case.steps().filter_map(|(index, _, exchange)| Some((index, exchange, exchange.noise.first()?)));
     noisy

@@ -11,6 +11,8 @@ use crate::schema::dice::Dice;
 
 /// After this, a tool is left to mutation.
 const ATTEMPTS_PER_TOOL: u32 = 120;
+/// Every tool gets this many before anything else is tried, so that a short run leaves none out.
+const URGENT_ATTEMPTS: u32 = 2;
 
 pub fn tactics() -> Vec<Entry> {
     vec![Entry { tactic: Box::new(FirstContact::default()), focus: Focus::All, weight: 80, checks: &[] }]
@@ -21,12 +23,15 @@ struct FirstContact {
     attempts: BTreeMap<String, u32>,
     /// The latest refused call that got somewhere new: some of its arguments are probably right.
     closest: BTreeMap<String, Program>,
+    has_met_all: bool,
 }
 
 impl Tactic for FirstContact {
     fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
         let waiting = knowledge.tools().filter(|tool| knowledge.working(&tool.name).is_empty());
-        let tool = waiting.min_by_key(|tool| self.attempts.get(&tool.name))?;
+        let tool = waiting.min_by_key(|tool| self.attempts.get(&tool.name));
+        self.has_met_all |= tool.is_none_or(|tool| self.attempts.get(&tool.name) >= Some(&URGENT_ATTEMPTS));
+        let tool = tool?;
         let attempts = self.attempts.entry(tool.name.clone()).or_default();
         *attempts += 1;
         let program = match (*attempts, self.closest.get(&tool.name)) {
@@ -41,6 +46,10 @@ impl Tactic for FirstContact {
             _ => knowledge.fresh_call(tool, Mode::Conform, u),
         };
         Some(program.into())
+    }
+
+    fn is_urgent(&self) -> bool {
+        !self.has_met_all
     }
 
     fn observe(&mut self, _: &Knowledge, run: &Run) {

@@ -118,7 +118,11 @@ impl Search {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut entropy = [0; ENTROPY_BYTES];
         let mut order: Vec<usize> = (0..self.sources.len()).collect();
-        order.sort_by(|left, right| self.sources[*left].clock.total_cmp(&self.sources[*right].clock));
+        let place = |index: &usize| match &self.sources[*index] {
+            Source { tactic: Some(tactic), .. } if tactic.is_urgent() => f64::MIN,
+            source => source.clock,
+        };
+        order.sort_by(|left, right| place(left).total_cmp(&place(right)));
         for (rank, &index) in order.iter().enumerate() {
             for _ in 0..ATTEMPTS_PER_TURN {
                 random.fill(&mut entropy);
@@ -134,7 +138,9 @@ impl Search {
                 }
                 // A source saves up no credit while it has nothing to offer.
                 let now = self.sources[index].clock;
-                order[..rank].iter().for_each(|idle| self.sources[*idle].clock = now);
+                order[..rank]
+                    .iter()
+                    .for_each(|idle| self.sources[*idle].clock = now.max(self.sources[*idle].clock));
                 self.turn = Some(index);
                 return Some(proposal);
             }

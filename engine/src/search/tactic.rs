@@ -12,6 +12,11 @@ pub trait Tactic {
     /// hang may never be run.
     fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal>;
 
+    /// Whether it goes next, whatever it has spent.
+    fn is_urgent(&self) -> bool {
+        false
+    }
+
     /// Sees every run, whoever proposed it.
     fn observe(&mut self, _knowledge: &Knowledge, _run: &Run) {}
 }
