@@ -61,13 +61,14 @@ impl TargetArgs {
             // The file's credentials are for the file's server.
             let (command, args) =
                 (self.command.first().cloned(), self.command.iter().skip(1).cloned().collect());
-            let Target { timeout_ms, start_timeout_ms, .. } = *target;
+            let Target { timeout_ms, start_timeout_ms, revision, .. } = *target;
             *target = Target {
                 command,
                 args,
                 url: self.url.clone(),
                 timeout_ms,
                 start_timeout_ms,
+                revision,
                 ..Target::default()
             };
         }
