@@ -42,18 +42,14 @@ struct Flaw<'v> {
 pub(super) fn judge(turn: &Turn, what: &str, layout: &Layout, value: &Value) -> Option<Violation> {
     let mut flaws = Vec::new();
     check(layout, value, turn.exchange.revision.unwrap_or(Revision::NEWEST), &mut flaws);
-    flaws.retain(|flaw| !is_echo(turn, flaw.value));
+    flaws.retain(|flaw| !(is_echo(turn, flaw.value) || (flaw.path.len() > 1 && had_invalid_arguments(turn))));
     let flaw = flaws.into_iter().min_by_key(|flaw| flaw.is_minor)?;
     let path: Vec<&str> = flaw.path.into_iter().rev().collect();
     let cause = match path.join(".") {
         path if path.is_empty() => format!("{what} {}", flaw.problem),
         path => format!("in {what}, `{path}` {}", flaw.problem),
     };
-    Some(if flaw.is_minor || had_invalid_arguments(turn) {
-        turn.should(cause, value)
-    } else {
-        turn.must(cause, value)
-    })
+    Some(if flaw.is_minor { turn.should(cause, value) } else { turn.must(cause, value) })
 }
 
 fn is_echo(turn: &Turn, value: &Value) -> bool {
@@ -61,7 +57,7 @@ fn is_echo(turn: &Turn, value: &Value) -> bool {
     text.is_some_and(|text| turn.case.steps().any(|(_, _, exchange)| json::mentions(&exchange.sent, text)))
 }
 
-/// A server that does not validate hands a wrong type straight back.
+/// A server that does not validate hands a wrong type straight back, inside a content block.
 fn had_invalid_arguments(turn: &Turn) -> bool {
     let (tool, arguments) = match turn.step.tool() {
         Some(tool) => (Some(tool), &turn.exchange.sent),

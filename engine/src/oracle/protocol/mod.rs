@@ -121,10 +121,11 @@ impl<'a> Turn<'a> {
         earlier: &'t [Turn<'a>],
     ) -> impl Iterator<Item = &'t Turn<'a>> + use<'t, 'a> {
         let session = self.step.session;
-        let is_open = |turn: &Turn| matches!(turn.step.action, Action::Open { .. });
-        let starts_here = is_open(self);
+        let is_boundary =
+            |turn: &Turn| matches!(turn.step.action, Action::Open { .. } | Action::Close { .. });
+        let starts_here = is_boundary(self);
         let of_session = earlier.iter().rev().filter(move |turn| turn.step.session == session);
-        of_session.take_while(move |turn| !starts_here && !is_open(turn))
+        of_session.take_while(move |turn| !starts_here && !is_boundary(turn))
     }
 
     /// A broken MUST. `cause` names the bug and `evidence` is the message that shows it.

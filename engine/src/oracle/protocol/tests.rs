@@ -80,9 +80,11 @@ fn content_blocks_have_their_layout() {
 }
 
 #[test]
-fn a_wrong_type_that_we_sent_and_got_back_is_low() {
+fn a_wrong_type_that_we_sent_and_got_back_is_an_echo() {
     let echoed = Outcome::Result(json!({"content": [{"type": "text", "text": 5}]}));
-    assert_eq!(verdict(LEGACY, Step::call("echo", json!({"text": 5})), echoed), LOW);
+    assert_eq!(verdict(LEGACY, Step::call("echo", json!({"text": 5})), echoed), FINE);
+    let malformed_refusal = Outcome::Result(json!({"content": "wrong type", "isError": true}));
+    assert_eq!(verdict(LEGACY, Step::call("echo", json!({"text": 5})), malformed_refusal), HIGH);
 }
 
 #[test]

@@ -54,7 +54,9 @@ impl Tactic for Answers {
     }
 
     fn observe(&mut self, _: &Knowledge, run: &Run) {
-        let is_ordinary = |step: &Step| step.awaits_reply() && step.session == 0 && !step.parallel;
+        let is_ordinary = |step: &Step| {
+            step.awaits_reply() && step.subject() != "tools/call" && step.session == 0 && !step.parallel
+        };
         if !run.case.program.steps.iter().all(is_ordinary) {
             return;
         }

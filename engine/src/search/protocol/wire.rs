@@ -52,7 +52,9 @@ fn sound_requests(knowledge: &Knowledge) -> Vec<(&'static str, Value)> {
     // The arguments are empty, so the tool must have no default that names a host or asks for a wait.
     let is_risky =
         |slot: &Slot| matches!(slot.role, Role::Url | Role::Host | Role::Delay | Role::Command | Role::Sql);
-    let tool = knowledge.tools().find(|tool| !tool.input().slots().iter().any(is_risky));
+    let tools = knowledge.tools().filter(|tool| !tool.input().slots().iter().any(is_risky));
+    // One that refuses empty arguments keeps its own bugs from being filed under the method.
+    let tool = tools.min_by_key(|tool| tool.input().is_valid(&json!({})));
     let tool = tool.map_or(UNKNOWN_TOOL, |tool| &tool.name);
     let uri = survey::listed_uri(knowledge, 0).unwrap_or(UNKNOWN_URI.into());
     let prompt = catalog.prompts.first().map_or(UNKNOWN_NAME.into(), |prompt| prompt["name"].clone());
