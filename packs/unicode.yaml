@@ -26,7 +26,7 @@ sequences:
       - call: witness
         input: working
         with: { text: "Wfa plain, Text Wfz" }
-        when: ok
+        when: answer
         assume:
           - { kind: equals, lhs: $.declined, rhs: false }
           - { kind: contains, lhs: $.text, rhs: "Wfa plain, Text Wfz" }

@@ -64,7 +64,7 @@ fn claims_to_delete(delete: &Exchange, write: &Exchange, read: &Exchange) -> boo
             || write.result().is_some_and(|result| result.to_string().contains(&*json::as_text(value)))
     };
     let names_it = !named.is_empty()
-        && named.iter().all(|value| !value.is_boolean() && read_by.contains(value))
+        && named.iter().all(|value| !value.is_boolean() && !value.is_array() && read_by.contains(value))
         && named.iter().any(is_from_the_write);
     let mut said = delete.reply_text().to_lowercase();
     json::visit(
@@ -82,7 +82,9 @@ fn claims_to_delete(delete: &Exchange, write: &Exchange, read: &Exchange) -> boo
 fn leaves(payload: &Value) -> Vec<Value> {
     let mut leaves = Vec::new();
     json::visit(payload, &mut |_, value| {
-        leaves.extend((!value.is_object() && !value.is_array()).then(|| value.clone()))
+        // An empty list counts: as the things to delete, it asks for nothing.
+        leaves
+            .extend((!value.is_object() && value.as_array().is_none_or(Vec::is_empty)).then(|| value.clone()))
     });
     leaves
 }
@@ -111,6 +113,15 @@ mod tests {
     #[test]
     fn a_deleted_record_must_not_read_as_before() {
         assert!(fires("delete_book", 7, "Deleted.", ""));
+    }
+
+    #[test]
+    fn an_empty_list_of_things_to_delete_claims_nothing() {
+        let sent =
+            |arguments| Scene::default().saying("any", arguments, "Deleted.").trace.exchanges.remove(0);
+        let named = sent(json!({"book": "Dune"}));
+        assert!(claims_to_delete(&named, &named, &named));
+        assert!(!claims_to_delete(&sent(json!({"book": "Dune", "notes": []})), &named, &named));
     }
 
     #[test]

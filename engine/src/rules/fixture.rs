@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::instance::{Binding, Instance};
 use super::node::{Node, Read};
 use super::rule::{Form, Rule, STAND_IN};
-use super::verdict::Verdict;
+use super::verdict::{Fault, Verdict};
 use crate::catalog::Catalog;
 use crate::json::escape;
 use crate::oracle::Case;
@@ -94,8 +94,8 @@ impl Fixture {
             Verdict::Held => (Judged::Pass, "the rule holds".into()),
             Verdict::Unmet(stop) => (Judged::Skip, stop.reason),
             Verdict::Broken(stop) => {
-                let is_flaw = stop.dangling
-                    && (rule.form != Form::Sequence || !trace.exchanges[stop.position].was_sent());
+                let is_flaw = stop.fault == Fault::Reference
+                    || (stop.fault == Fault::Path && rule.form != Form::Sequence);
                 (if is_flaw { Judged::Flawed } else { Judged::Fail }, stop.reason)
             }
         }

@@ -11,7 +11,7 @@ use super::instance::{Binding, Instance};
 use super::node::Node;
 use super::rule::{Form, Rule};
 use super::step::Input;
-use super::verdict::{Stop, Verdict};
+use super::verdict::{Fault, Stop, Verdict};
 use crate::catalog::Tool;
 use crate::oracle::{Case, Oracle};
 use crate::text::shorten;
@@ -125,11 +125,18 @@ impl Instance {
 
     fn violation(&self, case: &Case, start: usize, stop: Stop) -> Violation {
         let rule = &self.rule;
-        let (check, cause) = match rule.form {
-            Form::Sequence => (Check::Sequence, format!("{} step {}", rule.name, stop.step)),
-            Form::Drift => (Check::OutputSchema, rule.name.clone()),
-            _ => (Check::Invariant, rule.name.clone()),
+        let check = match rule.form {
+            Form::Sequence => Check::Sequence,
+            Form::Drift => Check::OutputSchema,
+            _ => Check::Invariant,
         };
+        let fault = match stop.fault {
+            Fault::Ending => "ending",
+            Fault::Reference => "reference",
+            Fault::Path => "path",
+            Fault::Assertion => "assertion",
+        };
+        let cause = format!("{} step {} {fault}", rule.name, stop.step);
         let exchange = &case.trace.exchanges[stop.position];
         let show = |value: &Value| shorten(&value.to_string(), 2000);
         let (headline, rest) = stop.reason.split_once('\n').unwrap_or((&stop.reason, ""));

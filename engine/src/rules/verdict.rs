@@ -29,8 +29,18 @@ pub struct Stop {
     /// Counted in the program.
     pub position: usize,
     pub reason: String,
-    /// A path or reference led nowhere.
-    pub dangling: bool,
+    pub(super) fault: Fault,
+}
+
+/// Part of a finding's identity, so that reduction and replay do not take one way of failing for another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Fault {
+    /// The call did not end as expected.
+    Ending,
+    Reference,
+    /// An assertion's path selects nothing.
+    Path,
+    Assertion,
 }
 
 impl Instance {
@@ -47,30 +57,34 @@ impl Instance {
     pub(super) fn verdict_from(&self, case: &Case, mut start: usize) -> Verdict {
         let mut bound = Map::new();
         for (index, step) in self.rule.steps.iter().enumerate() {
-            let stop = |position, reason, dangling| Stop { step: index, position, reason, dangling };
+            let stop = |position, reason, fault| Stop { step: index, position, reason, fault };
             let mut records = Vec::new();
             for position in start..start + step.calls() {
                 let exchange = case.trace.exchanges.get(position);
                 let is_ours =
                     case.program.steps.get(position).is_some_and(|sent| sent.subject() == self.subject(step));
                 let Some(exchange) = exchange.filter(|_| is_ours) else {
-                    return Verdict::Unmet(stop(position, "the program is not the rule's".into(), false));
+                    return Verdict::Unmet(stop(
+                        position,
+                        "the program is not the rule's".into(),
+                        Fault::Ending,
+                    ));
                 };
                 if let Outcome::Skipped(reason) = &exchange.outcome {
                     match (has_dangling_reference(case, position), records.is_empty()) {
                         // A repeated step ends when there is nothing more to follow.
                         (true, false) => break,
                         (true, true) if step.when.is_none() => {
-                            return Verdict::Broken(stop(position, reason.clone(), true));
+                            return Verdict::Broken(stop(position, reason.clone(), Fault::Reference));
                         }
-                        _ => return Verdict::Unmet(stop(position, reason.clone(), false)),
+                        _ => return Verdict::Unmet(stop(position, reason.clone(), Fault::Ending)),
                     }
                 }
                 if let Err(reason) = self.precondition(case, step, exchange) {
-                    return Verdict::Unmet(stop(position, reason, false));
+                    return Verdict::Unmet(stop(position, reason, Fault::Ending));
                 }
                 if let Err(reason) = step.expect.check(self.subject(step), exchange) {
-                    return Verdict::Broken(stop(position, reason, false));
+                    return Verdict::Broken(stop(position, reason, Fault::Ending));
                 }
                 records.push(self.record(case, step, exchange));
             }
@@ -85,10 +99,15 @@ impl Instance {
             }
             document["steps"] = bound.clone().into();
             if let Err(Failure { reason, .. }) = Assertion::evaluate_all(&step.assume, &mut document) {
-                return Verdict::Unmet(stop(position, step.otherwise.clone().unwrap_or(reason), false));
+                return Verdict::Unmet(stop(
+                    position,
+                    step.otherwise.clone().unwrap_or(reason),
+                    Fault::Assertion,
+                ));
             }
             if let Err(failure) = Assertion::evaluate_all(&step.assert, &mut document) {
-                return Verdict::Broken(stop(position, failure.reason, failure.nothing_selected));
+                let fault = if failure.nothing_selected { Fault::Path } else { Fault::Assertion };
+                return Verdict::Broken(stop(position, failure.reason, fault));
             }
             start += step.calls();
         }

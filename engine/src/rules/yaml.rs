@@ -27,9 +27,11 @@ pub fn parse(text: &str) -> Result<Value, SyntaxError> {
         return Err(SyntaxError { line: Some(line), message: "brackets are nested too deep".into() });
     }
     let budget = Cell::new(MAX_EXPANDED_BYTES);
-    Build(&budget).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| SyntaxError {
-        line: error.location().map(|location| location.line()),
-        message: error.to_string(),
+    Build(&budget).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
+        let line = error.location().map(|location| location.line());
+        let hint =
+            line.and_then(|line| hint(text, line)).map(|hint| format!(" ({hint})")).unwrap_or_default();
+        SyntaxError { line, message: format!("{error}{hint}") }
     })
 }
 
@@ -38,6 +40,18 @@ pub fn line_of(text: &str, route: &[String]) -> Option<usize> {
     // The library gives positions only to errors, so the search fails on purpose when it arrives.
     let arrival = Seek(route).deserialize(serde_yaml::Deserializer::from_str(text)).err()?;
     arrival.location().map(|location| location.line())
+}
+
+/// Names what an editor or a chat window left in or just before a line, which the parser only calls a character.
+fn hint(text: &str, line: usize) -> Option<&'static str> {
+    let nearby = || text.lines().take(line).skip(line.saturating_sub(2));
+    if nearby().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
+        Some("indent with spaces, not tabs")
+    } else if nearby().any(|line| line.contains('\u{A0}')) {
+        Some("a no-break space stands where a plain one should")
+    } else {
+        nearby().any(|line| line.starts_with("```")).then_some("remove the Markdown fence")
+    }
 }
 
 fn line_nested_too_deep(text: &str) -> Option<usize> {

@@ -50,7 +50,9 @@ fn a_mistake_is_reported_with_its_line() {
         ("steps.a.text", "a.text", 22, "begins no reference"),
         ("tool: echo", "tool: '{{tool_name}}'", 6, "needs `for_each_tool`"),
         ("    tool: echo\n", "    tool: echo\n    tool: add\n", 6, "`tool` is given twice"),
-        ("    tool: echo", "\ttool: echo", 7, "tab"),
+        ("    tool: echo", "\ttool: echo", 7, "spaces, not tabs"),
+        ("version: 3", "version:\u{A0}3", 2, "no-break space"),
+        ("version: 3", "```yaml\nversion: 3", 1, "Markdown fence"),
     ];
     for (right, wrong, line, cause) in table {
         let error = error(&FILE.replacen(right, wrong, 1));

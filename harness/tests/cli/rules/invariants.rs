@@ -48,7 +48,6 @@ fn id_of(run: &Run) -> String {
 }
 
 #[test]
-#[ignore = "needs compared values"]
 fn the_fuzzer_breaks_an_invariant_behind_a_gate_and_replay_needs_no_rule_file() {
     let project = Project::serving(FEES, "invariants = ['rules.yml']");
     project.write("rules.yml", NEVER_NEGATIVE);
@@ -81,8 +80,7 @@ fn a_secret_in_a_rule_is_not_stored_and_comes_back_from_the_environment() {
     let restored =
         Run::of(project.command().args(replay.split(' ')).env("WALLFACER_REPLAY_API_KEY", "the-real-key"));
     restored.exits(0);
-    // The refusal of the placeholder breaks the same step, so only the warning tells the two apart.
-    assert!(project.run(&replay, &[]).stderr.contains("WALLFACER_REPLAY_API_KEY is not set"));
+    assert!(project.run(&replay, &[]).exits(1).stderr.contains("WALLFACER_REPLAY_API_KEY is not set"));
 }
 
 #[test]
