@@ -2,6 +2,7 @@
 
 mod commands;
 mod differential;
+mod flags;
 mod invariants;
 mod packs;
 
