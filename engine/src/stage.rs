@@ -7,6 +7,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::oracle::concurrency::Tenancy;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SandboxLevel {
@@ -30,6 +32,7 @@ pub struct Stage {
     pub placeholders: Vec<(String, String)>,
     /// The name and value of each sensitive variable in the server's environment.
     pub secrets: Vec<(String, String)>,
+    pub tenancy: Tenancy,
     /// The files, other than code, that the server's command or environment names.
     pub data_files: Vec<String>,
     /// The roots that have decoys outside them.

@@ -69,6 +69,12 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
+/// Whether the text can be the name of an HTTP header or method.
+pub fn is_http_token(text: &str) -> bool {
+    !text.is_empty()
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -99,6 +99,18 @@ pub enum HttpFault {
     Malformed,
 }
 
+impl HttpReply {
+    /// `name` is in lower case.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.trim())
+    }
+
+    pub fn has_type(&self, media_type: &str) -> bool {
+        let stated = self.header("content-type").and_then(|value| value.split(';').next());
+        stated.is_some_and(|stated| stated.trim().eq_ignore_ascii_case(media_type))
+    }
+}
+
 impl Exchange {
     /// Any result, a failed tool call's too.
     pub fn result(&self) -> Option<&Value> {

@@ -9,7 +9,7 @@ use crate::json;
 use crate::program::template::{Directive, any_directive};
 use crate::program::{Action, Step};
 use crate::schema::Role;
-use crate::trace::{Exchange, Outcome};
+use crate::trace::{Exchange, HttpFault, Outcome};
 use crate::violation::{Check, Severity, Violation};
 
 /// Requests that stay unanswered until something else happens.
@@ -30,6 +30,11 @@ pub fn judge(case: &Case) -> Vec<Violation> {
 }
 
 fn judge_step(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> Option<Violation> {
+    // The HTTP and session checks name these causes more exactly.
+    let is_slow_body = exchange.http.as_ref().is_some_and(|reply| reply.fault == Some(HttpFault::SlowBody));
+    if is_slow_body || super::concurrency::is_misrouted(case) {
+        return None;
+    }
     // A server that waits for a service which is not there may be retrying as it should.
     if asked_for_a_wait(case, step, exchange)
         || exchange.effects.iter().any(|effect| matches!(effect, Effect::Dialed { .. }))

@@ -130,6 +130,9 @@ pub struct HttpOptions {
     /// Leaves out the configured headers and so the credentials.
     #[serde(default, skip_serializing_if = "is_default")]
     pub anonymous: bool,
+    /// On the step that opens a session: all of that session uses the second user's headers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub other_user: bool,
 }
 
 impl Program {

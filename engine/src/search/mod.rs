@@ -27,6 +27,7 @@ use arbitrary::Unstructured;
 use self::costs::Costs;
 pub use self::knowledge::Knowledge;
 pub use self::mutate::Parents;
+pub use self::races::{Ordeal, Torture};
 pub use self::repair::defuse;
 pub use self::shapes::{SHAPE_MAP_LEN, Shapes};
 pub use self::tactic::{Entry, Focus, Proposal, Run, Tactic};
@@ -94,6 +95,11 @@ impl Search {
             knowledge,
             every_tactic().filter(|entry| entry.checks.iter().any(|check| checks.contains(check))),
         )
+    }
+
+    /// Only the tactics of `torture`, which come to an end.
+    pub fn for_torture(knowledge: Knowledge, torture: &Torture) -> Self {
+        Self::of_tactics(knowledge, torture.tactics())
     }
 
     fn of_tactics(knowledge: Knowledge, entries: impl IntoIterator<Item = Entry>) -> Self {

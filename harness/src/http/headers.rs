@@ -6,6 +6,7 @@ use anyhow::ensure;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use wallfacer_engine::catalog::Catalog;
+use wallfacer_engine::text::is_http_token;
 
 pub const SESSION_ID: &str = "Mcp-Session-Id";
 pub const PROTOCOL_VERSION: &str = "MCP-Protocol-Version";
@@ -18,7 +19,11 @@ impl Headers {
     /// The user's headers. An error never shows a value, which may be a credential.
     pub fn checked(pairs: Vec<(String, String)>) -> anyhow::Result<Self> {
         for (position, (name, value)) in pairs.iter().enumerate() {
-            ensure!(is_token(name), "the name of header {} is not a valid HTTP header name", position + 1);
+            ensure!(
+                is_http_token(name),
+                "the name of header {} is not a valid HTTP header name",
+                position + 1
+            );
             ensure!(
                 is_value(value),
                 "the value of the header {name} holds a line break or control character"
@@ -30,7 +35,7 @@ impl Headers {
     /// What cannot be written as one header line is left out.
     pub fn set(&mut self, name: &str, value: &str) {
         self.remove(name);
-        if is_token(name) && is_value(value) {
+        if is_http_token(name) && is_value(value) {
             self.0.push((name.to_owned(), value.to_owned()));
         }
     }
@@ -46,11 +51,6 @@ impl Headers {
     pub fn lines(&self) -> String {
         self.0.iter().flat_map(|(name, value)| [name, ": ", value, "\r\n"]).collect()
     }
-}
-
-pub fn is_token(text: &str) -> bool {
-    !text.is_empty()
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
 }
 
 fn is_value(text: &str) -> bool {

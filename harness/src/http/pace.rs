@@ -1,8 +1,9 @@
 //! When the next request may leave: the user's rate, and the server's `Retry-After`.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Context;
+use jiff::fmt::rfc2822::DateTimeParser;
 
 /// A server that asks for a longer pause gets its 429 passed on instead.
 pub const MAX_PAUSE: Duration = Duration::from_secs(60);
@@ -39,7 +40,15 @@ impl Pace {
 
 /// How long to wait after a 429 to a request that has been refused `refusals` times before.
 pub fn pause_after_refusal(retry_after: Option<&str>, refusals: u32) -> Duration {
-    let stated = retry_after.and_then(|text| Duration::try_from_secs_f64(text.parse().ok()?).ok());
+    let until = |date| {
+        let seconds = DateTimeParser::new().parse_timestamp(date).ok()?.as_second();
+        let time = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.try_into().unwrap_or(0));
+        Some(time.duration_since(SystemTime::now()).unwrap_or_default())
+    };
+    let stated = retry_after.and_then(|text| match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => until(text),
+    });
     stated.unwrap_or(FIRST_BACKOFF * 2u32.pow(refusals))
 }
 
@@ -58,6 +67,8 @@ mod tests {
     fn the_server_chooses_the_pause_or_it_doubles() {
         assert_eq!(pause_after_refusal(Some("7"), 2), Duration::from_secs(7));
         assert_eq!(pause_after_refusal(Some("-1"), 0), FIRST_BACKOFF);
+        assert_eq!(pause_after_refusal(Some("Wed, 21 Oct 2015 07:28:00 GMT"), 0), Duration::ZERO);
+        assert!(pause_after_refusal(Some("Fri, 01 Jan 2500 00:00:00 GMT"), 0) > MAX_PAUSE);
         assert_eq!(pause_after_refusal(None, 2), FIRST_BACKOFF * 4);
     }
 }

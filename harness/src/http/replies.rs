@@ -10,7 +10,7 @@ use wallfacer_engine::trace::{HttpFault, HttpReply};
 use super::connection::Connection;
 use super::pace::{MAX_PAUSE, pause_after_refusal};
 use super::request::{Purpose, Request};
-use super::response::{Part, ResponseParser, has_type, header};
+use super::response::{Part, ResponseParser};
 use super::{HttpTransport, sse};
 use crate::transport::{Incoming, MAX_MESSAGE_BYTES};
 
@@ -126,10 +126,10 @@ impl HttpTransport {
         {
             self.is_streamable |= session.post_url.is_none();
             if request.is_initialize() && session.negotiated.is_none() {
-                session.id = header(&head, "mcp-session-id").map(str::to_owned);
+                session.id = head.header("mcp-session-id").map(str::to_owned);
             }
         }
-        if is_success(&head) && has_type(&head, "text/event-stream") {
+        if is_success(&head) && head.has_type("text/event-stream") {
             flight.events = Some(sse::Parser::new(MAX_MESSAGE_BYTES));
             if request.purpose == Purpose::Post {
                 request.reply = head.clone();
@@ -251,9 +251,9 @@ impl HttpTransport {
 
     /// Whether the status asks for the same request again, later or elsewhere.
     fn plan_retry(&mut self, request: &mut Request, head: &HttpReply) -> bool {
-        match (head.status, header(head, "location")) {
+        match (head.status, head.header("location")) {
             (Some(429), _) => {
-                let pause = pause_after_refusal(header(head, "retry-after"), request.refusals);
+                let pause = pause_after_refusal(head.header("retry-after"), request.refusals);
                 self.pace.pause(pause.min(MAX_PAUSE));
                 self.warn("The server answered 429 (too many requests), so the run slowed down; see --rate.");
                 request.refusals += 1;
@@ -328,7 +328,7 @@ impl HttpTransport {
             return;
         }
         let is_whole_json =
-            has_type(reply, "application/json") && reply.fault.is_none() && request.purpose != Purpose::Bare;
+            reply.has_type("application/json") && reply.fault.is_none() && request.purpose != Purpose::Bare;
         let is_answer = reply.status == Some(200) && request.id.is_some();
         if !is_whole_json || !(is_answer || holds_message(&body)) {
             request.reply.body = String::from_utf8_lossy(start_of(&body)).into_owned();

@@ -6,6 +6,7 @@ use serde_json::Value;
 use url::{Position, Url};
 use wallfacer_engine::program::{HttpOptions, Session};
 use wallfacer_engine::revision::{META_PREFIX, Revision};
+use wallfacer_engine::text::is_http_token;
 use wallfacer_engine::trace::HttpReply;
 
 use super::headers::{self, Headers, Mirror, PROTOCOL_VERSION, SESSION_ID};
@@ -119,9 +120,7 @@ impl Request {
         match self.purpose {
             Purpose::Post => "POST",
             Purpose::Delete => "DELETE",
-            Purpose::Bare => {
-                self.options.verb.as_deref().filter(|verb| headers::is_token(verb)).unwrap_or("GET")
-            }
+            Purpose::Bare => self.options.verb.as_deref().filter(|verb| is_http_token(verb)).unwrap_or("GET"),
             Purpose::Listen | Purpose::Resume | Purpose::FindEndpoint => "GET",
         }
     }

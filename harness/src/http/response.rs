@@ -132,14 +132,14 @@ impl ResponseParser {
             .map(|header| (header.name.to_ascii_lowercase(), String::from_utf8_lossy(header.value).into()))
             .filter(|(name, _)| name != "set-cookie");
         let reply = HttpReply { status: head.code, headers: headers.collect(), ..HttpReply::default() };
-        let says = |name, word| header(&reply, name).is_some_and(|value| value.to_lowercase().contains(word));
+        let says = |name, word| reply.header(name).is_some_and(|value| value.to_lowercase().contains(word));
         self.keeps_alive = head.version == Some(1) && !says("connection", "close");
         self.state = if self.is_bodiless || matches!(head.code, Some(204 | 304)) {
             State::Done
         } else if says("transfer-encoding", "chunked") {
             State::ChunkSize
         } else {
-            match header(&reply, "content-length").map(str::parse).transpose().map_err(|_| Malformed)? {
+            match reply.header("content-length").map(str::parse).transpose().map_err(|_| Malformed)? {
                 Some(0) => State::Done,
                 Some(length) => State::Counted(length),
                 None => State::UntilClose,
@@ -151,15 +151,6 @@ impl ResponseParser {
 }
 
 struct Malformed;
-
-pub fn header<'a>(reply: &'a HttpReply, name: &str) -> Option<&'a str> {
-    reply.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.trim())
-}
-
-pub fn has_type(reply: &HttpReply, media_type: &str) -> bool {
-    let stated = header(reply, "content-type").and_then(|value| value.split(';').next());
-    stated.is_some_and(|stated| stated.trim().eq_ignore_ascii_case(media_type))
-}
 
 #[cfg(test)]
 mod tests {

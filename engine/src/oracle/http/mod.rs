@@ -1,6 +1,27 @@
-use crate::oracle::Case;
+//! What only HTTP can get wrong: the exchange itself, the transport's rules, and who is let in.
+
+mod credentials;
+mod faults;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+pub use self::rules::{FOREIGN_ORIGIN, UNKNOWN_METHOD, UNKNOWN_VERSION};
+use super::Case;
 use crate::violation::Violation;
 
-pub fn judge(_: &Case) -> Vec<Violation> {
-    Vec::new()
+pub fn judge(case: &Case) -> Vec<Violation> {
+    // A server that dies drops its connections, and that is the crash check's to report.
+    if case.trace.exit.is_some() {
+        return Vec::new();
+    }
+    let mut violations = Vec::new();
+    for (index, step, exchange) in case.steps() {
+        let Some(reply) = &exchange.http else { continue };
+        violations.extend(faults::judge(case, index, reply).or_else(|| rules::judge(case, index, reply)));
+        if step.http.anonymous {
+            violations.extend(credentials::judge(case, index));
+        }
+    }
+    violations
 }

@@ -1,0 +1,106 @@
+//! One request for each rule of Streamable HTTP in each era, and each tool once without credentials.
+
+use std::collections::BTreeSet;
+
+use arbitrary::Unstructured;
+use serde_json::{Value, json};
+
+use super::{Backlog, default_revision, liveness, open, revision_with_sessions};
+use crate::oracle::http::{FOREIGN_ORIGIN, UNKNOWN_METHOD, UNKNOWN_VERSION};
+use crate::program::{Action, Client, HttpOptions, Program, Step};
+use crate::revision::Revision;
+use crate::search::{Knowledge, Proposal, Tactic};
+
+#[derive(Default)]
+pub struct HttpRules {
+    backlog: Option<Backlog>,
+    tools_done: BTreeSet<String>,
+}
+
+impl Tactic for HttpRules {
+    fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
+        if !knowledge.http {
+            return None;
+        }
+        let backlog = self.backlog.get_or_insert_with(|| transport_probes(knowledge));
+        while backlog.is_empty() {
+            let mut waiting = knowledge.tools().filter(|tool| !self.tools_done.contains(&tool.name));
+            let (tool, calls) =
+                waiting.find_map(|tool| Some((tool, knowledge.working(&tool.name).first()?)))?;
+            if self.tools_done.is_empty() && !default_revision(knowledge).has_handshake() {
+                let mut program = knowledge.with_new_names(calls, u);
+                let call = program.steps.pop()?;
+                program.push(with_header(call, "Mcp-Name", Some(&format!("not-{}", tool.name))));
+                backlog.push_back(program);
+            }
+            self.tools_done.insert(tool.name.clone());
+            if knowledge.stage.tenancy.has_credentials {
+                let revisions = BTreeSet::from_iter(
+                    revision_with_sessions(knowledge).into_iter().chain([default_revision(knowledge)]),
+                );
+                backlog.extend(revisions.into_iter().filter_map(|revision| {
+                    without_credentials(knowledge.with_new_names(calls, u), revision)
+                }));
+            }
+        }
+        backlog.pop_front().map(Proposal::from)
+    }
+}
+
+fn transport_probes(knowledge: &Knowledge) -> Backlog {
+    let modern = knowledge.catalog.revisions.iter().copied().find(|revision| !revision.has_handshake());
+    let mut backlog = Backlog::new();
+    for revision in revision_with_sessions(knowledge).into_iter().chain(modern) {
+        let ask = || liveness(revision);
+        let mut probes = vec![
+            vec![with_header(ask(), "Origin", Some(FOREIGN_ORIGIN))],
+            vec![with_header(ask(), "MCP-Protocol-Version", Some(UNKNOWN_VERSION))],
+            vec![bare("GET")],
+        ];
+        if revision.has_handshake() {
+            let params = json!({"requestId": "never-sent"});
+            probes.extend([
+                vec![Action::Notify { method: "notifications/cancelled".into(), params }.into()],
+                vec![with_header(ask(), "Mcp-Session-Id", None)],
+                vec![bare("DELETE"), ask()],
+            ]);
+        } else {
+            probes.extend([
+                vec![with_header(ask(), "Mcp-Method", None)],
+                vec![with_header(ask(), "Mcp-Method", Some(UNKNOWN_METHOD))],
+                vec![Step::request(UNKNOWN_METHOD, Value::Null), Step::request("tools/list", Value::Null)],
+            ]);
+        }
+        backlog.extend(probes.into_iter().map(|probe| {
+            let steps = [open(Some(revision)), ask()].into_iter().chain(probe);
+            Program::new(steps.map(|step| step.in_session(1)).collect())
+        }));
+    }
+    backlog
+}
+
+/// Knocks at the front door as a stranger, and then makes the call as one, in a session that has credentials.
+fn without_credentials(mut program: Program, revision: Revision) -> Option<Program> {
+    let anonymous =
+        |step: Step| Step { http: HttpOptions { anonymous: true, ..HttpOptions::default() }, ..step };
+    let call = program.steps.pop()?;
+    if revision.has_handshake() {
+        let client = Client { revision: Some(revision), skip_handshake: true, ..Client::default() };
+        let params = json!({"protocolVersion": revision, "capabilities": {}, "clientInfo": {"name": "stranger", "version": "1"}});
+        let knock = [Action::Open { client }.into(), anonymous(Step::request("initialize", params))];
+        program.steps.extend(knock.map(|step| step.in_session(2)));
+    }
+    let visit = [open(Some(revision)), anonymous(Step::request("tools/list", Value::Null)), anonymous(call)];
+    program.steps.extend(visit.map(|step| step.in_session(1)));
+    Some(program)
+}
+
+fn with_header(mut step: Step, name: &str, value: Option<&str>) -> Step {
+    step.http.headers.push((name.to_owned(), value.map(str::to_owned)));
+    step
+}
+
+fn bare(verb: &str) -> Step {
+    let http = HttpOptions { verb: Some(verb.to_owned()), ..HttpOptions::default() };
+    Step { http, ..Action::Raw { message: Value::Null }.into() }
+}
