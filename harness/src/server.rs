@@ -69,15 +69,13 @@ impl Server {
         })?;
         let wire = match target.http_url() {
             None => Wire::Pipes(Pipes::default()),
-            Some(url) => {
-                let headers = target.headers.clone().into_iter().collect();
-                Wire::Http(Box::new(HttpTransport::new(Endpoint {
-                    url: url.to_owned(),
-                    headers,
-                    rate,
-                    dialer: sandbox.dialer(),
-                })?))
-            }
+            Some(url) => Wire::Http(Box::new(HttpTransport::new(Endpoint {
+                url: url.to_owned(),
+                headers: target.headers.clone().into_iter().collect(),
+                other_user_headers: target.other_user_headers.clone().into_iter().collect(),
+                rate,
+                dialer: sandbox.dialer(),
+            })?)),
         };
         let confined = sandbox.level() != SandboxLevel::None && !confinement.allow_network;
         let (start_timeout, echo_stderr) = (target.start_timeout(), settings.verbose);
@@ -132,7 +130,7 @@ impl Server {
         Ok(Child::new(self.sandbox.spawn()?, self.is_http(), self.echo_stderr))
     }
 
-    fn is_listening(&self) -> bool {
+    pub fn is_listening(&self) -> bool {
         matches!(&self.wire, Wire::Http(shim) if shim.is_listening())
     }
 

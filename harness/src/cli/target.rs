@@ -34,7 +34,7 @@ pub struct TargetArgs {
     allow_tool: Vec<String>,
     /// How long to wait for each reply [default: 5s]
     #[arg(long, value_name = "DURATION", value_parser = super::parse_duration)]
-    timeout: Option<Duration>,
+    pub timeout: Option<Duration>,
     /// Requests a second [default: 5 for another host, else no limit]
     #[arg(long, value_name = "N")]
     rate: Option<f64>,

@@ -14,9 +14,9 @@ use regex::RegexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wallfacer_engine::guard::Guard;
-use wallfacer_engine::redact::Redactor;
+use wallfacer_engine::redact::{Redactor, is_sensitive_name};
 use wallfacer_engine::revision::Revision;
-use wallfacer_engine::stage::SandboxLevel;
+use wallfacer_engine::stage::{SandboxLevel, Tenancy};
 
 pub use self::baseline::Baseline;
 pub use self::load::{FILE_NAME, expand_variables, read_text};
@@ -29,6 +29,7 @@ const REMOTE_RATE: f64 = 5.0;
 pub struct Config {
     pub target: Target,
     pub sandbox: Confinement,
+    pub sessions: Sessions,
     pub output: Output,
     /// By kind or check. Values are checked on loading.
     pub severity: BTreeMap<String, String>,
@@ -54,6 +55,8 @@ pub struct Target {
     pub roots: Vec<PathBuf>,
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
+    /// Laid over `headers` for a second user, who should not see the first one's data.
+    pub other_user_headers: BTreeMap<String, String>,
     pub rate: Option<f64>,
     /// The user's word that a server on another host is theirs to test.
     pub authorized: bool,
@@ -95,6 +98,13 @@ pub struct Output {
     pub corpus_dir: PathBuf,
     /// Accepted and unused: files are written atomically, with no lock.
     pub lock_timeout_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sessions {
+    /// Regexes for the tools whose data no other session should see.
+    pub private_tools: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -147,6 +157,7 @@ impl Default for Target {
             roots: Vec::new(),
             url: None,
             headers: BTreeMap::new(),
+            other_user_headers: BTreeMap::new(),
             rate: None,
             authorized: false,
             revision: None,
@@ -250,11 +261,26 @@ impl Settings {
         })
     }
 
+    pub fn tenancy(&self) -> anyhow::Result<Tenancy> {
+        let Config { target, sessions, .. } = &self.config;
+        let is_http = target.http_url().is_some();
+        Ok(Tenancy {
+            private_tools: RegexSet::new(&sessions.private_tools)
+                .context("`sessions.private_tools` has a bad regex")?,
+            has_credentials: is_http && target.headers.keys().any(|name| is_sensitive_name(name)),
+            has_other_user: is_http && !target.other_user_headers.is_empty(),
+        })
+    }
+
     /// Knows every secret that the user has given us or the server.
     pub fn redactor(&self) -> Redactor {
         let target = &self.config.target;
         let mut redactor = Redactor::default();
-        target.headers.values().for_each(|value| redactor.add(value));
+        target
+            .headers
+            .values()
+            .chain(target.other_user_headers.values())
+            .for_each(|value| redactor.add(value));
         redactor.add_command(&target.command_line());
         target.url.iter().for_each(|url| redactor.add_setting("", url));
         for (name, value) in target.env.iter().chain(self.variables.iter().map(|(name, value)| (name, value)))
@@ -263,7 +289,7 @@ impl Settings {
         }
         for (name, value) in std::env::vars_os() {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-            if wallfacer_engine::redact::is_sensitive_name(&name) || name.starts_with("WALLFACER_REPLAY_") {
+            if is_sensitive_name(&name) || name.starts_with("WALLFACER_REPLAY_") {
                 redactor.add_setting("secret", &value);
             }
         }

@@ -43,6 +43,14 @@ pub struct Pending {
     pub patience: Option<Duration>,
     /// How often the request has been repeated with more input.
     pub rounds: u8,
+    /// How long it is known to have queued behind other requests, which does not count against it.
+    pub queued: Duration,
+}
+
+impl Pending {
+    pub fn deadline(&self) -> Option<Instant> {
+        Some(self.sent_at + self.queued + self.patience?)
+    }
 }
 
 impl<'a> Flight<'a> {

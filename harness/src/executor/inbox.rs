@@ -57,9 +57,25 @@ impl Flight<'_> {
         if pending.step.is_none() && !broke_off {
             self.alive_since = self.alive_since.max(Some(pending.sent_at));
         }
-        if !(broke_off && self.notice_exit(session, DYING_OVER_HTTP)) {
+        if !(broke_off && (self.notice_exit(session, DYING_OVER_HTTP) || self.notice_closed_port())) {
             self.give_up_on(|pending| pending.ticket == ticket, |_| Outcome::Lost);
         }
+    }
+
+    /// All that we can see of the end of a server that is not ours, once it has answered before.
+    fn notice_closed_port(&mut self) -> bool {
+        let has_answered = self.executor.sessions.values().any(|open| open.revision.is_some())
+            && !self.executor.catalog.revisions.is_empty();
+        if self.executor.server.is_ours || !has_answered {
+            return false;
+        }
+        // A dying process may close its connections before its port.
+        std::thread::sleep(DYING_OVER_HTTP);
+        let is_gone = !self.executor.server.is_listening();
+        if is_gone {
+            self.record_exit(Exit { status: "its port closed".into(), ..Exit::default() });
+        }
+        is_gone
     }
 
     fn take_frame(&mut self, session: Session, frame: Frame, size: usize) {
@@ -148,6 +164,8 @@ impl Flight<'_> {
         if matches!(&outcome, Outcome::Result(result) if self.supply_input(&pending, step, result)) {
             return;
         }
+        // A server that takes requests in turn may only now be starting on the others.
+        self.pending.iter_mut().for_each(|other| other.queued = other.sent_at.elapsed());
         let exchange = &mut self.exchanges[step];
         (exchange.outcome, exchange.envelope, exchange.elapsed) =
             (outcome, envelope, pending.sent_at.elapsed());

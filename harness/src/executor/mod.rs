@@ -110,7 +110,7 @@ impl Executor {
         let target = &settings.config.target;
         Ok(Self {
             catalog: Catalog::default(),
-            stage: server.sandbox.stage().clone(),
+            stage: Stage { tenancy: settings.tenancy()?, ..server.sandbox.stage().clone() },
             stats: Stats { sandbox: server.sandbox.level(), ..Stats::default() },
             server,
             guarded: BTreeMap::new(),

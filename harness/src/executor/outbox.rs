@@ -129,6 +129,7 @@ impl Flight<'_> {
                 sent_at: Instant::now(),
                 patience,
                 rounds: 0,
+                queued: Duration::ZERO,
             });
         }
     }

@@ -46,10 +46,7 @@ impl Flight<'_> {
     }
 
     fn next_deadline(&self) -> Option<(Instant, Session)> {
-        self.pending
-            .iter()
-            .filter_map(|pending| Some((pending.sent_at + pending.patience?, pending.session)))
-            .min()
+        self.pending.iter().filter_map(|pending| Some((pending.deadline()?, pending.session))).min()
     }
 
     pub fn await_replies(&mut self) {
@@ -83,8 +80,7 @@ impl Flight<'_> {
     }
 
     fn time_out(&mut self, session: Session, now: Instant) {
-        let is_late =
-            |pending: &Pending| pending.patience.is_some_and(|patience| pending.sent_at + patience <= now);
+        let is_late = |pending: &Pending| pending.deadline().is_some_and(|deadline| deadline <= now);
         let serving = self.is_serving(session);
         let late: Vec<usize> = self
             .pending

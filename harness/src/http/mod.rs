@@ -28,6 +28,8 @@ pub struct Endpoint {
     pub url: String,
     /// Sent with every request that is not anonymous, and only ever to the URL's own origin.
     pub headers: Vec<(String, String)>,
+    /// Laid over `headers` in the sessions of the second user.
+    pub other_user_headers: Vec<(String, String)>,
     /// Requests a second.
     pub rate: Option<f64>,
     pub dialer: Dialer,

@@ -25,6 +25,7 @@ pub struct SessionState {
     /// Under that transport, the tickets and ids of requests whose responses are due on the stream.
     pub owed: Vec<(u64, Value)>,
     pub has_listened: bool,
+    pub is_other_user: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -39,6 +39,7 @@ pub struct HttpTransport {
     pub(super) is_streamable: bool,
     flights: Vec<Flight>,
     configured: Headers,
+    for_other_user: Headers,
     mirror: Mirror,
     delay: Duration,
 }
@@ -52,6 +53,9 @@ impl HttpTransport {
     pub(super) fn trusting(endpoint: Endpoint, certificates: Option<&Path>) -> anyhow::Result<Self> {
         let url = address::parse(&endpoint.url)?;
         Ok(Self {
+            for_other_user: Headers::checked(
+                [endpoint.headers.clone(), endpoint.other_user_headers].concat(),
+            )?,
             configured: Headers::checked(endpoint.headers)?,
             pace: Pace::new(endpoint.rate)?,
             pool: Pool::new(Connector::new(url.clone(), endpoint.dialer, certificates)?)?,
@@ -178,7 +182,8 @@ impl HttpTransport {
             session.owed.retain(|(owed, _)| *owed != ticket);
             session.owed.push((ticket, id.clone()));
         }
-        connection.send(request.encode(&self.url, &self.configured, session));
+        let configured = if session.is_other_user { &self.for_other_user } else { &self.configured };
+        connection.send(request.encode(&self.url, configured, session));
         self.flights.push(Flight::new(request, connection));
     }
 
@@ -228,6 +233,7 @@ impl Transport for HttpTransport {
         let request = Request::carrying(session, &message, &self.mirror);
         let Some(state) = self.sessions.get_mut(&session) else { return self.conclude(request) };
         state.stated = request.stated_revision().or(state.stated);
+        state.is_other_user |= message.http.other_user;
         self.queue.push_back(request);
         self.dispatch();
     }

@@ -100,6 +100,7 @@ impl Mock {
         Endpoint {
             url: format!("http://127.0.0.1:{}/mcp", self.port),
             headers: vec![("Authorization".into(), "Bearer t".into())],
+            other_user_headers: vec![("authorization".into(), "Bearer other".into())],
             rate: None,
             dialer: Arc::new(TcpStream::connect),
         }

@@ -60,6 +60,18 @@ fn a_message_that_names_its_revision_is_mirrored_on_one_kept_connection() {
 }
 
 #[test]
+fn the_second_user_keeps_their_headers_for_the_whole_session() {
+    let mock = Mock::replying(|seen| seen.usual_reply());
+    let mut client = mock.client();
+    client.send(
+        json!({"id": 0, "method": "initialize"}),
+        &HttpOptions { other_user: true, ..Default::default() },
+    );
+    assert_eq!([client.outcome(), client.ask(1, "ping")], ["id=0 200", "id=1 200"]);
+    assert!(mock.seen().iter().all(|seen| seen.has("bearer other") && !seen.has("bearer t")));
+}
+
+#[test]
 fn a_stream_that_never_ends_does_not_hold_up_its_ticket() {
     let mock = Mock::replying(|seen| {
         format!("{STREAM}data: {{\"method\":\"m\",\"id\":1}}\n\ndata: {}\n\n", seen.result())
