@@ -11,6 +11,7 @@ import base64
 import json
 import re
 import secrets
+import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -127,6 +128,11 @@ class Listener(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), handler)
         self.mcp = mcp
         self.sessions: dict[str, Session] = {}
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A client may hang up at any time, and that is not worth a traceback."""
+        if not isinstance(sys.exc_info()[1], ConnectionError):
+            super().handle_error(request, client_address)
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:

@@ -8,6 +8,9 @@ use crate::text::shorten;
 use crate::violation::{Check, Violation};
 
 pub fn judge(case: &Case) -> Vec<Violation> {
+    if super::http::is_http(case) {
+        return Vec::new();
+    }
     // With calls in flight together, there is no telling which one printed.
     if case.program.has_parallel_steps() {
         return Vec::new();

@@ -63,6 +63,14 @@ pub fn judge(case: &Case, index: usize, reply: &HttpReply) -> Option<Violation> 
     Some(violation.with_details(details.trim_end()).for_all_tools())
 }
 
+/// What `stdout-noise` is to a pipe.
+pub fn noise(case: &Case, index: usize) -> Option<Violation> {
+    let start = case.trace.exchanges[index].noise.first()?;
+    let message = "a JSON body or an event holds something that is not a message";
+    let violation = Violation::new(Check::Protocol, index, case.subject(index), message, message);
+    Some(violation.with_details(start).for_all_tools())
+}
+
 fn reason_phrase(status: u16) -> &'static str {
     match status {
         500 => " Internal Server Error",

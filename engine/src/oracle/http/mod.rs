@@ -10,15 +10,19 @@ pub use self::rules::{FOREIGN_ORIGIN, UNKNOWN_METHOD, UNKNOWN_VERSION};
 use super::Case;
 use crate::violation::Violation;
 
+pub fn is_http(case: &Case) -> bool {
+    case.trace.exchanges.iter().any(|exchange| exchange.http.is_some())
+}
+
 pub fn judge(case: &Case) -> Vec<Violation> {
     // A server that dies drops its connections, and that is the crash check's to report.
-    if case.trace.exit.is_some() {
+    if case.trace.exit.is_some() || !is_http(case) {
         return Vec::new();
     }
     let mut violations = Vec::new();
     for (index, step, exchange) in case.steps() {
-        let Some(reply) = &exchange.http else { continue };
-        violations.extend(faults::judge(case, index, reply).or_else(|| rules::judge(case, index, reply)));
+        let of_reply = |reply| faults::judge(case, index, reply).or_else(|| rules::judge(case, index, reply));
+        violations.extend(faults::noise(case, index).or_else(|| exchange.http.as_ref().and_then(of_reply)));
         if step.http.anonymous {
             violations.extend(credentials::judge(case, index));
         }

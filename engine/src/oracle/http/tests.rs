@@ -8,6 +8,7 @@ use crate::oracle::scene::Scene;
 use crate::program::{Action, Client, Step};
 use crate::revision::Revision;
 use crate::trace::{Exit, HttpFault, HttpReply, Outcome};
+use crate::violation::Check;
 use crate::violation::Severity::{self, High, Low, Medium};
 
 const LEGACY: Revision = Revision::NEWEST_WITH_HANDSHAKE;
@@ -99,6 +100,15 @@ fn a_refusal_a_crash_and_an_extreme_request_are_no_plain_fault() {
     let mut crashed = scene(LEGACY, vec![(ping(), Outcome::Lost, status(502))]);
     crashed.trace.exit = Some(Exit::default());
     assert_eq!(severity(&crashed), None);
+}
+
+#[test]
+fn an_event_that_is_no_message_is_not_blamed_on_stdout() {
+    let mut scene = scene(LEGACY, vec![served(ping())]);
+    scene.trace.exchanges[0].noise.push("[DONE]".into());
+    let checks: Vec<_> =
+        crate::oracle::built_in(&scene.case()).iter().map(|violation| violation.check).collect();
+    assert!(checks.contains(&Check::Protocol) && !checks.contains(&Check::StdoutNoise));
 }
 
 #[test]

@@ -1,56 +1,70 @@
 //! Clients that leave at once or in mid-call. A timer or task that outlives its session fails later, so the
 //! program waits, and then asks whether the server still serves the others.
 
+use std::collections::BTreeSet;
+
 use arbitrary::Unstructured;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{default_revision, liveness, revision_with_sessions, wait};
-use crate::program::{Action, Client, Closing, Program, Session, Step};
-use crate::schema::dice::Dice;
+use crate::catalog::Tool;
+use crate::program::{Action, Client, Closing, Program, Step};
 use crate::search::{Knowledge, Proposal, Tactic};
 
 const WAIT_MILLISECONDS: u64 = 1500;
-const CALLERS: usize = 4;
+/// More would share the wait, and take longer to reduce.
+const TOOLS_PER_PROGRAM: usize = 4;
 
 #[derive(Default)]
 pub struct EarlyEnds {
-    rounds: usize,
+    has_begun: bool,
+    tools_done: BTreeSet<String>,
 }
 
 impl Tactic for EarlyEnds {
     fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
-        let tools: Vec<_> =
-            knowledge.tools().filter(|tool| !knowledge.working(&tool.name).is_empty()).collect();
         // On stdio a session that ends takes its process with it, and harms no other.
-        if !knowledge.http || tools.len() * 2 < knowledge.tools().count() {
+        if !knowledge.http {
             return None;
         }
+        let is_due =
+            |tool: &&Tool| !self.tools_done.contains(&tool.name) && !knowledge.working(&tool.name).is_empty();
+        let tools: Vec<&Tool> = knowledge.tools().filter(is_due).take(TOOLS_PER_PROGRAM).collect();
         let mut program = Program::new(Vec::new());
-        let mut session: Session = 0;
-        let mut visit = |program: &mut Program, capabilities, call: Option<Step>, close| {
-            session += 1;
-            let client =
-                Client { revision: revision_with_sessions(knowledge), capabilities, ..Client::default() };
-            let steps = [
-                Some(Action::Open { client }.into()),
-                call.map(Step::in_parallel),
-                Some(Action::Close { close }.into()),
-            ];
-            program.steps.extend(steps.into_iter().flatten().map(|step: Step| step.in_session(session)));
-        };
         for close in [Closing::Politely, Closing::Abruptly] {
-            // What a server starts for a client depends on what the client says that it can do.
-            visit(&mut program, None, None, close);
-            visit(&mut program, Some(json!({})), None, close);
-            for number in 0..CALLERS.min(tools.len()) {
-                let tool = tools[(self.rounds * CALLERS + number) % tools.len()];
-                program.append(&knowledge.with_new_names(u.pick(knowledge.working(&tool.name))?, u));
+            if !self.has_begun {
+                // What a server starts for a client depends on what the client says that it can do.
+                for capabilities in [None, Some(json!({}))] {
+                    program.steps.extend(visit(knowledge, capabilities, None, close));
+                }
+                continue;
+            }
+            for tool in &tools {
+                self.tools_done.insert(tool.name.clone());
+                program.append(&knowledge.with_new_names(knowledge.working(&tool.name).first()?, u));
                 let call = program.steps.pop();
-                visit(&mut program, None, call, close);
+                program.steps.extend(visit(knowledge, None, call, close));
             }
         }
-        self.rounds += 1;
+        self.has_begun = true;
+        program.steps.first()?;
         program.steps.extend([wait(WAIT_MILLISECONDS), liveness(default_revision(knowledge))]);
         Some(program.into())
     }
+}
+
+/// A session that opens, perhaps starts a call, and ends without waiting.
+fn visit(
+    knowledge: &Knowledge,
+    capabilities: Option<Value>,
+    call: Option<Step>,
+    close: Closing,
+) -> impl Iterator<Item = Step> {
+    let client = Client { revision: revision_with_sessions(knowledge), capabilities, ..Client::default() };
+    let steps = [
+        Some(Action::Open { client }.into()),
+        call.map(Step::in_parallel),
+        Some(Action::Close { close }.into()),
+    ];
+    steps.into_iter().flatten().map(|step| step.in_session(1))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
-use super::{Backlog, default_revision, liveness, open, revision_with_sessions};
+use super::{Backlog, liveness, open, revision_with_sessions};
 use crate::oracle::http::{FOREIGN_ORIGIN, UNKNOWN_METHOD, UNKNOWN_VERSION};
 use crate::program::{Action, Client, HttpOptions, Program, Step};
 use crate::revision::Revision;
@@ -23,25 +23,22 @@ impl Tactic for HttpRules {
             return None;
         }
         let backlog = self.backlog.get_or_insert_with(|| transport_probes(knowledge));
-        while backlog.is_empty() {
-            let mut waiting = knowledge.tools().filter(|tool| !self.tools_done.contains(&tool.name));
-            let (tool, calls) =
-                waiting.find_map(|tool| Some((tool, knowledge.working(&tool.name).first()?)))?;
-            if self.tools_done.is_empty() && !default_revision(knowledge).has_handshake() {
-                let mut program = knowledge.with_new_names(calls, u);
-                let call = program.steps.pop()?;
-                program.push(with_header(call, "Mcp-Name", Some(&format!("not-{}", tool.name))));
-                backlog.push_back(program);
+        for tool in knowledge.tools() {
+            let Some(calls) =
+                knowledge.working(&tool.name).first().filter(|_| !self.tools_done.contains(&tool.name))
+            else {
+                continue;
+            };
+            for &revision in &knowledge.catalog.revisions {
+                if self.tools_done.is_empty() && !revision.has_handshake() {
+                    backlog.extend(misnamed(knowledge.with_new_names(calls, u), revision));
+                }
+                if knowledge.stage.tenancy.has_credentials {
+                    let program = without_credentials(knowledge.with_new_names(calls, u), revision);
+                    program.into_iter().for_each(|program| backlog.push_front(program));
+                }
             }
             self.tools_done.insert(tool.name.clone());
-            if knowledge.stage.tenancy.has_credentials {
-                let revisions = BTreeSet::from_iter(
-                    revision_with_sessions(knowledge).into_iter().chain([default_revision(knowledge)]),
-                );
-                backlog.extend(revisions.into_iter().filter_map(|revision| {
-                    without_credentials(knowledge.with_new_names(calls, u), revision)
-                }));
-            }
         }
         backlog.pop_front().map(Proposal::from)
     }
@@ -77,6 +74,14 @@ fn transport_probes(knowledge: &Knowledge) -> Backlog {
         }));
     }
     backlog
+}
+
+fn misnamed(mut program: Program, revision: Revision) -> Option<Program> {
+    let call = program.steps.pop()?;
+    let name = format!("not-{}", call.subject());
+    let steps = [open(Some(revision)), with_header(call, "Mcp-Name", Some(&name))];
+    program.steps.extend(steps.map(|step| step.in_session(1)));
+    Some(program)
 }
 
 /// Knocks at the front door as a stranger, and then makes the call as one, in a session that has credentials.

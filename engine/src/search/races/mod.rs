@@ -33,12 +33,13 @@ pub enum Ordeal {
 
 pub fn tactics() -> Vec<Entry> {
     let stores = stores::Stores::new(Some(WIDTH), true, None);
+    // Those that come to an end weigh the most.
     vec![
-        entry(stores, Focus::Sequences, 12, &[Check::LostUpdate, Check::SessionLeak]),
-        entry(overlaps::EachTool::new(Some(WIDTH), true, None), Focus::Sequences, 12, &[Check::SessionLeak]),
+        entry(overlaps::EachTool::new(Some(WIDTH), true, None), Focus::Sequences, 25, &[Check::SessionLeak]),
+        entry(stores, Focus::Sequences, 15, &[Check::LostUpdate, Check::SessionLeak]),
         entry(overlaps::Medley, Focus::Sequences, 3, &[]),
-        entry(early_ends::EarlyEnds::default(), Focus::Sequences, 2, &[]),
-        entry(http_rules::HttpRules::default(), Focus::Protocol, 8, &[Check::Protocol]),
+        entry(early_ends::EarlyEnds::default(), Focus::Sequences, 10, &[]),
+        entry(http_rules::HttpRules::default(), Focus::Protocol, 25, &[Check::Protocol]),
     ]
 }
 
