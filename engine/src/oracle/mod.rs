@@ -17,7 +17,7 @@ mod unhandled_exception;
 mod use_after_delete;
 
 use crate::catalog::{Catalog, Tool};
-use crate::program::{Program, Step};
+use crate::program::{Action, Program, Step};
 use crate::stage::Stage;
 use crate::trace::{Exchange, Trace};
 use crate::violation::{Check, Severity, Violation};
@@ -87,6 +87,9 @@ impl<'a> Case<'a> {
     pub fn subject(&self, index: usize) -> &'a str {
         match self.program.steps.get(index) {
             Some(step) if step.tool().is_some_and(|name| self.catalog.tool(name).is_none()) => "tools/call",
+            Some(Step { action: Action::Request { method, params }, .. }) if method == "tools/call" => {
+                params["name"].as_str().filter(|name| self.catalog.tool(name).is_some()).unwrap_or(method)
+            }
             Some(step) => step.subject(),
             None => "(idle)",
         }

@@ -40,7 +40,8 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
     ensure!(std::fs::metadata(path)?.len() <= MAX_FILE_BYTES, "it is larger than 1 MiB");
     let text = String::from_utf8(std::fs::read(path)?)
         .map_err(|_| anyhow!("it is not UTF-8 text; save it as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    // With lone carriage returns for line ends, a first comment would swallow the whole file.
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 impl Settings {

@@ -85,7 +85,10 @@ impl Flight<'_> {
             if let Some(pending) = self.claim(session, &id, false) {
                 self.settle(pending, Outcome::Unreadable(why), Value::Null);
             }
-            self.executor.warn("some replies were not checked: they nest deeper than 128 levels, or hold a lone surrogate or a huge number".into());
+            self.executor.warn(
+                "some replies were not checked: they nest deeper than 128 levels, or hold a huge number"
+                    .into(),
+            );
         }
         let size = size / frame.messages.len().max(1);
         for message in frame.messages {

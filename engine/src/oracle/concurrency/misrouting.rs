@@ -16,8 +16,9 @@ pub(super) fn judge(case: &Case, requests: &[Request]) -> Option<Violation> {
         if owner.step.session == receiver.step.session {
             return None;
         }
-        let violation = misdelivered_message(requests, owner, receiver).or_else(|| {
-            let found = routed_by_id(requests, owner, receiver).or_else(|| mixed_data(case, owner, receiver));
+        let violation = misdelivered_message(case, requests, owner, receiver).or_else(|| {
+            let found =
+                routed_by_id(case, requests, owner, receiver).or_else(|| mixed_data(case, owner, receiver));
             Some(found.filter(|_| owner.group == receiver.group)?.with_proof(Proof::AbsentWhenSerial))
         })?;
         // Each smaller program would wait out a reply that never comes, and this one is small already.
@@ -25,8 +26,8 @@ pub(super) fn judge(case: &Case, requests: &[Request]) -> Option<Violation> {
     })
 }
 
-fn leak(owner: &Request, cause: &str, message: &str, details: String) -> Violation {
-    Violation::new(Check::SessionLeak, owner.index, owner.step.subject(), cause, message)
+fn leak(case: &Case, owner: &Request, cause: &str, message: &str, details: String) -> Violation {
+    Violation::new(Check::SessionLeak, owner.index, case.subject(owner.index), cause, message)
         .with_details(details)
 }
 
@@ -34,7 +35,7 @@ fn got_the_reply_of(receiver: &Request, owner: &Request) -> bool {
     receiver.shows(owner) && !receiver.marks.iter().any(|mark| receiver.reply_holds(mark))
 }
 
-fn routed_by_id(requests: &[Request], owner: &Request, receiver: &Request) -> Option<Violation> {
+fn routed_by_id(case: &Case, requests: &[Request], owner: &Request, receiver: &Request) -> Option<Violation> {
     if owner.exchange.id != receiver.exchange.id || receiver.exchange.reply().is_none() {
         return None;
     }
@@ -64,7 +65,7 @@ fn routed_by_id(requests: &[Request], owner: &Request, receiver: &Request) -> Op
     };
     let message = "a reply goes astray when two sessions use the same request id at the same time";
     let details = format!("Both sessions used the id {id}. {evidence}");
-    Some(leak(owner, "replies are routed by id alone", message, details).for_all_tools())
+    Some(leak(case, owner, "replies are routed by id alone", message, details).for_all_tools())
 }
 
 /// A tool that stores nothing has no way to know another client's arguments, unless requests share a variable.
@@ -78,11 +79,16 @@ fn mixed_data(case: &Case, owner: &Request, receiver: &Request) -> Option<Violat
     let details = || {
         format!("It sent {} and got:\n{}", receiver.marks[0], shorten(&receiver.exchange.reply_text(), 500))
     };
-    is_mixed.then(|| leak(owner, "overlapping calls share data", &message, details()))
+    is_mixed.then(|| leak(case, owner, "overlapping calls share data", &message, details()))
 }
 
 /// A response or a progress notification that bears the marked id or token of another session's request.
-fn misdelivered_message(requests: &[Request], owner: &Request, receiver: &Request) -> Option<Violation> {
+fn misdelivered_message(
+    case: &Case,
+    requests: &[Request],
+    owner: &Request,
+    receiver: &Request,
+) -> Option<Violation> {
     let token = owner.exchange.sent.pointer("/_meta/progressToken");
     let is_foreign = |label: &Value| {
         let is_own = |request: &Request| {
@@ -110,5 +116,5 @@ fn misdelivered_message(requests: &[Request], owner: &Request, receiver: &Reques
         shorten(&response.or(progress)?.to_string(), 500)
     );
     let message = "a message about one session's request is sent to another session";
-    Some(leak(owner, "messages go to the wrong session", message, details).for_all_tools())
+    Some(leak(case, owner, "messages go to the wrong session", message, details).for_all_tools())
 }

@@ -19,7 +19,8 @@ fn free_port() -> u16 {
 fn over_stdio(project: &Project, flags: &str, script: &str, arguments: &str) -> Run {
     let script = repository(script);
     let server: Vec<&str> = [python(), &script].into_iter().chain(arguments.split_whitespace()).collect();
-    project.run(&format!("{flags} --format json"), &server)
+    let format = if flags.starts_with("replay") { "" } else { "--format json" };
+    project.run(&format!("{flags} {format}"), &server)
 }
 
 fn over_http(project: &Project, flags: &str, script: &str, arguments: &str) -> Run {
