@@ -57,7 +57,7 @@ fn the_guard_holds_on_every_route_until_the_user_allows_a_tool() {
     let raw = r#"{"raw":{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"purge_drafts","arguments":{"text":""}}}}"#;
     project.write("artifact", format!(r#"{{"version":1,"steps":[{raw},{{"request":"ping"}}]}}"#));
     run_on(&project, "corpus import artifact --sandbox none", "guarded log").exits(0);
-    run_on(&project, "fuzz --seed 1 --max-calls 50 --sandbox none --allow-tool send_*", "guarded log")
+    run_on(&project, "fuzz --seed 1 --max-calls 400 --sandbox none --allow-tool send_*", "guarded log")
         .exits(0);
     assert!(called("send_invoice") && !called("purge_drafts"));
 
