@@ -10,14 +10,17 @@ use wallfacer_engine::summary::Event;
 use super::corpus::programs;
 use super::fuzz::workers;
 use super::output::{Output, OutputArgs};
+use super::pack::PackChoice;
 use super::target::TargetArgs;
 use super::{Global, parse_duration};
 use crate::campaign::Plan;
 use crate::config::{Baseline, Settings};
+use crate::rulebook::{Rulebook, run_packs};
 use crate::store::Store;
 use crate::tester::{Confirmed, Limits, Tester};
 
 const DEFAULT_CALLS: u64 = 5000;
+const CASES_PER_RULE: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,6 +33,8 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
+    packs: PackChoice,
+    #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
     target: TargetArgs,
@@ -39,12 +44,14 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let started = Instant::now();
     let settings = Settings { seed: args.seed, ..args.target.settings(global)? };
     let calls = fuzzing_calls(&args, &settings)?;
+    let packs = args.packs.names(&Rulebook::new(&settings, &[]));
     let output = Output::new(&args.output, &args.target, global, &settings, Limits::default());
     let mut can_go_on = false;
     let mut output = output.test(settings.clone(), |tester| {
         tester.limit(Limits { time: Some(args.max_duration), calls: None });
         tester.judge_survey()?;
         replay_stored_findings(tester)?;
+        run_packs(tester, &packs, CASES_PER_RULE)?;
         can_go_on = true;
         Ok(())
     });

@@ -11,10 +11,12 @@ use crate::store::Store;
 
 /// Findings can be read without the secrets that the config asks for, so a config that fails is a warning.
 pub fn settings(global: &Global) -> Settings {
-    Settings::load(global.config.as_deref()).unwrap_or_else(|error| {
+    let settings = Settings::load(global.config.as_deref()).unwrap_or_else(|error| {
         warn(&format!("{error:#}\nGoing on with the default places."));
         Settings::default()
-    })
+    });
+    settings.warnings.iter().for_each(|warning| warn(warning));
+    settings
 }
 
 /// Sorted by id, with a warning for each file that is damaged.

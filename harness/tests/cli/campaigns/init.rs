@@ -20,6 +20,19 @@ fn a_clients_entry_becomes_a_config_that_works_and_holds_no_secret() {
 }
 
 #[test]
+fn the_sample_rules_hold_on_a_sound_echo_tool() {
+    let project = Project::new();
+    let server = "from mcp_stdlib import Server, object_schema
+server = Server('echo')
+server.tool(object_schema(text={'type': 'string'}), name='echo')(lambda given: given['text'])
+server.serve_stdio()";
+    project.write("server.py", server);
+    project.run("init", &[python(), "server.py"]).exits(0);
+    let run = project.run("property invariants.yaml --cases 3 --allow-tool echo --format json", &[]).exits(0);
+    assert!(run.json()["stats"]["tools"]["echo"]["successes"].as_u64() >= Some(6), "{}", run.stdout);
+}
+
+#[test]
 fn nothing_is_overwritten() {
     let project = Project::new();
     project.write("invariants.yaml", "mine");
