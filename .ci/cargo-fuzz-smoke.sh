@@ -4,7 +4,9 @@
 set -euo pipefail
 
 repository=$(cd "$(dirname "$0")/.." && pwd)
-work=$(mktemp -d)
+mkdir -p "$repository/fuzz/target"
+# Here and not in the temp directory, because cmin renames folders to and from fuzz/.
+work=$(mktemp -d -p "$repository/fuzz/target")
 trap 'rm -rf "$work"' EXIT
 cd "$repository"
 cargo build --locked
@@ -20,7 +22,7 @@ expect() {
   shift 2
   echo "$wanted: $*"
   "$@" >"$log" 2>&1 || got=fails
-  if [[ $got != "$wanted" ]] || ! grep -Eq -- "$pattern" "$log"; then
+  if [[ $got != "$wanted" || ! $(<"$log") =~ $pattern ]]; then
     tail -n 60 "$log"
     echo "expected that it $wanted and prints /$pattern/" >&2
     exit 1
@@ -48,20 +50,19 @@ artifacts=-artifact_prefix=$work/artifacts/
 
 # A sound server passes every target, and cmin drops padding.
 for target in tools sequences protocol; do
-  FIXED=1 expect passes 'Done 100 runs' fuzz run "$target" "$work/corpus" -- -seed=1 -runs=100 "$artifacts"
+  FIXED=1 expect passes 'Done 100 runs' "$FUZZ_BINARIES/$target" -seed=1 -runs=100 "$artifacts" "$work/corpus"
 done
 before=$(find "$work/corpus" -type f | wc -l)
 for ((number = 0; number < 2 * before; number++)); do order "tea $number" >"$work/corpus/padding-$number"; done
-mkdir "$work/smaller"
-FIXED=1 expect passes 'MERGE-OUTER: [1-9]' "$FUZZ_BINARIES/tools" -merge=1 "$work/smaller" "$work/corpus"
-(($(find "$work/smaller" -type f | wc -l) <= before + 1))
+FIXED=1 expect passes 'MERGE-OUTER: [1-9]' fuzz cmin tools "$work/corpus"
+expect passes '' test "$(find "$work/corpus" -type f | wc -l)" -le $((3 * before / 2))
 
-# A bug is a crash, and tmin keeps to it although `boom` is a shorter way to crash.
+# A bug is a crash, and tmin keeps to it although dropping a space gives the other one.
 order "a very loud thing to go bo om" >"$work/noise"
 expect fails 'wallfacer: stdout-noise in order' fuzz run tools "$work/noise"
 bug=$(grep -m1 DEDUP_TOKEN "$log")
 fuzz tmin tools "$work/noise" -- -exact_artifact_path="$work/minimized" >"$log" 2>&1 || true
-expect fails "$bug" fuzz run tools "$work/minimized"
+expect fails "$bug" "$FUZZ_BINARIES/tools" "$work/minimized"
 expect passes '0\. order \{"item":"loud"\}' fuzz fmt tools "$work/minimized"
 expect passes 'stdout-noise in order' "$wallfacer" corpus import "$work/minimized"
 

@@ -19,7 +19,7 @@ fi
 for target in "${targets[@]}"; do
   cp "$FUZZ_BINARIES/$target" "$OUT"
   mkdir -p "$OUT/$target.bundle"
-  tar --create --exclude=.git --exclude=.env --exclude=./.wallfacer --exclude=./fuzz \
+  tar --create --exclude=.git --exclude='.env*' --exclude=./.wallfacer --exclude=./fuzz \
     --exclude=./third_party/wallfacer . | tar --extract --directory "$OUT/$target.bundle"
   cp "$seeds"/*.dict "$OUT/$target.dict"
   python3 -m zipfile --create "$OUT/${target}_seed_corpus.zip" "$seeds"/*.json

@@ -12,11 +12,13 @@ use wallfacer_engine::violation::Severity;
 
 use super::{Driver, Focus};
 use crate::campaign::{Campaign, Plan, Ran};
-use crate::config::{FILE_NAME, Settings};
+use crate::config::{FILE_NAME, Settings, Target};
 use crate::interrupt::exit_now;
 use crate::store::Store;
 
 const EMPTY_PROGRAM: &[u8] = br#"{"version":1,"steps":[]}"#;
+/// Engines allow an input 25 s, and confirming a hang takes about five deadlines.
+const BUNDLED_TIMEOUT_MS: u64 = 3000;
 
 pub struct Standalone {
     campaign: Option<Campaign>,
@@ -155,7 +157,11 @@ fn settings() -> anyhow::Result<Settings> {
         "no config\n  Try: set WALLFACER_CONFIG to the path of a {FILE_NAME}"
     );
     if let Some(bundle) = bundle {
-        settings.config.target.cwd.get_or_insert(bundle);
+        let target = &mut settings.config.target;
+        target.cwd.get_or_insert(bundle);
+        if target.timeout_ms == Target::default().timeout_ms {
+            target.timeout_ms = BUNDLED_TIMEOUT_MS;
+        }
         settings.config.output.corpus_dir = std::env::temp_dir().join("wallfacer-findings");
     }
     Ok(settings)
