@@ -1,0 +1,43 @@
+# Builds the packages for a tag and attaches them to a draft release. Nothing goes to a registry.
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  package:
+    strategy:
+      matrix:
+        # The oldest images, since a binary needs the glibc that it was built with, or a newer one.
+        runner: [ubuntu-22.04, ubuntu-22.04-arm]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v5
+      - run: cargo build --release --locked
+      - name: Check that the tag is the version
+        run: test "$(target/release/wallfacer --version)" = "wallfacer ${GITHUB_REF_NAME#v}"
+      - run: scripts/package.py
+      - run: scripts/check-packages.sh target/packages
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.runner }}
+          path: target/packages
+
+  release:
+    needs: package
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          merge-multiple: true
+      - run: sha256sum wallfacer-* > SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --draft --generate-notes wallfacer-* SHA256SUMS
+        env:
+          GH_REPO: ${{ github.repository }}
+          GH_TOKEN: ${{ github.token }}
