@@ -179,7 +179,9 @@ impl Flight<'_> {
         let executor = &mut *self.executor;
         let tool =
             name.filter(|_| method == "tools/call").and_then(|name| executor.stats.tools.get_mut(name));
-        if tool.is_some() || (exchange.succeeded() && method != "initialize") {
+        // The time to open a session includes the server's start.
+        let is_opening = self.program.steps.get(step).is_none_or(|step| step.subject() == "initialize");
+        if tool.is_some() || (exchange.succeeded() && !is_opening) {
             let speed = executor
                 .speeds
                 .entry(name.filter(|_| tool.is_some()).unwrap_or(method).to_owned())
