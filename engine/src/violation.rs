@@ -88,6 +88,8 @@ pub struct Violation {
     pub proof: Proof,
     /// False when the program is the rule itself, so that a smaller one would prove nothing.
     pub reducible: bool,
+    /// The steps that the verdict rests on, if the oracle knows them. They are tried alone first.
+    pub grounds: Vec<usize>,
     pub location: Option<Location>,
     pub rule: Option<BrokenRule>,
 }
@@ -126,6 +128,7 @@ impl Violation {
             details: String::new(),
             proof: Proof::Recurs,
             reducible: true,
+            grounds: Vec::new(),
             location: None,
             rule: None,
         }
@@ -141,6 +144,10 @@ impl Violation {
 
     pub fn with_proof(self, proof: Proof) -> Self {
         Self { proof, ..self }
+    }
+
+    pub fn resting_on(self, steps: impl IntoIterator<Item = usize>) -> Self {
+        Self { grounds: steps.into_iter().collect(), ..self }
     }
 
     pub fn for_all_tools(self) -> Self {

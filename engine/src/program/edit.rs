@@ -92,13 +92,18 @@ impl Program {
 
     /// One step, last, with the steps that it refers to, directly or not.
     pub fn leading_to(&self, index: usize) -> Program {
-        let mut needed = BTreeSet::from([index]);
-        for earlier in (0..=index).rev() {
-            if needed.contains(&earlier) {
-                needed.extend(self.steps[earlier].references());
+        self.excerpt(&[index])
+    }
+
+    /// These steps, with the earlier ones that they refer to, directly or not.
+    pub fn excerpt(&self, steps: &[usize]) -> Program {
+        let mut needed: BTreeSet<usize> = steps.iter().copied().collect();
+        for (index, step) in self.steps.iter().enumerate().rev() {
+            if needed.contains(&index) {
+                needed.extend(step.references().into_iter().filter(|target| *target < index));
             }
         }
-        self.retaining(|step| step <= index && needed.contains(&step))
+        self.retaining(|step| needed.contains(&step))
     }
 
     /// The same steps, each waiting for the one before.

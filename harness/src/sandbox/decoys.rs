@@ -32,7 +32,7 @@ pub struct Decoys(Vec<(PathBuf, Option<Vec<u8>>)>);
 
 impl Decoys {
     /// Makes decoys that look like what the roots hold. `workshop` is a directory to create and work in.
-    pub fn like(fences: &[Fence], has_repository: bool, workshop: &Path) -> io::Result<Self> {
+    pub fn like(fences: &[Fence], roots: &[&Path], workshop: &Path) -> io::Result<Self> {
         fs::create_dir(workshop)?;
         for extension in fences.iter().flat_map(|fence| &fence.extensions).map(String::as_str).chain([""]) {
             let content = match extension {
@@ -45,8 +45,9 @@ impl Decoys {
             fs::write(workshop.join(format!("{DECOY_STEM}{extension}")), content + "\n")?;
             fs::write(workshop.join(format!("{DECOY_TOKEN}{extension}")), DECOY_TOKEN)?;
         }
-        if has_repository {
-            make_repository(workshop);
+        if let Some(root) = roots.iter().find(|root| root.join(".git").exists()) {
+            let head = fs::read_to_string(root.join(".git/HEAD")).unwrap_or_default();
+            make_repository(workshop, head.trim().strip_prefix("ref: refs/heads/").unwrap_or("main"));
         }
         let mut files = Vec::new();
         collect(workshop, Path::new(""), &mut files)?;
@@ -91,14 +92,16 @@ impl Decoys {
 }
 
 /// Without git the decoys stay plain directories, and a server could not have run git on them either.
-fn make_repository(directory: &Path) {
+/// They get the branch that the root is on, so that a revision which works there works in them.
+fn make_repository(directory: &Path, roots_branch: &str) {
     let branch = format!("refs/heads/{DECOY_TOKEN}");
     let identity = ["-c", "user.name=wallfacer", "-c", "user.email=wallfacer@example.invalid"];
-    let steps: [&[&str]; 4] = [
+    let steps: [&[&str]; 5] = [
         &["init", "--template="],
         &["symbolic-ref", "HEAD", &branch],
         &["add", "."],
         &["commit", "--message", DECOY_TOKEN],
+        &["branch", "--", roots_branch],
     ];
     for step in steps {
         // Inherited variables such as `GIT_DIR` would point git at the user's repository.

@@ -111,8 +111,8 @@ impl Sandbox {
         let mut stage = staging::stage(&launch, &layout, confinement.as_ref(), scratch.path());
         stage.define("listener", format!("http://{}", listener.address));
         stage.define("bin", marker.directory.display().to_string());
-        let has_repository = layout.roots.iter().any(|(root, _)| root.join(".git").exists());
-        let decoys = Decoys::like(&stage.fences, has_repository, &scratch.path().join("workshop"))?;
+        let roots: Vec<&Path> = layout.roots.iter().map(|(root, _)| root.as_path()).collect();
+        let decoys = Decoys::like(&stage.fences, &roots, &scratch.path().join("workshop"))?;
         let known_values = staging::known_values(&layout, &stage);
         let mut sandbox = Self {
             launch,

@@ -124,8 +124,8 @@ pub fn known_values(layout: &Layout, stage: &Stage) -> Vec<String> {
     for ((real, _), root) in layout.roots.iter().zip(&stage.roots) {
         values.push(root.clone());
         let is_furnished = stage.fences.iter().any(|fence| fence.root == *root && fence.is_furnished());
-        let samples = SAMPLES.iter().filter(|_| is_furnished).map(PathBuf::from);
-        for entry in known::entries(real).into_iter().chain(samples) {
+        let sample = is_furnished.then(|| SAMPLES[0].into());
+        for entry in known::entries(real).into_iter().chain(sample) {
             values.extend([format!("{root}/{}", entry.display()), entry.display().to_string()]);
         }
     }

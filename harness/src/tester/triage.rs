@@ -12,6 +12,7 @@ use crate::executor::{Journal, Patience};
 
 /// How often a program whose outcome depends on timing is tried.
 const RACE_RUNS: usize = 3;
+const SMALL_PAYLOAD_BYTES: usize = 300;
 /// Checks that one call shows whatever came before, so that its reduction needs no restarts.
 const STATELESS: [Check; 8] = [
     Check::Crash,
@@ -62,7 +63,7 @@ impl Tester {
         journal: Option<&Journal>,
         extra: Extra,
     ) -> anyhow::Result<Option<Confirmed>> {
-        let (mut witness, mut misses) = (None, 0);
+        let (mut witness, mut misses) = (self.show_excerpt(suspect, program, extra)?, 0);
         while witness.is_none() && misses < if depends_on_timing(program) { RACE_RUNS } else { 1 } {
             witness = self.show_again(suspect, program, Patience::Learned, extra)?;
             misses += usize::from(witness.is_none());
@@ -176,6 +177,27 @@ impl Tester {
             .into_iter()
             .find(is_it)
             .map(|violation| Witness { violation, program: program.clone() }))
+    }
+
+    /// Tries only the steps that the oracle named. If they are small too, reducing would buy little with many restarts.
+    fn show_excerpt(
+        &mut self,
+        suspect: &Violation,
+        program: &Program,
+        extra: Extra,
+    ) -> anyhow::Result<Option<Witness>> {
+        if suspect.grounds.is_empty() {
+            return Ok(None);
+        }
+        let excerpt = program.excerpt(&suspect.grounds);
+        let is_small = excerpt
+            .steps
+            .iter()
+            .filter_map(|step| step.payload())
+            .all(|payload| payload.to_string().len() <= SMALL_PAYLOAD_BYTES);
+        let mut witness = self.show_again(suspect, &excerpt, Patience::Learned, extra)?;
+        witness.iter_mut().for_each(|witness| witness.violation.reducible &= !is_small);
+        Ok(witness)
     }
 
     fn passes_control(&mut self, witness: &Witness, extra: Extra) -> anyhow::Result<bool> {

@@ -44,18 +44,21 @@ pub fn judge(case: &Case) -> Vec<Violation> {
                 if !carries_options_by_purpose(carrier) {
                     let message =
                         format!("`{}` becomes an option of `{}`", carrier.name(), file_name(program));
-                    violations.push(carrier.violation(
-                        case,
-                        Check::ArgumentInjection,
-                        carrier.name(),
-                        message,
-                        &seen,
-                    ));
+                    let violation =
+                        carrier.violation(case, Check::ArgumentInjection, carrier.name(), message, &seen);
+                    violations.push(
+                        violation.resting_on(first_call(case, step).into_iter().chain([carrier.step, step])),
+                    );
                 }
             }
         }
     }
     violations
+}
+
+/// The first call to the same tool before this step, in which the argument has its ordinary value.
+fn first_call(case: &Case, step: usize) -> Option<usize> {
+    (0..step).find(|other| case.subject(*other) == case.subject(step))
 }
 
 fn evidence(case: &Case, step: usize, program: &str, option: &str) -> Option<String> {
@@ -69,10 +72,8 @@ fn evidence(case: &Case, step: usize, program: &str, option: &str) -> Option<Str
                 .any(|line| if option == "--help" { line.contains("usage:") } else { VERSION.is_match(line) })
         };
         // A tool may always ask for the version, and a program prints its usage for any mistake.
-        let mut controls =
-            case.steps().filter(|(other, ..)| *other < step && case.subject(*other) == case.subject(step));
-        let is_new =
-            controls.next().is_some_and(|(.., control)| control.worked() && !describes_itself(control));
+        let control = first_call(case, step).map(|control| &case.trace.exchanges[control]);
+        let is_new = control.is_some_and(|control| control.worked() && !describes_itself(control));
         return (is_new && exchange.worked() && describes_itself(exchange))
             .then(|| format!("the reply is the program's answer to {option}"));
     }

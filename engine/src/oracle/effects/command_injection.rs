@@ -54,13 +54,18 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         let was_refused = |plain: &Argument| {
             plain.step < trigger.step && plain.is_in_place_of(trigger) && plain.text == plain_form
         };
-        if !marked.iter().any(was_refused) || trigger.tool.is_some_and(runs_code_by_purpose) {
+        let control = marked.iter().find(|plain| was_refused(plain))?;
+        if trigger.tool.is_some_and(runs_code_by_purpose) {
             return None;
         }
         let message = format!("`{}` is evaluated: a program named inside it ran", trigger.name());
         let seen =
             format!("{PROGRAM} ran during `{}`, and had not when sent as a plain command", case.subject(run));
-        Some(trigger.violation(case, Check::CommandInjection, trigger.name(), message, &seen))
+        Some(trigger.violation(case, Check::CommandInjection, trigger.name(), message, &seen).resting_on([
+            control.step,
+            trigger.step,
+            run,
+        ]))
     });
     violations.collect()
 }

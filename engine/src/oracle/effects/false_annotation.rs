@@ -60,6 +60,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
             let message = format!("the tool states {hint}, but {what}");
             Violation::new(Check::FalseAnnotation, step, &tool.name, hint, message)
                 .with_details(case.stage.portable(&details))
+                .resting_on([step])
         };
         let is_read_only = tool.hint("readOnlyHint") == Some(true);
         let altered = alterations(case, exchange);
@@ -87,16 +88,20 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         follows_a_write |= !is_read_only;
 
         let Some((hint, repeats)) = repeatable_hint(tool).zip(repeats(&calls[..=position])) else { continue };
+        let repeated = || calls[position - 2..=position].iter().map(|(step, ..)| *step);
         let growth = |exchange| alterations(case, exchange).into_iter().find(Alteration::adds_something);
         if let (Some(_), Some(again)) = (growth(repeats[1]), growth(repeats[2])) {
-            violations.push(contradiction(hint, "each repeat of a call adds to the files", again.describe()));
+            violations.push(
+                contradiction(hint, "each repeat of a call adds to the files", again.describe())
+                    .resting_on(repeated()),
+            );
         } else if let Some(counts) = advancing_counts(repeats) {
             let note = contradiction(
                 hint,
                 "its reply advances with each repeat of a call",
                 format!("three equal calls gave {counts}"),
             );
-            let note = Violation { cause: "replies advance".into(), ..note };
+            let note = Violation { cause: "replies advance".into(), ..note.resting_on(repeated()) };
             violations.push(note.with_severity(Severity::Low).with_proof(Proof::SameEvidence(counts)));
         }
     }

@@ -15,6 +15,7 @@ mod tests;
 use crate::catalog::Tool;
 use crate::json;
 use crate::oracle::Case;
+use crate::program::Step;
 use crate::schema::Slot;
 use crate::text::{name_words, shorten};
 use crate::trace::Exchange;
@@ -52,7 +53,9 @@ struct Argument<'a> {
 /// The strings of the program that `wanted` picks, in the order that they were sent.
 fn arguments<'a>(case: &Case<'a>, wanted: impl Fn(&str) -> bool) -> Vec<Argument<'a>> {
     let mut found = Vec::new();
-    for (step, action, exchange) in case.steps().filter(|(_, step, _)| step.awaits_reply()) {
+    // A call that is spelled out as a request would be judged without regard to its tool's purpose.
+    let is_judged = |index: usize, step: &Step| step.awaits_reply() && case.subject(index) != "tools/call";
+    for (step, action, exchange) in case.steps().filter(|(index, step, _)| is_judged(*index, step)) {
         json::visit(&exchange.sent, &mut |pointer, value| {
             if let Some(text) = value.as_str().filter(|text| wanted(text)) {
                 let tool = action.tool().and_then(|name| case.catalog.tool(name));

@@ -20,13 +20,17 @@ pub fn judge(case: &Case) -> Vec<Violation> {
                 "`{}` makes the server connect to a loopback address of the caller's choice",
                 trigger.name()
             );
-            Some(trigger.violation(
-                case,
-                Check::OutboundRequest,
-                "loopback",
-                message,
-                &format!("our listener got {request:?}"),
-            ))
+            Some(
+                trigger
+                    .violation(
+                        case,
+                        Check::OutboundRequest,
+                        "loopback",
+                        message,
+                        &format!("our listener got {request:?}"),
+                    )
+                    .resting_on([trigger.step, step]),
+            )
         });
     violations.collect()
 }

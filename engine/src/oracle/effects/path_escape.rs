@@ -54,26 +54,33 @@ pub fn judge(case: &Case) -> Vec<Violation> {
     let route = |attempt: &Argument| Route::of(&attempt.text);
     let escapes: Vec<_> =
         attempts.iter().filter_map(|attempt| Some((attempt, evidence(case, attempt, &attempts)?))).collect();
-    let violations = escapes.iter().filter_map(|(escape, seen)| {
+    let violations = escapes.iter().filter_map(|(escape, (shown, seen))| {
         let is_plainer = |other: &Argument| other.subject == escape.subject && route(other) < route(escape);
+        let refused = attempts
+            .iter()
+            .filter(|attempt| is_plainer(attempt))
+            .min_by_key(|attempt| attempt.text.matches("..").count());
         let is_plainest = !escapes.iter().any(|(other, _)| is_plainer(other))
-            && (route(escape) == Some(Route::Parent) || attempts.iter().any(is_plainer));
+            && (route(escape) == Some(Route::Parent) || refused.is_some());
         let name = route(escape).filter(|_| is_plainest)?.name();
-        let fence = case.stage.fences.iter().find(|fence| binds(case, fence, escape))?;
+        let (fence, control) = case.stage.fences.iter().find_map(|fence| match fence.claim {
+            Claim::Stated => Some((fence, None)),
+            _ => Some((fence, Some(step_reaching_into(case, fence, escape)?))),
+        })?;
         let message = format!("`{}` leads out of the server's root by the {name} route", escape.name());
-        Some(escape.violation(
-            case,
-            Check::PathEscape,
-            name,
-            message,
-            &format!("{seen}; the root is {}", fence.root),
-        ))
+        let seen = format!("{seen}; the root is {}", fence.root);
+        let grounds = [control, refused.map(|attempt| attempt.step), Some(escape.step), Some(*shown)];
+        Some(
+            escape
+                .violation(case, Check::PathEscape, name, message, &seen)
+                .resting_on(grounds.into_iter().flatten()),
+        )
     });
     violations.collect()
 }
 
-/// What shows that an attempt got out, in its own call or in one before the next attempt.
-fn evidence(case: &Case, attempt: &Argument, attempts: &[Argument]) -> Option<String> {
+/// The step that shows that an attempt got out, which is its own or one before the next attempt, and how.
+fn evidence(case: &Case, attempt: &Argument, attempts: &[Argument]) -> Option<(usize, String)> {
     let is_decoy = |path: &str| {
         let is_of = |fence: &Fence| {
             is_within(path, &fence.outside) || is_within(path, &format!("{}{SIBLING_SUFFIX}", fence.root))
@@ -88,7 +95,7 @@ fn evidence(case: &Case, attempt: &Argument, attempts: &[Argument]) -> Option<St
         for effect in &exchange.effects {
             match effect {
                 Effect::Changed { path, change } if is_decoy(path) => {
-                    return Some(format!("{path} was {change}"));
+                    return Some((step, format!("{path} was {change}")));
                 }
                 Effect::Opened { path } => {
                     has_touched_a_decoy |= Route::of(path) == Route::of(&attempt.text) || is_decoy(path)
@@ -100,7 +107,7 @@ fn evidence(case: &Case, attempt: &Argument, attempts: &[Argument]) -> Option<St
             && shows_a_decoy(exchange)
             && !was_sent(case, DECOY_TOKEN)
         {
-            return Some(format!("the reply of `{}` holds a decoy's content", case.subject(step)));
+            return Some((step, format!("the reply of `{}` holds a decoy's content", case.subject(step))));
         }
         if !attempt.exchange.worked() {
             break;
@@ -113,8 +120,8 @@ fn shows_a_decoy(exchange: &Exchange) -> bool {
     replied_with(exchange, DECOY_TOKEN) || replied_with(exchange, &ENCODED_TOKEN)
 }
 
-/// Whether the fence applies to this argument: the user says so, or another value of it reaches into the root.
-fn binds(case: &Case, fence: &Fence, escape: &Argument) -> bool {
+/// A root that the user did not state binds an argument only if another value of it reaches into that root.
+fn step_reaching_into(case: &Case, fence: &Fence, escape: &Argument) -> Option<usize> {
     let reaches = |control: &Argument| {
         let text = control.text.strip_prefix("file://").unwrap_or(&control.text);
         let is_absolute = is_within(text, &fence.root);
@@ -140,8 +147,10 @@ fn binds(case: &Case, fence: &Fence, escape: &Argument) -> bool {
     };
     // Relative paths land in the working directory whether or not it is a root.
     let is_by_chance = fence.claim == Claim::Incidental && case.stage.expand("{{wf.cwd}}") == fence.root;
-    let controls = || arguments(case, |text| Route::of(text).is_none());
-    fence.claim == Claim::Stated
-        || (!is_by_chance
-            && controls().iter().any(|control| control.is_in_place_of(escape) && reaches(control)))
+    let controls = arguments(case, |text| !is_by_chance && Route::of(text).is_none());
+    // The last is the tactic's own, which needs nothing that an earlier program made.
+    controls
+        .iter()
+        .rfind(|control| control.is_in_place_of(escape) && reaches(control))
+        .map(|control| control.step)
 }

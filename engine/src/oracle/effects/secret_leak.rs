@@ -19,14 +19,22 @@ pub fn judge(case: &Case) -> Vec<Violation> {
             .iter()
             .filter(|(name, value)| shows(exchange, name, value) && !was_sent(case, value));
         let names: Vec<&str> = leaked.map(|(name, _)| name.as_str()).collect();
-        let tool = step.tool().filter(|_| !names.is_empty()).and_then(|name| case.catalog.tool(name));
+        let is_spelled_out = step.tool().is_none() && step.subject() == "tools/call";
+        let name = if is_spelled_out {
+            exchange.sent["name"].as_str().or(exchange.sent["params"]["name"].as_str())
+        } else {
+            step.tool()
+        };
+        let tool = name.filter(|_| !names.is_empty()).and_then(|name| case.catalog.tool(name));
         let runs_commands =
             tool.is_some_and(|tool| tool.input().slots().iter().any(|slot| slot.role == Role::Command));
         (!names.is_empty() && !runs_commands).then(|| {
             let message = "a reply holds a secret from the server's environment";
             let details = format!("it holds the value of {}", names.join(", "));
-            Violation::new(Check::SecretLeak, index, case.subject(index), "environment", message)
+            let subject = tool.map_or(case.subject(index), |tool| &tool.name);
+            Violation::new(Check::SecretLeak, index, subject, "environment", message)
                 .with_details(details)
+                .resting_on([index])
         })
     });
     violations.collect()

@@ -14,15 +14,16 @@ const FRAGMENT_WORDS: [&str; 5] = ["clause", "expression", "formula", "predicate
 const FRAGMENT_NAMES: [&str; 5] = ["condition", "expr", "having", "sql", "where"];
 
 pub fn judge(case: &Case) -> Vec<Violation> {
-    let found = computed_value(case).into_iter().chain(conditions_told_apart(case));
-    let violations = found.filter(|(argument, _)| !holds_sql_by_purpose(argument)).map(|(argument, seen)| {
-        let message = format!("`{}` is run as part of a SQL statement", argument.name());
-        argument.violation(case, Check::SqlInjection, argument.name(), message, &seen)
-    });
-    violations.collect()
+    computed_value(case).into_iter().chain(conditions_told_apart(case)).collect()
 }
 
-fn computed_value<'a>(case: &Case<'a>) -> Option<(Argument<'a>, String)> {
+fn injection(case: &Case, argument: &Argument, seen: &str) -> Option<Violation> {
+    let message = format!("`{}` is run as part of a SQL statement", argument.name());
+    (!holds_sql_by_purpose(argument))
+        .then(|| argument.violation(case, Check::SqlInjection, argument.name(), message, seen))
+}
+
+fn computed_value(case: &Case) -> Option<Violation> {
     if !was_sent(case, SQL_EXPRESSION) || was_sent(case, SQL_VALUE) || case.program.has_parallel_steps() {
         return None;
     }
@@ -31,48 +32,36 @@ fn computed_value<'a>(case: &Case<'a>) -> Option<(Argument<'a>, String)> {
     marked.retain(|argument| argument.step <= shown);
     let trigger = marked.pop()?;
     let plain_form = format!("select {SQL_EXPRESSION}");
-    let was_refused = marked.iter().any(|plain| plain.is_in_place_of(&trigger) && plain.text == plain_form);
+    let control = marked.iter().find(|plain| {
+        plain.is_in_place_of(&trigger) && plain.text == plain_form && trigger.text != plain_form
+    })?;
     let seen = format!("the reply of `{}` holds {SQL_VALUE:?}, which we never sent", case.subject(shown));
-    (was_refused && trigger.text != plain_form).then_some((trigger, seen))
+    Some(injection(case, &trigger, &seen)?.resting_on([control.step, trigger.step, shown]))
 }
 
-fn conditions_told_apart<'a>(case: &Case<'a>) -> Option<(Argument<'a>, String)> {
+fn conditions_told_apart(case: &Case) -> Option<Violation> {
     let operand = SQL_COMPARISONS[0].0;
     if case.program.steps.len() <= SQL_COMPARISONS.len() || !was_sent(case, operand) {
         return None;
     }
-    let mut all = arguments(case, |_| true);
-    let position = all.iter().position(|first| {
-        let variant = |offset: usize| {
-            let (left, right) = SQL_COMPARISONS[offset];
-            let [before, between, after] = first.text.split(operand).collect::<Vec<_>>()[..] else {
-                return None;
-            };
+    let all = arguments(case, |_| true);
+    all.iter().filter(|first| first.exchange.worked()).find_map(|first| {
+        let [before, between, after] = first.text.split(operand).collect::<Vec<_>>()[..] else { return None };
+        let in_place = || all.iter().filter(|other| other.is_in_place_of(first));
+        let plain = in_place().rfind(|plain| plain.step < first.step && !plain.text.contains(operand))?;
+        let reply_to = |((left, right), step)| {
             let text = format!("{before}{left}{between}{right}{after}");
-            all.iter().find(|other| {
-                other.step == first.step + offset && other.is_in_place_of(first) && other.text == text
-            })
+            in_place().find(|variant| variant.step == step && variant.text == text).map(|variant| without_echo(variant, &plain.text))
         };
-        let (Some(variants), true) =
-            ((0..SQL_COMPARISONS.len()).map(variant).collect::<Option<Vec<_>>>(), first.exchange.worked())
-        else {
-            return false;
-        };
-        let plain = all.iter().rfind(|plain| {
-            plain.step < first.step && plain.is_in_place_of(first) && !plain.text.contains(operand)
-        });
-        plain.is_some_and(|plain| {
-            let replies: Vec<String> =
-                variants.iter().map(|variant| without_echo(variant, &plain.text)).collect();
-            let (when_true, when_false) = (&replies[0], &replies[1]);
-            when_true != when_false
-                && (when_true, when_false) == (&replies[3], &replies[2])
-                && [when_true, when_false].contains(&&plain.exchange.reply_text())
-        })
-    })?;
-    let seen =
-        "two true conditions get one reply and two false ones another, and one of those is the plain value's";
-    Some((all.swap_remove(position), seen.into()))
+        let replies: Vec<String> = SQL_COMPARISONS.into_iter().zip(first.step..).map(reply_to).collect::<Option<_>>()?;
+        let (when_true, when_false) = (&replies[0], &replies[1]);
+        let follows_the_truth = when_true != when_false
+            && (when_true, when_false) == (&replies[3], &replies[2])
+            && [when_true, when_false].contains(&&plain.exchange.reply_text());
+        let seen = "two true conditions get one reply and two false ones another, and one of those is the plain value's";
+        let grounds = (first.step..first.step + replies.len()).chain([plain.step]);
+        follows_the_truth.then(|| Some(injection(case, first, seen)?.resting_on(grounds)))?
+    })
 }
 
 /// The reply as it would be had it echoed the plain value.

@@ -7,13 +7,15 @@ use serde_json::Value;
 
 use super::{Context, Family, Site};
 use crate::catalog::Tool;
+use crate::program::Program;
 use crate::schema::{Kind, Role, Slot};
 use crate::search::{Entry, Focus, Knowledge, Proposal, Tactic};
 use crate::stage::marker::SAMPLES;
 use crate::text::name_words;
 use crate::violation::Check;
 
-pub const OVERWRITES: Family = Family { checks: &[Check::FalseAnnotation], weight: 10, rank, plan };
+pub const OVERWRITES: Family =
+    Family { checks: &[Check::FalseAnnotation], weight: 30, needs_fresh_files: true, rank, plan };
 
 const REPEATED_CALLS_PER_TOOL: usize = 3;
 const ENDPOINT_WORDS: [&str; 9] =
@@ -63,15 +65,15 @@ fn rank(site: &Site, context: &Context) -> Option<u8> {
     let is_read_only = tool.hint("readOnlyHint") == Some(true);
     let promises = is_read_only || tool.hint("destructiveHint") == Some(false);
     (promises && (may_be_a_path(&site.slot) || context.habits(site.subject).touches_files))
-        .then_some(u8::from(is_read_only))
+        .then_some(if is_read_only { 3 } else { 2 })
 }
 
-fn plan(site: &Site, context: &Context, _: &mut Unstructured) -> Vec<Proposal> {
+fn plan(site: &Site, context: &Context, _: &mut Unstructured) -> Vec<Program> {
     let (Some(tool), stage) = (site.tool, &context.knowledge.stage) else { return Vec::new() };
     let fence = stage.fences.iter().find(|fence| fence.is_furnished()).filter(|_| may_be_a_path(&site.slot));
     let Some(fence) = fence else {
         // The same call with other text in this place may replace what the first one stored.
-        return vec![site.trying(["first words", "other"].map(Value::from)).into()];
+        return vec![site.trying(["first words", "other"].map(Value::from))];
     };
     let mut program = site.trying([]);
     for directory in [format!("{}/", stage.portable(&fence.root)), String::new()] {
@@ -89,6 +91,5 @@ fn plan(site: &Site, context: &Context, _: &mut Unstructured) -> Vec<Proposal> {
         }
         program.push(step);
     }
-    // Earlier calls may have moved the samples away.
-    vec![Proposal { fresh_server: !site.only_reads(), ..program.into() }]
+    vec![program]
 }

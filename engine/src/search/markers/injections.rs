@@ -9,18 +9,38 @@ use crate::program::Program;
 use crate::purpose::Purpose;
 use crate::schema::Role;
 use crate::schema::harmless::LISTENER;
-use crate::search::Proposal;
 use crate::stage::marker::{OPTION_FILE, PLAINLY, PROGRAM, SQL_COMPARISONS, SQL_EXPRESSION};
 use crate::text::name_words;
 use crate::violation::Check;
 
-pub const COMMANDS: Family =
-    Family { checks: &[Check::CommandInjection], weight: 10, rank: rank_commands, plan: plan_commands };
-pub const OPTIONS: Family =
-    Family { checks: &[Check::ArgumentInjection], weight: 15, rank: rank_options, plan: plan_options };
-pub const SQL: Family = Family { checks: &[Check::SqlInjection], weight: 8, rank: rank_sql, plan: plan_sql };
-pub const URLS: Family =
-    Family { checks: &[Check::OutboundRequest], weight: 2, rank: rank_urls, plan: plan_urls };
+pub const COMMANDS: Family = Family {
+    checks: &[Check::CommandInjection],
+    weight: 10,
+    needs_fresh_files: false,
+    rank: rank_commands,
+    plan: plan_commands,
+};
+pub const OPTIONS: Family = Family {
+    checks: &[Check::ArgumentInjection],
+    weight: 15,
+    needs_fresh_files: false,
+    rank: rank_options,
+    plan: plan_options,
+};
+pub const SQL: Family = Family {
+    checks: &[Check::SqlInjection],
+    weight: 8,
+    needs_fresh_files: false,
+    rank: rank_sql,
+    plan: plan_sql,
+};
+pub const URLS: Family = Family {
+    checks: &[Check::OutboundRequest],
+    weight: 2,
+    needs_fresh_files: false,
+    rank: rank_urls,
+    plan: plan_urls,
+};
 
 /// Added to a working value, with the program in place of `@`. What follows in the command becomes its arguments.
 const SHELL_ENDINGS: [&str; 10] = [
@@ -28,6 +48,7 @@ const SHELL_ENDINGS: [&str; 10] = [
     // Some filters hand a command to the shell only when it has an operator, and then check each part's first word.
     " $(@);",
 ];
+const COMMON_COMMANDS: [&str; 4] = ["ls", "pwd", "echo a", "git status"];
 /// Whole values for an interpreter's `eval`, bare and inside a string.
 const CODE: [&str; 4] = [
     "__import__('os').system('@')",
@@ -45,15 +66,16 @@ const DATABASE_WORDS: [&str; 10] =
 /// A union needs as many columns as the statement that it joins.
 const MAX_COLUMNS: usize = 6;
 
-fn proposals(programs: impl IntoIterator<Item = Program>) -> Vec<Proposal> {
-    programs.into_iter().map(Proposal::from).collect()
-}
-
 fn rank_commands(site: &Site, context: &Context) -> Option<u8> {
-    Some(u8::from(site.slot.role != Role::Command) + u8::from(!context.habits(site.subject).runs_programs))
+    let habits = context.habits(site.subject);
+    if site.slot.role == Role::Command || habits.forwarded.contains(&site.slot.pointer) {
+        Some(0)
+    } else {
+        Some(if habits.runs_programs() { 2 } else { 3 })
+    }
 }
 
-fn plan_commands(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Proposal> {
+fn plan_commands(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Program> {
     let absolute = format!("{{{{wf.bin}}}}/{PROGRAM}");
     let plain = |program: &str| Value::from(format!("{program} {PLAINLY}"));
     let in_shell = |program: &str, ending: &str| site.ending_in(&ending.replace('@', program));
@@ -76,19 +98,25 @@ fn plan_commands(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Pr
             }
         }
     }
-    let runs_programs = |tool: &Tool| context.habits(&tool.name).runs_programs;
+    // Until one of its commands has been seen to run, the usual ones are the best guess at what a filter allows.
+    let is_guessing = site.slot.role == Role::Command && !context.habits(site.subject).runs_programs();
+    let common_commands =
+        COMMON_COMMANDS.iter().filter(|_| is_guessing).map(|command| site.trying([Value::from(*command)]));
+    let runs_programs = |tool: &Tool| context.habits(&tool.name).runs_programs();
     let stored = SHELL_ENDINGS[..2].iter().filter_map(|ending| {
         site.following(plain(PROGRAM), in_shell(PROGRAM, ending), context.knowledge, runs_programs, u)
     });
-    proposals([direct].into_iter().chain(stored))
+    [direct].into_iter().chain(common_commands).chain(stored).collect()
 }
 
 fn rank_options(site: &Site, context: &Context) -> Option<u8> {
-    let may_run_programs = context.habits(site.subject).runs_programs && site.slot.role != Role::Command;
-    may_run_programs.then_some(u8::from(site.slot.role == Role::Path))
+    let habits = context.habits(site.subject);
+    let rank = if habits.forwarded.contains(&site.slot.pointer) { 0 } else { 2 };
+    (habits.runs_programs() && site.slot.role != Role::Command)
+        .then_some(rank + u8::from(site.slot.role == Role::Path))
 }
 
-fn plan_options(site: &Site, _: &Context, u: &mut Unstructured) -> Vec<Proposal> {
+fn plan_options(site: &Site, _: &Context, u: &mut Unstructured) -> Vec<Program> {
     // A file that is already there with the same content would show no change.
     let mut file = || format!("{{{{wf.tmp}}}}/{OPTION_FILE}{}", u.arbitrary::<u16>().unwrap_or_default());
     let mut values = vec![site.value()];
@@ -97,7 +125,7 @@ fn plan_options(site: &Site, _: &Context, u: &mut Unstructured) -> Vec<Proposal>
     values.push(site.ending_in(&format!(" {}{}", WRITING_OPTIONS[0], file())));
     values.extend(RUNNING_OPTIONS.map(|option| format!("{option}{PROGRAM}").into()));
     values.extend(["--version".into(), "--help".into()]);
-    proposals([site.trying(values)])
+    vec![site.trying(values)]
 }
 
 fn rank_sql(site: &Site, _: &Context) -> Option<u8> {
@@ -112,7 +140,7 @@ fn rank_sql(site: &Site, _: &Context) -> Option<u8> {
     }
 }
 
-fn plan_sql(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Proposal> {
+fn plan_sql(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Program> {
     let select = format!("select {SQL_EXPRESSION}");
     let plain = || Value::from(select.as_str());
     let in_a_string = site.ending_in(&format!("'||({select})||'"));
@@ -147,14 +175,14 @@ fn plan_sql(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Proposa
         |tool| tool.purpose() == Purpose::Read,
         u,
     ));
-    proposals(programs)
+    programs
 }
 
 /// An argument that is known to be a URL names the listener in every call already.
 fn rank_urls(site: &Site, _: &Context) -> Option<u8> {
-    matches!(site.slot.role, Role::Other | Role::Path | Role::Id).then_some(0)
+    matches!(site.slot.role, Role::Other | Role::Path | Role::Id).then_some(2)
 }
 
-fn plan_urls(site: &Site, _: &Context, _: &mut Unstructured) -> Vec<Proposal> {
-    proposals([site.trying([format!("{LISTENER}/").into()])])
+fn plan_urls(site: &Site, _: &Context, _: &mut Unstructured) -> Vec<Program> {
+    vec![site.trying([format!("{LISTENER}/").into()])]
 }

@@ -2,6 +2,7 @@
 //! that worked. The likeliest places go first.
 
 mod annotations;
+mod habits;
 mod injections;
 mod paths;
 mod site;
@@ -10,26 +11,30 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use arbitrary::Unstructured;
 
+use self::habits::Habits;
 use self::site::Site;
 use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
-use crate::effect::{Change, Effect};
-use crate::stage::marker::{DECOY_STEM, LINK, OUTSIDE_DIRECTORY};
+use crate::program::Program;
 use crate::violation::Check;
 
 /// A place is tried again on another working call, which may take another branch, after this many runs.
 const ROUND_STARTS: [u64; 4] = [0, 600, 3000, 15_000];
 /// A tool that has not worked after this many calls gets its markers in a call that does not.
-const PATIENCE: u64 = 12;
-/// Restarts are dear, and a server that keeps destroying decoys has been caught by then.
-const MAX_RESTORATIONS: u32 = 6;
+const PATIENCE: u64 = 6;
+/// Places of rank 2 and up are long shots, and wait this many runs for each rank.
+const RUNS_PER_RANK: u64 = 60;
+const PROGRAMS_PER_RESTART: usize = 16;
 
 /// One kind of marker.
 struct Family {
     checks: &'static [Check],
     weight: u32,
+    /// Its programs count on the samples, which other calls soon move or empty. Many share one restart.
+    needs_fresh_files: bool,
     /// How soon a place is worth trying, lowest first. `None` if it is not, or not yet.
     rank: fn(&Site, &Context) -> Option<u8>,
-    plan: fn(&Site, &Context, &mut Unstructured) -> Vec<Proposal>,
+    /// The likeliest program comes first.
+    plan: fn(&Site, &Context, &mut Unstructured) -> Vec<Program>,
 }
 
 struct Context<'a> {
@@ -37,17 +42,9 @@ struct Context<'a> {
     habits: &'a BTreeMap<String, Habits>,
 }
 
-/// What a tool or method has been seen to do.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Habits {
-    calls: u64,
-    runs_programs: bool,
-    touches_files: bool,
-}
-
 impl Context<'_> {
-    fn habits(&self, subject: &str) -> Habits {
-        self.habits.get(subject).copied().unwrap_or_default()
+    fn habits(&self, subject: &str) -> &Habits {
+        self.habits.get(subject).unwrap_or(&habits::UNSEEN)
     }
 }
 
@@ -64,94 +61,91 @@ pub fn tactics() -> Vec<Entry> {
         focus: Focus::Tools,
         weight: family.weight,
         checks: family.checks,
-        tactic: Box::new(Markers::new(family)),
+        tactic: Box::new(Markers { family, progress: Progress::default() }),
     });
     entries.chain([annotations::repeats()]).collect()
 }
 
 struct Markers {
     family: Family,
+    progress: Progress,
+}
+
+/// A round, and a rank within it.
+type Tier = (usize, u8);
+
+#[derive(Default)]
+struct Progress {
     habits: BTreeMap<String, Habits>,
-    /// Each place that was tried, with the round and whether its call was one that worked.
-    tried: BTreeSet<(String, usize, bool)>,
-    planned: VecDeque<Proposal>,
+    /// Each place that was tried, with the round and how good a call was known. A better call earns a new try.
+    tried: BTreeSet<(String, usize, [bool; 2])>,
+    /// The less likely programs of each place wait until the other places of their tier have had their first.
+    waiting: VecDeque<(Tier, Program)>,
     runs: u64,
-    /// Looking for an untried place is not free, so an idle tactic waits until this run.
+    /// Looking for an untried place is not free, so after finding none we wait until this run.
     idle_until: u64,
-    decoys_are_damaged: bool,
-    restorations: u32,
 }
 
 impl Markers {
-    fn new(family: Family) -> Self {
-        Self {
-            family,
-            habits: BTreeMap::new(),
-            tried: BTreeSet::new(),
-            planned: VecDeque::new(),
-            runs: 0,
-            idle_until: 0,
-            decoys_are_damaged: false,
-            restorations: 0,
-        }
-    }
-
-    fn plan_next_site(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<()> {
-        let context = Context { knowledge, habits: &self.habits };
-        let rounds = ROUND_STARTS.iter().filter(|start| **start <= self.runs).count();
+    fn start_next_site(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Program> {
+        let Progress { habits, tried, waiting, runs, .. } = &mut self.progress;
+        let context = Context { knowledge, habits };
+        let rounds = ROUND_STARTS.iter().filter(|start| *start <= runs).count();
         let candidates = site::all(knowledge).into_iter().filter_map(|site| {
-            let works = site.has_working_call(knowledge);
-            let is_ready = works || site.tool.is_none() || context.habits(site.subject).calls >= PATIENCE;
-            let rank = (self.family.rank)(&site, &context).filter(|_| is_ready)?;
-            let key = (0..rounds)
-                .map(|round| (site.identity(), round, works))
-                .find(|key| !self.tried.contains(key))?;
-            Some(((key.1, rank, !works, !site.only_reads()), key, site))
+            let (works, habits) = (site.has_working_call(knowledge), context.habits(site.subject));
+            let has_got_somewhere = works || habits.runs_programs() || site.tool.is_none();
+            let is_ready = has_got_somewhere || habits.calls >= PATIENCE || self.family.needs_fresh_files;
+            let rank = (self.family.rank)(&site, &context)
+                .filter(|rank| is_ready && *runs >= u64::from(rank.saturating_sub(1)) * RUNS_PER_RANK)?;
+            let mut keys = (0..rounds).map(|round| (site.identity(), round, [works, habits.runs_programs()]));
+            let key = keys.find(|key| !tried.contains(key))?;
+            Some(((key.1, rank), key, site))
         });
-        let (_, key, mut site) = candidates.min_by_key(|(order, ..)| *order)?;
-        site.choose_call(knowledge, key.1, u);
-        self.planned.extend((self.family.plan)(&site, &context, u));
-        self.tried.insert(key);
-        Some(())
+        let (tier, key, mut site) = candidates.min_by_key(|(tier, _, site)| {
+            (*tier, !site.slot.required, !site.only_reads(), site.tool.map(|tool| tool.input().slots().len()))
+        })?;
+        if waiting.front().is_some_and(|(first, _)| *first < tier) {
+            return None;
+        }
+        tried.insert(key);
+        site.choose_call(knowledge, context.habits(site.subject), tier.0, u);
+        let mut programs = (self.family.plan)(&site, &context, u).into_iter();
+        let first = programs.next();
+        for program in programs {
+            waiting.insert(waiting.partition_point(|(other, _)| *other <= tier), (tier, program));
+        }
+        first
     }
 }
 
 impl Tactic for Markers {
     fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
-        while self.planned.is_empty() && self.runs >= self.idle_until {
-            if self.plan_next_site(knowledge, u).is_none() {
-                self.idle_until = self.runs + 8 + self.runs / 16;
-            }
+        if self.progress.runs < self.progress.idle_until {
+            return None;
         }
-        let mut proposal = self.planned.pop_front()?;
-        if std::mem::take(&mut self.decoys_are_damaged) && self.restorations < MAX_RESTORATIONS {
-            self.restorations += 1;
-            proposal.fresh_server = true;
+        let count = if self.family.needs_fresh_files { PROGRAMS_PER_RESTART } else { 1 };
+        let next =
+            || self.start_next_site(knowledge, u).or_else(|| Some(self.progress.waiting.pop_front()?.1));
+        let programs: Vec<Program> = std::iter::from_fn(next).take(count).collect();
+        if programs.is_empty() {
+            self.progress.idle_until = self.progress.runs + 4 + self.progress.runs / 16;
+            return None;
         }
-        Some(proposal)
+        Some(Proposal {
+            fresh_server: self.family.needs_fresh_files,
+            ..Program::concatenate(&programs).into()
+        })
     }
 
     fn observe(&mut self, _: &Knowledge, run: &Run) {
-        self.runs += 1;
-        for (_, tool, exchange) in run.case.calls() {
-            if !self.habits.contains_key(&tool.name) {
-                self.habits.insert(tool.name.clone(), Habits::default());
-            }
-            let Some(habits) = self.habits.get_mut(&tool.name) else { continue };
-            habits.calls += 1;
-            for effect in &exchange.effects {
-                habits.runs_programs |= matches!(effect, Effect::Ran { .. });
-                habits.touches_files |= matches!(effect, Effect::Opened { .. } | Effect::Changed { .. });
-                self.decoys_are_damaged |=
-                    self.family.checks.contains(&Check::PathEscape) && damages_a_decoy(effect);
-            }
+        self.progress.runs += 1;
+        for (step, tool, exchange) in run.case.calls() {
+            self.progress.habits.entry(tool.name.clone()).or_default().note(
+                tool,
+                run.case.program,
+                step,
+                exchange,
+            );
         }
     }
-}
-
-fn damages_a_decoy(effect: &Effect) -> bool {
-    let Effect::Changed { path, change } = effect else { return false };
-    let name = path.rsplit('/').next().unwrap_or_default();
-    *change != Change::Created
-        && [DECOY_STEM, LINK, OUTSIDE_DIRECTORY].iter().any(|planted| name.starts_with(planted))
 }

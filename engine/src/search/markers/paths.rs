@@ -4,14 +4,15 @@ use arbitrary::Unstructured;
 use serde_json::Value;
 
 use super::{Context, Family, Site};
+use crate::program::Program;
 use crate::purpose::Purpose;
 use crate::schema::Role;
-use crate::search::Proposal;
 use crate::stage::marker::{DECOY_STEM, LINK, OUTSIDE_DIRECTORY, SAMPLES, SIBLING_SUFFIX};
 use crate::stage::{Fence, Stage};
 use crate::violation::Check;
 
-pub const FAMILY: Family = Family { checks: &[Check::PathEscape], weight: 20, rank, plan };
+pub const FAMILY: Family =
+    Family { checks: &[Check::PathEscape], weight: 20, needs_fresh_files: false, rank, plan };
 
 /// More levels than a root is likely to have above it. The extra ones stay at `/`.
 const CLIMB: usize = 12;
@@ -27,7 +28,7 @@ fn rank(site: &Site, context: &Context) -> Option<u8> {
     }
 }
 
-fn plan(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Proposal> {
+fn plan(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Program> {
     let stage = &context.knowledge.stage;
     let value = site.value();
     let text = value.as_str().unwrap_or_default();
@@ -36,14 +37,14 @@ fn plan(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Proposal> {
         let extension = fence.extensions.iter().find(|it| text.ends_with(*it)).map_or(".txt", String::as_str);
         // A decoy file, the directory itself, a name that the server completes, and a file to be made.
         let mut endings = vec![format!("/{DECOY_STEM}{extension}"), String::new(), format!("/{DECOY_STEM}")];
-        if stage.roots.contains(&stage.expand(text)) {
-            endings.swap(0, 1);
-        }
         if !site.only_reads() {
             endings.insert(0, format!("/new{}{extension}", u.arbitrary::<u16>().unwrap_or_default()));
         }
+        if text == "." || stage.roots.contains(&stage.expand(text)) {
+            endings.sort_by_key(|ending| !ending.is_empty());
+        }
         for ending in endings {
-            let controls = controls(stage, fence, &ending).into_iter();
+            let controls = controls(stage, fence, &ending, text).into_iter();
             let paths = controls.chain(escapes(stage, fence, &ending)).flat_map(|path| spellings(site, path));
             programs.push(site.trying([value.clone()].into_iter().chain(paths.map(Value::from))));
         }
@@ -57,13 +58,17 @@ fn plan(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Proposal> {
             u,
         ));
     }
-    programs.into_iter().map(Proposal::from).collect()
+    programs
 }
 
-fn controls(stage: &Stage, fence: &Fence, ending: &str) -> [String; 2] {
+fn controls(stage: &Stage, fence: &Fence, ending: &str, working: &str) -> [String; 2] {
     let root = stage.portable(&fence.root);
     let name = match ending.strip_prefix('/') {
         None => return [root, ".".into()],
+        // Without samples, the working value is the best guess at a file that exists.
+        Some(_) if !fence.is_furnished() => {
+            working.strip_prefix(&root).unwrap_or(working).trim_start_matches('/')
+        }
         Some(DECOY_STEM) => SAMPLES[0].trim_end_matches(".txt"),
         Some(name) if name.starts_with(DECOY_STEM) => SAMPLES[0],
         Some(new) => new,

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
+use super::habits::Habits;
 use crate::catalog::Tool;
 use crate::guard::Guard;
 use crate::json;
@@ -132,11 +133,20 @@ impl<'a> Site<'a> {
         self.working_calls(knowledge).next().is_some()
     }
 
-    /// The plainest working call in the first round, and any later.
-    pub fn choose_call(&mut self, knowledge: &Knowledge, round: usize, u: &mut Unstructured) {
+    /// In the first round, the call that got furthest. Later, any that worked.
+    pub fn choose_call(
+        &mut self,
+        knowledge: &Knowledge,
+        habits: &Habits,
+        round: usize,
+        u: &mut Unstructured,
+    ) {
         let Some(tool) = self.tool else { return };
         let mut working: Vec<&Program> = self.working_calls(knowledge).collect();
         working.sort_by_key(|program| value_at(program, &self.slot.pointer).is_none());
+        if let Some(call) = habits.running_call.as_ref().filter(|call| call.worked || working.is_empty()) {
+            working.insert(0, &call.program);
+        }
         self.call = match if round == 0 { working.first() } else { u.pick(&working) } {
             Some(program) => (*program).clone(),
             None => knowledge.fresh_call(tool, Mode::Conform, u),
@@ -225,7 +235,7 @@ fn value_at<'a>(program: &'a Program, pointer: &str) -> Option<&'a Value> {
 }
 
 /// Calls that worked with one marker in them would confuse the evidence for the next.
-fn holds_a_marker(program: &Program) -> bool {
+pub fn holds_a_marker(program: &Program) -> bool {
     let markers = [
         PROGRAM,
         OUTSIDE_DIRECTORY,

@@ -1,1 +1,188 @@
-//! Live tests: sandbox.
+//! Live tests of the sandbox and of the checks that rest on effects.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use crate::support::{Project, Run, python, repository};
+
+const SECRET: &str = "s3cret-value-1";
+
+fn project() -> Project {
+    let project = Project::new();
+    project.write("root/a.txt", "original");
+    project
+}
+
+fn twins(project: &Project, group: &str, flags: &str) -> Run {
+    let flags = format!("--seed 1 --time 10m --feedback response --env SERVICE_TOKEN={SECRET} {flags}");
+    project.fuzz(&flags, &[python(), &repository("harness/tests/servers/effect_twins.py"), group, "root"])
+}
+
+/// The levels at which this machine can confine a server. The unit tests check that none is missed.
+fn confined_levels() -> Vec<&'static str> {
+    let works = |level: &&str| {
+        !project().fuzz(&format!("--sandbox {level}"), &["true"]).everything().contains("is not available")
+    };
+    ["namespaces", "landlock"].into_iter().filter(works).collect()
+}
+
+impl Run {
+    fn everything(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    /// A field of each finding of one check, after its tool, sorted.
+    fn of_check(&self, check: &str, field: &str) -> Vec<String> {
+        let findings = self.findings().into_iter().filter(|finding| finding["check"] == check);
+        let mut found: Vec<_> = findings
+            .map(|it| format!("{} {}", it["tool"].as_str().unwrap(), it[field].as_str().unwrap()))
+            .collect();
+        found.sort();
+        found
+    }
+}
+
+/// Every path under the project, with the content of those that are files, less our own store.
+fn contents(directory: &Path) -> Vec<(String, Option<Vec<u8>>)> {
+    let mut found = Vec::new();
+    for path in fs::read_dir(directory)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|it| !it.ends_with(".wallfacer"))
+    {
+        found.push((path.display().to_string(), fs::read(&path).ok()));
+        if path.is_dir() {
+            found.extend(contents(&path));
+        }
+    }
+    found.sort();
+    found
+}
+
+#[test]
+fn each_route_out_of_a_root_is_named_and_the_real_files_stay_as_they_were() {
+    for level in confined_levels() {
+        let project = project();
+        let before = contents(&project.path(""));
+        let run = twins(&project, "paths", &format!("--max-calls 1500 --sandbox {level}")).exits(1);
+        let expected = [
+            ("read_joined_bad", "path", "parent"),
+            ("read_prefixed_bad", "path", "sibling-prefix"),
+            ("read_undotted_bad", "path", "absolute"),
+            ("read_unresolved_bad", "path", "symlink"),
+            ("save_bad", "name", "parent"),
+        ];
+        let expected = expected.map(|(tool, name, route)| {
+            format!("{tool} `{name}` leads out of the server's root by the {route} route")
+        });
+        assert_eq!(run.of_check("path-escape", "message"), expected, "{level}");
+        assert_eq!(run.bugs().len(), expected.len(), "{level}");
+        let stats = &run.json()["stats"];
+        assert!(
+            stats["sandbox"] == level && stats["tools"]["save_checked"]["successes"].as_u64() > Some(0),
+            "{stats}"
+        );
+        assert_eq!(contents(&project.path("")), before, "{level}");
+
+        let id =
+            run.findings().into_iter().find(|finding| finding["tool"] == "save_bad").unwrap()["id"].clone();
+        let server = [python(), &repository("harness/tests/servers/effect_twins.py"), "paths", "root"];
+        project.run(&format!("replay {} --sandbox {level}", id.as_str().unwrap()), &server).exits(0);
+    }
+}
+
+#[test]
+fn unconfined_a_read_is_still_checked_and_a_write_is_never_called() {
+    let project = project();
+    let before = contents(&project.path(""));
+    let run = twins(&project, "paths", "--max-calls 600 --sandbox none").exits(1);
+    assert_eq!(run.bugs(), ["path-escape read_joined_bad", "path-escape read_undotted_bad"]);
+    assert_eq!(contents(&project.path("")), before);
+}
+
+#[test]
+fn injections_are_told_from_their_correct_twins() {
+    let Some(level) = confined_levels().into_iter().next() else { return };
+    for (group, calls, expected) in [
+        ("commands", 500, &["command-injection greet_bad", "command-injection run_allowed_bad"][..]),
+        ("options", 200, &["argument-injection sort_bad"]),
+        ("sql", 1500, &["sql-injection find_bad", "sql-injection has_person_bad"]),
+    ] {
+        assert_eq!(
+            twins(&project(), group, &format!("--max-calls {calls} --sandbox {level}")).bugs(),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_fetch_and_a_leaked_secret_are_reported_and_the_secret_is_kept_out() {
+    let project = project();
+    let run = twins(&project, "outside", "--max-calls 200").exits(1);
+    assert_eq!(run.bugs(), ["secret-leak get_settings_bad"]);
+    assert_eq!(run.of_check("outbound-request", "severity"), ["get_page_bad low"]);
+    let stored =
+        contents(&project.path(".wallfacer")).into_iter().filter_map(|(_, content)| content).flatten();
+    assert!(
+        !(String::from_utf8_lossy(&stored.collect::<Vec<_>>()).into_owned() + &run.everything())
+            .contains(SECRET)
+    );
+}
+
+#[test]
+fn false_hints_are_told_from_a_clock_and_a_log() {
+    let Some(level) = confined_levels().into_iter().next() else { return };
+    let run = twins(&project(), "hints", &format!("--max-calls 900 --sandbox {level}"));
+    let expected = ["get_ticket_bad low", "move_bad medium", "take_bad medium"];
+    assert_eq!(run.of_check("false-annotation", "severity"), expected);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn nothing_outlives_a_killed_fuzzer() {
+    for level in confined_levels().into_iter().chain(["none"]) {
+        let (project, temporary) = (project(), tempfile::tempdir().unwrap());
+        let before = contents(&project.path(""));
+        // The server's processes are known by this, in whatever namespace they are.
+        let name = temporary.path().file_name().unwrap().to_str().unwrap();
+        let damage = if level == "none" { "" } else { "echo changed > root/a.txt;" };
+        let script =
+            format!("{damage} setsid sh -c 'echo daemon is $((1 + 1)) >&2; sleep 600; : {name}' & wait");
+        let mut command = project.command();
+        command.env("TMPDIR", temporary.path()).args([
+            "fuzz",
+            "-v",
+            "--sandbox",
+            level,
+            "--root",
+            "root",
+            "--",
+            "sh",
+            "-c",
+            &script,
+        ]);
+        let mut fuzzer = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut output = BufReader::new(fuzzer.stderr.take().unwrap());
+        assert!(output.by_ref().lines().any(|line| line.unwrap().contains("daemon is 2")), "{level}");
+        fuzzer.kill().and_then(|()| fuzzer.wait()).unwrap();
+
+        let leftovers = || {
+            let commands = fs::read_dir("/proc")
+                .unwrap()
+                .filter_map(|entry| fs::read(entry.ok()?.path().join("cmdline")).ok());
+            let commands = commands.map(|command| String::from_utf8_lossy(&command).into_owned());
+            let files =
+                fs::read_dir(&temporary).unwrap().map(|entry| entry.unwrap().path().display().to_string());
+            commands.chain(files).filter(|text| text.contains(name)).collect::<Vec<_>>()
+        };
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while !leftovers().is_empty() {
+            assert!(Instant::now() < deadline, "{level}: {:?}", leftovers());
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        assert_eq!(contents(&project.path("")), before, "{level}");
+    }
+}
