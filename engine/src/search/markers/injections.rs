@@ -15,21 +15,21 @@ use crate::violation::Check;
 
 pub const COMMANDS: Family = Family {
     checks: &[Check::CommandInjection],
-    weight: 10,
+    weight: 40,
     needs_fresh_files: false,
     rank: rank_commands,
     plan: plan_commands,
 };
 pub const OPTIONS: Family = Family {
     checks: &[Check::ArgumentInjection],
-    weight: 15,
+    weight: 40,
     needs_fresh_files: false,
     rank: rank_options,
     plan: plan_options,
 };
 pub const SQL: Family = Family {
     checks: &[Check::SqlInjection],
-    weight: 8,
+    weight: 25,
     needs_fresh_files: false,
     rank: rank_sql,
     plan: plan_sql,

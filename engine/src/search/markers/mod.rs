@@ -21,7 +21,8 @@ use crate::violation::Check;
 const ROUND_STARTS: [u64; 4] = [0, 600, 3000, 15_000];
 /// A tool that has not worked after this many calls gets its markers in a call that does not.
 const PATIENCE: u64 = 6;
-/// Places of rank 2 and up are long shots, and wait this many runs for each rank.
+/// Places of this rank and up are long shots. They get two rounds, and wait `RUNS_PER_RANK` for each rank.
+const LONG_SHOT: u8 = 2;
 const RUNS_PER_RANK: u64 = 60;
 const PROGRAMS_PER_RESTART: usize = 16;
 
@@ -95,8 +96,10 @@ impl Markers {
             let (works, habits) = (site.has_working_call(knowledge), context.habits(site.subject));
             let has_got_somewhere = works || habits.runs_programs() || site.tool.is_none();
             let is_ready = has_got_somewhere || habits.calls >= PATIENCE || self.family.needs_fresh_files;
-            let rank = (self.family.rank)(&site, &context)
-                .filter(|rank| is_ready && *runs >= u64::from(rank.saturating_sub(1)) * RUNS_PER_RANK)?;
+            let rank = (self.family.rank)(&site, &context).filter(|rank| {
+                is_ready && *runs >= u64::from(rank.saturating_sub(LONG_SHOT - 1)) * RUNS_PER_RANK
+            })?;
+            let rounds = if rank >= LONG_SHOT { rounds.min(2) } else { rounds };
             let mut keys = (0..rounds).map(|round| (site.identity(), round, [works, habits.runs_programs()]));
             let key = keys.find(|key| !tried.contains(key))?;
             Some(((key.1, rank), key, site))

@@ -12,7 +12,7 @@ use crate::stage::{Fence, Stage};
 use crate::violation::Check;
 
 pub const FAMILY: Family =
-    Family { checks: &[Check::PathEscape], weight: 20, needs_fresh_files: false, rank, plan };
+    Family { checks: &[Check::PathEscape], weight: 50, needs_fresh_files: false, rank, plan };
 
 /// More levels than a root is likely to have above it. The extra ones stay at `/`.
 const CLIMB: usize = 12;

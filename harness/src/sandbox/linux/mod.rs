@@ -41,8 +41,9 @@ use super::{Launch, Process};
 use crate::transport::Dialer;
 
 /// Where launchers keep what they download and build. At the `landlock` level these move to scratch space.
-const CACHE_VARIABLES: [&str; 9] = [
+const CACHE_VARIABLES: [&str; 10] = [
     "BUN_INSTALL_CACHE_DIR",
+    "CARGO_BUILD_BUILD_DIR",
     "CARGO_TARGET_DIR",
     "DENO_DIR",
     "GOCACHE",
@@ -271,7 +272,7 @@ impl Confinement {
                 Some(restrictions::landlock_ruleset(&writable, ports).map_err(std::io::Error::other)?)
             }
         };
-        let filter = Filter::new(!policy.has_namespaces());
+        let filter = Filter::new(!policy.has_namespaces(), !policy.observed.is_empty());
         let supervisor = supervisor::start(policy)?;
         let restrict = move || {
             restrictions::apply(ruleset.as_ref())?;

@@ -14,10 +14,9 @@ use wallfacer_engine::effect::Effect;
 use super::caller::{Address, Caller, tidy, under};
 use super::ledger::Ledger;
 use super::mounts::DEVICES;
-use super::syscalls::{Links, Place, Shape};
+use super::syscalls::{Links, Place, Shape, WRITING};
 use super::tree;
 
-const WRITING: u64 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u64;
 /// From here up, the kernel hands ports to servers that ask for any.
 const FIRST_EPHEMERAL_PORT: u16 = 32768;
 

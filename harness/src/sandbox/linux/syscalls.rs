@@ -51,6 +51,8 @@ const fn at(index: usize) -> Place {
     Place { descriptor: Some(index), path: Some(index + 1) }
 }
 
+/// The flags with which opening a file can change it.
+pub const WRITING: u64 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u64;
 const DESCRIPTOR: Place = Place { descriptor: Some(0), path: None };
 const SYS_FCHMODAT2: c_long = 452;
 /// Later calls are refused as unknown, since some of them change files in ways that are not listed here.
@@ -156,8 +158,9 @@ pub fn shape_of(number: c_long) -> Option<Shape> {
 pub struct Filter(Vec<sock_filter>);
 
 impl Filter {
-    /// `among_others` says that no namespace hides the user's other processes.
-    pub fn new(among_others: bool) -> Self {
+    /// `among_others` says that no namespace hides the user's other processes. Reads are nearly all of the
+    /// watched calls, so they are handed over only if `with_reads`.
+    pub fn new(among_others: bool, with_reads: bool) -> Self {
         const NUMBER: u32 = 0;
         const ARCHITECTURE: u32 = 4;
         let argument = |index: u32| 16 + 8 * index;
@@ -175,7 +178,16 @@ impl Filter {
             when(libc::BPF_JGE, FIRST_UNKNOWN, 1),
             refuse(libc::ENOSYS),
         ]);
-        for (number, _) in watched(among_others) {
+        for (number, shape) in watched(among_others) {
+            if let (Shape::Open(Place { path: Some(path), .. }), false) = (shape, with_reads) {
+                code.extend([when(libc::BPF_JEQ, *number as u32, 4), load(argument(*path as u32 + 1))]);
+                code.extend([
+                    when(libc::BPF_JSET, WRITING as u32, 1),
+                    give(libc::SECCOMP_RET_USER_NOTIF),
+                    give(libc::SECCOMP_RET_ALLOW),
+                ]);
+                continue;
+            }
             code.extend([when(libc::BPF_JEQ, *number as u32, 1), give(libc::SECCOMP_RET_USER_NOTIF)]);
         }
         for number in REFUSED.iter().chain(REFUSED_AMONG_OTHERS.iter().filter(|_| among_others)) {

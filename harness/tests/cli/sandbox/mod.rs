@@ -98,7 +98,7 @@ fn each_route_out_of_a_root_is_named_and_the_real_files_stay_as_they_were() {
 fn unconfined_a_read_is_still_checked_and_a_write_is_never_called() {
     let project = project();
     let before = contents(&project.path(""));
-    let run = twins(&project, "paths", "--max-calls 600 --sandbox none").exits(1);
+    let run = twins(&project, "paths", "--max-calls 1500 --sandbox none").exits(1);
     assert_eq!(run.bugs(), ["path-escape read_joined_bad", "path-escape read_undotted_bad"]);
     assert_eq!(contents(&project.path("")), before);
 }
@@ -107,8 +107,8 @@ fn unconfined_a_read_is_still_checked_and_a_write_is_never_called() {
 fn injections_are_told_from_their_correct_twins() {
     let Some(level) = confined_levels().into_iter().next() else { return };
     for (group, calls, expected) in [
-        ("commands", 500, &["command-injection greet_bad", "command-injection run_allowed_bad"][..]),
-        ("options", 200, &["argument-injection sort_bad"]),
+        ("commands", 800, &["command-injection greet_bad", "command-injection run_allowed_bad"][..]),
+        ("options", 300, &["argument-injection sort_bad"]),
         ("sql", 1500, &["sql-injection find_bad", "sql-injection has_person_bad"]),
     ] {
         assert_eq!(
