@@ -91,5 +91,6 @@ fn plan(site: &Site, context: &Context, _: &mut Unstructured) -> Vec<Program> {
         }
         program.push(step);
     }
-    vec![program]
+    // The calls that produced the old paths are no longer needed, and might use up the samples.
+    vec![program.excerpt(&[program.steps.len() - 2, program.steps.len() - 1])]
 }
