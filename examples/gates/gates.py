@@ -81,7 +81,7 @@ def check_parts(text):
     parts = text.split(":")
     if len(parts) != 3 or parts[0] != word(6, 5):
         return False
-    return re.fullmatch("[0-9]{1,9}", parts[2]) is not None and int(parts[2]) == SEED * 7
+    return int(parts[2]) == SEED * 7
 
 
 @gate("character-loop", text=TEXT)

@@ -4,7 +4,8 @@
 // crate, and `compile.sh` defines a symbol for each crate of the workspace. Without such symbols, as
 // in C, everything that was instrumented is the server's own.
 
-enum Owner { OWN, STANDARD_LIBRARY, DEPENDENCY };
+// `STANDARD_COMPARISON` is the part of the standard library whose job is to compare and to search.
+enum Owner { OWN, STANDARD_LIBRARY, STANDARD_COMPARISON, DEPENDENCY };
 enum { GRAIN = 4, MOST_CRATES = 256 };
 
 static const char OWN_CRATE[] = "wallfacer_own_";
@@ -31,10 +32,11 @@ static int enter(uint32_t site, const void *frame) {
 }
 
 // A name for a comparison that the server makes or has the standard library make, or else 0.
-static uint32_t on_behalf(uint32_t site) {
+static uint32_t on_behalf(uint32_t site, int is_of_texts) {
   enum Owner owner = owner_of(site);
   if (owner == OWN) return site;
-  return owner == STANDARD_LIBRARY && own_site ? site * 31 + own_site : 0;
+  int is_wanted = owner == STANDARD_COMPARISON || (owner == STANDARD_LIBRARY && is_of_texts);
+  return is_wanted && own_site ? site * 31 + own_site : 0;
 }
 
 static const char *past_disambiguator(const char *name) {
@@ -61,7 +63,12 @@ static enum Owner owner_named(const char *name, const char **crates, size_t coun
     if (is_crate(crate, length, crates[index])) return OWN;
   int is_standard = is_crate(crate, length, "core") || is_crate(crate, length, "alloc") ||
                     is_crate(crate, length, "std") || is_crate(crate, length, "hashbrown");
-  return is_standard ? STANDARD_LIBRARY : DEPENDENCY;
+  if (!is_standard) return DEPENDENCY;
+  static const char *const COMPARING[] = {"3cmp",  "7pattern",   "6memchr",  "11RangeBounds",
+                                          "s_with", "_boundary", "strip_"};
+  for (size_t index = 0; index < sizeof COMPARING / sizeof *COMPARING; index++)
+    if (__real_strstr(crate, COMPARING[index])) return STANDARD_COMPARISON;
+  return STANDARD_LIBRARY;
 }
 
 static void read_symbols(const Elf64_Sym *symbols, size_t length, const char *names, uint64_t base) {

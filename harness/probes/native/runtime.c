@@ -81,9 +81,9 @@ void __sanitizer_cov_trace_pc(void) {
 // Compared values
 
 // Also tells apart the callers of a shared function.
-static int may_report(uint32_t *place) {
+static int may_report(uint32_t *place, int is_of_texts) {
   static uint8_t round, reports[EDGES];
-  uint32_t site = *place = on_behalf(*place);
+  uint32_t site = *place = on_behalf(*place, is_of_texts);
   if (!site) return 0;
   if (round != map[ROUND]) {
     round = map[ROUND];
@@ -106,7 +106,7 @@ static int is_address(int64_t word) { return word >> 44 >= 5 && word >> 44 <= 7;
 
 static void report_words(uint32_t site, int64_t subject, const int64_t *others, size_t count) {
   char first[24], rest[MOST_OTHERS * 24] = "";
-  if (!may_report(&site)) return;
+  if (!may_report(&site, 0)) return;
   snprintf(first, sizeof first, "%" PRId64, subject);
   for (size_t index = 0, end = 0; index < count; index++)
     end += snprintf(rest + end, sizeof rest - end, "%s%" PRId64, index ? "," : "", others[index]);
@@ -115,7 +115,7 @@ static void report_words(uint32_t site, int64_t subject, const int64_t *others, 
 
 // Equal values teach nothing, and a loop over bytes must get to the one that differs.
 static void words(uint32_t site, int64_t subject, int64_t other) {
-  if (map[ROUND] && subject != other && !(is_address(subject) && is_address(other)))
+  if (map[ROUND] && subject != other && !is_address(subject) && !is_address(other))
     report_words(site, subject, &other, 1);
 }
 
@@ -135,7 +135,7 @@ void __sanitizer_cov_trace_switch(int64_t value, const int64_t *cases) {
 
 static void reals(uint32_t site, double a, double b) {
   char first[32], second[32];
-  if (!map[ROUND] || !isfinite(a) || !isfinite(b) || !may_report(&site)) return;
+  if (!map[ROUND] || !isfinite(a) || !isfinite(b) || !may_report(&site, 0)) return;
   snprintf(first, sizeof first, "%.17g", a);
   snprintf(second, sizeof second, "%.17g", b);
   report(site, "order", first, second);
@@ -159,7 +159,7 @@ static const char *quote(char *quoted, const char *text, size_t length) {
 
 static void texts(uint32_t site, const char *relation, const char *a, const char *b, size_t length) {
   char first[6 * LONGEST_OPERAND + 3], second[sizeof first];
-  if (!map[ROUND] || !may_report(&site)) return;
+  if (!map[ROUND] || !may_report(&site, 1)) return;
   report(site, relation, quote(first, a, length), quote(second, b, length));
 }
 

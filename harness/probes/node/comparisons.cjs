@@ -38,7 +38,7 @@ function release(site, operation, right) {
   if (notesOfSite[slot] < MOST_NOTES_OF_A_SITE && notes.length < MOST_NOTES) {
     const left = held[slot];
     // Equal values teach nothing, and a loop over characters must get to the one that differs.
-    if (left !== right || operation === "order") {
+    if (left !== right || operation !== "equal") {
       notesOfSite[slot]++;
       notes.push({ site, operation, left, right });
     }
@@ -85,6 +85,8 @@ function describe(operation, left, right) {
       return describe("key", right, left);
     case "literal in":
       return describe("field", right, left);
+    case "number":
+      return ["matches", right, typeof right === "string" && isNaN(+right) ? ["^[1-9]{2}$"] : []];
     case "key":
       return ["equal", right, members(left, true)];
     case "field": {

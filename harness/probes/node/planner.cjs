@@ -19,6 +19,8 @@ const METHODS = new Map(
   }).flatMap(([operation, names]) => names.split(" ").map((name) => [name, operation])),
 );
 
+const PARSERS = ["Number", "parseInt", "parseFloat", "BigInt"];
+
 /** @type {Record<string, string[]>} The children whose source V8 may quote in an error message. */
 const QUOTED = {
   CallExpression: ["callee"],
@@ -284,6 +286,10 @@ class Planner {
       const { type, name } = node.property;
       const isIndex = /^[ij]$|index$|idx$/i.test(name ?? "");
       if (/^(Identifier|Member|Call)/.test(type) && !isIndex) this.watch("key", node.object, node.property);
+    } else if (node.type === "CallExpression" && PARSERS.includes(node.callee.name)) {
+      const [text] = node.arguments;
+      const before = `__wf.release(${++this.lastSite},"number",`;
+      if (text && text.type !== "SpreadElement") this.wrap(text, before, ")");
     } else if (node.type === "CallExpression" && node.callee.computed === false) {
       const { object, property } = node.callee;
       const [first, second] = node.arguments;

@@ -239,6 +239,10 @@ class Rewriter(ast.NodeTransformer):
         has_plain_arguments = arguments and not any(
             isinstance(each, ast.Starred) for each in arguments
         )
+        if has_plain_arguments and isinstance(method, ast.Name) and method.id in ("int", "float"):
+            self.last_site += 1
+            held = _call("hold", self.last_site, arguments[0])
+            arguments[0] = _at(arguments[0], _call("release", self.last_site, "number", held))
         if not isinstance(method, ast.Attribute) or not has_plain_arguments:
             return node
         is_of_re = isinstance(method.value, ast.Name) and method.value.id in ("re", "regex")

@@ -125,6 +125,9 @@ def _describe(site: int, operation: str, left: Any, right: Any) -> None:
     elif operation == "key":
         if issubclass(type(left), dict):
             _compared(site, "equal", right, _members(left))
+    elif operation == "number":
+        if type(left) is str and not left.isdigit():
+            _compared(site, "matches", left, ["^[1-9]{2}$"])
     elif operation == "matches":
         if type(left) is re.Pattern:
             left = f"(?x){left.pattern}" if left.flags & re.VERBOSE else left.pattern

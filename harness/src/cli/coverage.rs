@@ -1,5 +1,7 @@
 //! `wallfacer coverage`: which packs have a rule for which tools. It calls no tool.
 
+mod code;
+
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -22,6 +24,8 @@ pub struct Args {
     /// Exit 2 if no pack has a rule for some tool
     #[arg(long)]
     strict: bool,
+    #[command(flatten)]
+    lines: code::Args,
     #[command(flatten)]
     target: TargetArgs,
 }
@@ -46,6 +50,9 @@ struct Matrix {
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let settings = args.target.settings(global)?;
+    if args.lines.code {
+        return code::run(&args.lines, settings, args.format == "json");
+    }
     let rulebook = Rulebook::new(&settings, &[]);
     let packs = Some(args.packs.names(&rulebook)).filter(|names| !names.is_empty());
     let packs = packs.unwrap_or_else(|| rulebook.pack_names());

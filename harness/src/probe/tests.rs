@@ -132,6 +132,7 @@ fn comparisons_of_every_kind_are_reported_while_recording() {
             ("choose abc", Relation::Equal, json!("abc"), json!("right")),
             ("look_up abc", Relation::Equal, json!("abc"), json!("key")),
             ("regex abc", Relation::Matches, json!("abc"), json!("^a+$")),
+            ("parse abc", Relation::Matches, json!("abc"), json!("^[1-9]{2}$")),
             ("field abc", Relation::Field, json!("debug"), json!("abc")),
         ] {
             probed.assert_compares(line, relation, subject, other);

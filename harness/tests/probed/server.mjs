@@ -29,6 +29,7 @@ sdk.serve({
   contains: (text) => text.includes("part"),
   member: (text) => new Set(["one", "two"]).has(text),
   regex: (text) => /^a+$/.test(text),
+  parse: (text) => Number(text),
   field: (text) => "debug" in { [text]: 1 },
   async rethrow(text) {
     try {

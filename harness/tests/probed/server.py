@@ -69,6 +69,7 @@ mcp.serve(
         "contains": lambda text: "part" in text,
         "member": lambda text: text in {"one", "two"},
         "regex": lambda text: re.search("^a+$", text),
+        "parse": lambda text: int(text),
         "field": lambda text: {text: 1}.get("debug"),
         **globals(),
     }

@@ -3,7 +3,7 @@
 //! Each place in the code has a queue. A place sinks with every try that reaches nothing new, and in the end is
 //! given up.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
@@ -42,7 +42,7 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    pub fn program(&self) -> Program {
+    fn program(&self) -> Program {
         let mut program = Program::clone(&self.base);
         let payload = program.steps[self.edit.step].payload_mut();
         if let Some(leaf) = payload.and_then(|payload| payload.pointer_mut(&self.edit.pointer)) {
@@ -64,13 +64,15 @@ pub struct Agenda {
     /// The contexts in which each value was queued for its place.
     goals: HashMap<u64, Vec<u64>>,
     misses: HashMap<u64, u8>,
+    /// Many places suggest the same program, which is worth one run.
+    proposed: HashSet<u64>,
     pushes: u64,
 }
 
 #[derive(Default)]
 struct Site {
-    /// The best last, each with the number of its push.
-    queue: Vec<(Attempt, u64)>,
+    /// The best last.
+    queue: Vec<Queued>,
     fruitless: u32,
     misses: u32,
     first_subject: u64,
@@ -78,16 +80,31 @@ struct Site {
     is_shared: bool,
 }
 
+struct Queued {
+    attempt: Attempt,
+    /// The same value was queued before, in another context.
+    is_repeat: bool,
+    number: u64,
+}
+
+impl Queued {
+    fn merit(&self) -> (Confidence, bool) {
+        (self.attempt.edit.confidence, !self.is_repeat)
+    }
+}
+
 impl Site {
     /// Lower goes first. Among equals the newest does, which follows a chain of conditions to its end.
     fn rank(&self) -> Option<(u32, std::cmp::Reverse<u64>)> {
-        let (attempt, push) = self.queue.last()?;
+        let Queued { attempt, number, .. } = self.queue.last()?;
         let doubt = match attempt.edit.confidence {
             Confidence::Sure => 0,
             Confidence::Likely => 2,
             Confidence::Guess => 4,
         };
-        Some((doubt + self.fruitless + 4 * u32::from(self.is_shared), std::cmp::Reverse(*push)))
+        // A try that moved the operand counts for little: a table's keys all look alike until the odd one.
+        let failures = self.fruitless / 4 + 2 * self.misses;
+        Some((doubt + failures + 4 * u32::from(self.is_shared), std::cmp::Reverse(*number)))
     }
 
     fn admits(&self, attempt: &Attempt) -> bool {
@@ -116,12 +133,14 @@ impl Agenda {
         }
         if self.goals.len() >= MAX_GOALS {
             self.goals.clear();
+            self.proposed.clear();
         }
         let contexts =
             self.goals.entry(fingerprint((subject, attempt.link(), attempt.edit.goal))).or_default();
         if contexts.len() < MAX_CONTEXTS && !contexts.contains(&context) {
+            let is_repeat = !contexts.is_empty();
             contexts.push(context);
-            self.enqueue(attempt);
+            self.enqueue(attempt, is_repeat);
         }
     }
 
@@ -131,11 +150,11 @@ impl Agenda {
                 || self.misses.get(&attempt.link()) < Some(&MAX_MISSES_OF_A_LINK))
     }
 
-    fn enqueue(&mut self, attempt: Attempt) {
+    fn enqueue(&mut self, attempt: Attempt, is_repeat: bool) {
         self.pushes += 1;
         let queue = &mut self.sites.entry(attempt.site).or_default().queue;
-        let place = queue.partition_point(|(queued, _)| queued.edit.confidence <= attempt.edit.confidence);
-        queue.insert(place, (attempt, self.pushes));
+        let new = Queued { attempt, is_repeat, number: self.pushes };
+        queue.insert(queue.partition_point(|queued| queued.merit() <= new.merit()), new);
         if queue.len() > MAX_QUEUED_AT_A_SITE {
             queue.remove(0);
         }
@@ -145,12 +164,14 @@ impl Agenda {
         self.sites.values().filter_map(Site::rank).any(|(rank, _)| rank < PROMISING_RANK)
     }
 
-    pub fn pop(&mut self) -> Option<Attempt> {
+    pub fn pop(&mut self) -> Option<(Attempt, Program)> {
         loop {
             let waiting = self.sites.values_mut().filter(|site| !site.queue.is_empty());
-            let (attempt, _) = waiting.min_by_key(|site| site.rank())?.queue.pop()?;
-            if self.is_wanted(&attempt) {
-                return Some(attempt);
+            let Queued { attempt, .. } = waiting.min_by_key(|site| site.rank())?.queue.pop()?;
+            if let Some(program) = self.is_wanted(&attempt).then(|| attempt.program())
+                && self.proposed.insert(fingerprint(serde_json::json!(program)))
+            {
+                return Some((attempt, program));
             }
         }
     }
@@ -173,7 +194,7 @@ impl Agenda {
 
         let now = here.find_map(|comparison| comparison.counterpart_of(wanted));
         if let Some(edit) = now.and_then(|now| numbers::extrapolated(&attempt.edit, now)) {
-            self.enqueue(Attempt { edit, ..attempt });
+            self.enqueue(Attempt { edit, ..attempt }, false);
         }
     }
 }

@@ -126,6 +126,9 @@ pub fn suggested_by(comparison: &Comparison, leaves: &[Leaf], step: usize, stage
             _ => trace(Relation::Equal, other, subject, Confidence::Sure),
         }
     }
+    if edits.iter().any(|edit| edit.confidence == Confidence::Sure) {
+        edits.retain(|edit| edit.confidence > Confidence::Guess);
+    }
     edits
 }
 

@@ -33,7 +33,7 @@ const PATIENCE: u32 = 24;
 const TAKEN: [&str; 3] = ["already", "duplicate", "taken"];
 
 pub fn tactics() -> Vec<Entry> {
-    vec![Entry { tactic: Box::<Compared>::default(), focus: Focus::All, weight: 40, checks: &[] }]
+    vec![Entry { tactic: Box::<Compared>::default(), focus: Focus::All, weight: 100, checks: &[] }]
 }
 
 #[derive(Default)]
@@ -64,8 +64,8 @@ impl Tactic for Compared {
             self.recordings += 1;
             (program, Turn::Recording)
         } else {
-            let attempt = self.agenda.pop()?;
-            (attempt.program(), Turn::Trying(attempt.into()))
+            let (attempt, program) = self.agenda.pop()?;
+            (program, Turn::Trying(attempt.into()))
         };
         self.last = Some(turn);
         Some(Proposal { program, record_comparisons: true, fresh_server: false })

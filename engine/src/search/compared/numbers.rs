@@ -130,7 +130,10 @@ fn resized(text: &str, length: usize) -> Option<Value> {
 fn resized_list(items: &[Value], length: usize) -> Option<Value> {
     let item = items.first().cloned().unwrap_or_else(|| filler("", 3).into());
     if length <= MAX_ITEMS {
-        return Some(items.iter().chain(std::iter::repeat(&item)).take(length).cloned().collect());
+        // Numbers that differ can be told apart in the next comparison.
+        let added = (1..)
+            .map(|offset| item.as_i64().map_or(item.clone(), |number| number.wrapping_add(offset).into()));
+        return Some(items.iter().cloned().chain(added).take(length).collect());
     }
     (length <= MAX_REPEATS).then(|| Directive::Repeat { of: vec![item].into(), times: length }.into())
 }
@@ -141,8 +144,8 @@ fn with_parts(text: &str, count: usize, wanted: usize) -> Option<Value> {
         return None;
     }
     let separator = SEPARATORS.chars().find(|separator| text.split(*separator).count() == count)?;
-    let fresh = filler(text, wanted);
-    let parts = text.split(separator).map(str::to_owned).chain(fresh.chars().map(String::from));
+    // Numbers, in case a part is parsed, and large enough to be traced with confidence.
+    let parts = text.split(separator).map(str::to_owned).chain((741..).map(|number: u32| number.to_string()));
     Some(parts.take(wanted).collect::<Vec<_>>().join(&separator.to_string()).into())
 }
 

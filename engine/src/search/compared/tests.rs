@@ -107,6 +107,16 @@ fn a_loop_over_characters_is_followed_to_its_end() {
 }
 
 #[test]
+fn every_key_of_a_table_is_tried() {
+    let keys: Vec<Value> = (0..40).map(|number| format!("key{number}").into()).collect();
+    opens_within(42, json!({"a": "text"}), |server, arguments| {
+        let subject = arguments["a"].clone();
+        server.comparisons.push(Comparison { site: 1, relation: Equal, subject, others: keys.clone() });
+        arguments["a"] == "key39"
+    });
+}
+
+#[test]
 fn a_linear_function_of_an_argument_is_solved() {
     opens_within(6, json!({"n": 1, "other": 5}), |server, arguments| {
         server.equal(1, arguments["n"].as_i64().unwrap() * 7 + 3, 864_195)

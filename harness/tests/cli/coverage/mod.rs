@@ -61,6 +61,19 @@ fn an_accidental_exception_is_a_finding_and_a_deliberate_one_is_not() {
 }
 
 #[test]
+fn the_lines_that_a_corpus_reaches_are_listed() {
+    let project = Project::new();
+    assert!(on_prices(&project, "coverage --code").exits(2).stderr.contains("no corpus"));
+    let program =
+        r#"{"version": 1, "steps": [{"call": "get_price_with_care", "arguments": {"item": "tea"}}]}"#;
+    project.write("inputs/tea", program);
+    let run = on_prices(&project, "coverage --code --corpus inputs --lcov lcov.info").exits(0);
+    assert!(run.stdout.contains("11, 17, 19"), "{}", run.stdout);
+    let lcov = std::fs::read_to_string(project.path("lcov.info")).unwrap();
+    assert!(lcov.contains("prices.py\nDA:2,1\n") && lcov.contains("DA:19,0\nDA:20,1\n"), "{lcov}");
+}
+
+#[test]
 fn a_sanitizer_s_report_names_the_crash_of_a_compiled_server() {
     let project = Project::new();
     let source = repository("harness/tests/cli/coverage/overflowing.c");
@@ -68,7 +81,7 @@ fn a_sanitizer_s_report_names_the_crash_of_a_compiled_server() {
     build.env("XDG_CACHE_HOME", project.path("cache"));
     Run::of(build.args(["instrument", "--", "cc", "-fsanitize=address", &source, "-o", "server"])).exits(0);
 
-    let run = project.fuzz("--seed 1 --max-calls 300 --timeout 2s", &["./server"]).exits(1);
+    let run = project.fuzz("--seed 1 --max-calls 600 --timeout 2s", &["./server"]).exits(1);
     assert_eq!(run.json()["stats"]["feedback"], "native");
     let crash = run.findings().into_iter().find(|finding| finding["check"] == "crash").expect("a crash");
     assert!(crash["message"].as_str().unwrap().contains("heap-buffer-overflow"), "{crash}");

@@ -24,7 +24,7 @@ int main(void) {
       reply = "\"result\":{\"tools\":[{\"name\":\"get_label\",\"inputSchema\":{\"type\":\"object\","
               "\"properties\":{\"text\":{\"type\":\"string\"}},\"required\":[\"text\"]}}]}";
     } else if (text) {
-      copy_label(text + 8);
+      copy_label(strsep(&(char *){text + 8}, "\""));
       reply = "\"result\":{\"content\":[]}";
     }
     printf("{\"jsonrpc\":\"2.0\",%.*s,%s}\n", (int)strcspn(id, ",}\n"), id, reply);
