@@ -114,11 +114,14 @@ pub fn suggested_by(comparison: &Comparison, leaves: &[Leaf], step: usize, stage
         trace(*relation, &others.as_slice().into(), subject, Confidence::Guess);
         return edits;
     }
-    // Guesses are made from one side only, or there would be one for every member of every table.
+    // With guesses, there would be one for every member of every table.
     let least = if others.len() > 4 { Confidence::Likely } else { Confidence::Guess };
+    // A key that happens to be part of the argument being looked up did not come from it.
+    let is_look_up = others.len() > 1 && leaves.iter().any(|leaf| leaf.sent == subject);
     for other in others.iter().rev() {
         trace(*relation, subject, other, least);
         match relation {
+            _ if is_look_up => {}
             Relation::Equal | Relation::Order | Relation::Machine => {
                 trace(*relation, other, subject, Confidence::Likely);
             }
