@@ -80,7 +80,7 @@ impl Tactic for Stores {
 
     fn observe(&mut self, _: &Knowledge, run: &Run) {
         let Some(pair) = self.surveyed.take().filter(|_| run.own) else { return };
-        let [.., write, read, rewrite, reread] = &run.case.trace.exchanges[..] else { return };
+        let [.., write, read, rewrite, reread, last_read] = &run.case.trace.exchanges[..] else { return };
         let shows = |mark: &String| {
             !json::mentions(&read.sent, mark) && read.reply().is_some_and(|reply| json::mentions(reply, mark))
         };
@@ -88,7 +88,10 @@ impl Tactic for Stores {
             self.found.push((pair.clone(), Link::Text));
         }
         let all_worked = [write, read, rewrite, reread].into_iter().all(Exchange::worked);
-        let has_moved = numbers(read).iter().zip(numbers(reread)).any(|(before, after)| *before != after);
+        // A number that moves between two reads, with no write, is not counting the writes.
+        let mut readings = numbers(read).into_iter().zip(numbers(reread)).zip(numbers(last_read));
+        let has_moved = readings
+            .any(|((before, after), later)| before != after && (after == later || pair.reads_itself()));
         if all_worked && has_moved && pair.is_first_survey {
             self.found.push((pair, Link::Count(rewrite.elapsed + reread.elapsed)));
         }
@@ -179,7 +182,7 @@ impl Pair {
         let mut script = self.recipe.begin(knowledge, u)?;
         let write = script.program.push(script.call(0));
         let read = if self.reads_itself() { script.call(0) } else { script.about(write, &self.reading)? };
-        script.program.steps.extend([read.clone(), script.call(0), read]);
+        script.program.steps.extend([read.clone(), script.call(0), read.clone(), read]);
         Some(script.program)
     }
 

@@ -75,7 +75,8 @@ impl Drop for Running {
 fn lost_updates_are_found_and_a_lock_ends_them() {
     let run = over_stdio(&Project::new(), TORTURE, STORES, "counter list").exits(1);
     assert_eq!(run.bugs(), ["lost-update add_item", "lost-update counter_inc"]);
-    over_stdio(&Project::new(), TORTURE, STORES, "counter list locked").exits(0);
+    let locked = over_stdio(&Project::new(), TORTURE, STORES, "counter list ticket locked").exits(0);
+    assert!(!locked.stdout.contains("suspected"), "{}", locked.stdout);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import itertools
 import threading
 import time
 
@@ -38,6 +39,14 @@ if "counter" in traits:
     @server.tool(annotations=READS)
     def counter_get(_):
         return {"counter": shared.get("count", 0)}
+
+
+if "ticket" in traits:
+    tickets = itertools.count()
+
+    @server.tool()
+    def ticket(_):
+        return next(tickets)
 
 
 if "list" in traits:
