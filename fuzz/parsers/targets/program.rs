@@ -1,0 +1,30 @@
+//! A corpus file decodes, mutates and renders, whatever it holds.
+
+#![no_main]
+
+use serde_json::json;
+use wallfacer_engine::catalog::Catalog;
+use wallfacer_engine::program::Program;
+use wallfacer_engine::program::template::{Scope, render};
+use wallfacer_engine::search::{Focus, Knowledge, Parents, Search};
+use wallfacer_engine::stage::Stage;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let schema = json!({"properties": {"url": {"type": "string"}, "items": {"type": "array"}}});
+    let catalog = Catalog::of_tools([json!({"name": "add", "inputSchema": schema})]);
+    let (knowledge, _) = Knowledge::new(catalog, Stage::default(), |_| true, &[]);
+    let mut search = Search::new(knowledge, Focus::Tools, 1.0);
+    let program = search.decode(bytes);
+    let scope = Scope { stage: &Stage::default(), earlier: &[] };
+    for payload in program.steps.iter().filter_map(|step| scope.resolve(step.payload()?).ok()) {
+        render(&payload, &mut Vec::new());
+    }
+    assert_eq!(Program::parse(&program.encode()).map(|again| again.steps.len()), Ok(program.steps.len()));
+    for seed in 0..6 {
+        let proposal =
+            search.propose(&mut Parents { first: bytes, second: Some(bytes), mutate_bytes: None }, seed);
+        proposal.iter().for_each(|proposal| {
+            search.observe(&proposal.program, &Default::default(), false, Default::default())
+        });
+    }
+});

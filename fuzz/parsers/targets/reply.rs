@@ -1,0 +1,36 @@
+//! A line from the server: its framing, and then every oracle on what it held.
+
+#![no_main]
+
+use serde_json::json;
+use wallfacer_engine::catalog::Catalog;
+use wallfacer_engine::frame::Frame;
+use wallfacer_engine::oracle::{Case, built_in};
+use wallfacer_engine::program::{Program, Step};
+use wallfacer_engine::redact::Redactor;
+use wallfacer_engine::revision::Revision;
+use wallfacer_engine::stage::Stage;
+use wallfacer_engine::trace::{Exchange, Exit, Outcome, Trace};
+
+libfuzzer_sys::fuzz_target!(|line: &[u8]| {
+    let frame = Frame::parse(line);
+    let message = frame.messages.first().cloned().unwrap_or_default();
+    let exchange = Exchange {
+        revision: Some(Revision::ALL[line.len() % Revision::ALL.len()]),
+        outcome: Outcome::Result(message["result"].clone()),
+        noise: frame.noise.into_iter().collect(),
+        messages: frame.messages,
+        envelope: message,
+        ..Exchange::default()
+    };
+    let stderr_tail = String::from_utf8_lossy(line).into_owned();
+    let exit = Some(Exit { step: 0, status: "exit status 1".into(), stderr_tail });
+    let trace = Trace { exchanges: vec![exchange; 2], exit };
+    let program = Program::new(vec![Step::call("get", json!({})), Step::request("tools/list", json!({}))]);
+    let catalog = Catalog::of_tools([json!({"name": "get", "outputSchema": {"required": ["a"]}})]);
+    for violation in
+        built_in(&Case { catalog: &catalog, stage: &Stage::default(), program: &program, trace: &trace })
+    {
+        Redactor::default().text(&violation.details);
+    }
+});
