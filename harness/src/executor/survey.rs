@@ -106,7 +106,10 @@ impl Executor {
         let (is_tools, declared) = (capability == "tools", self.catalog.declares(capability));
         let (mut entries, mut cursors, mut params) = (Vec::new(), HashSet::new(), Value::Null);
         // Tools are the point of the run, so we ask for them even where the server forgot to declare them.
-        while declared || is_tools {
+        if !declared && !is_tools {
+            return Ok(entries);
+        }
+        loop {
             let program = Program::from(Step::request(method, params));
             let trace = self.run(
                 &program,

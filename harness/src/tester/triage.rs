@@ -141,7 +141,7 @@ impl Tester {
             (violation.check == Check::Hang, matches!(violation.proof, Proof::SameEvidence(_)));
         let runs = if must_agree || (depends_on_timing(program) && !is_hang) { 2 } else { 1 };
         let patience = match violation.severity {
-            _ if !is_hang => Patience::Full,
+            _ if !is_hang => Patience::Learned,
             // Later requests were answered, so this one was dropped and is not just slow.
             Severity::Low => Patience::LearnedTwice,
             _ => Patience::Doubled,
