@@ -34,6 +34,9 @@ pub struct Args {
     /// Calls for each invariant that states no `cases`
     #[arg(long, value_name = "N", default_value_t = 100)]
     cases: usize,
+    /// Stop after this many requests. The rules that are left are listed as skipped
+    #[arg(long, value_name = "N")]
+    max_calls: Option<u64>,
     #[command(flatten)]
     selection: Selection,
     /// Also hold the calls in the corpus of `fuzz` to the rules
@@ -68,14 +71,19 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     ensure!(!rules.is_empty(), "nothing was tested: there is no rule");
     let corpus = args.corpus_feedback.then(|| args.corpus_dir.unwrap_or_else(|| settings.fuzz_corpus_dir()));
 
-    let output = Output::new(&args.output, &args.target, global, &settings, Limits::default());
+    let limits = Limits { time: None, calls: args.max_calls };
+    let output = Output::new(&args.output, &args.target, global, &settings, limits);
     let output = output.test(settings, |tester| {
+        tester.limit(limits);
         tester.only = Some(rules.iter().flat_map(|rule| rule.checks.clone()).chain(ALWAYS).collect());
         let selected = args.selection.matcher(tester)?;
         tester.executor.leave_out(|tool| !selected(tool));
         let knowledge = tester.knowledge(selected);
         let applied = Runner::new(tester, knowledge.clone(), args.cases).run(&rules)?;
         corpus.map(|corpus| judge_corpus(tester, knowledge, &corpus, &rules)).transpose()?;
+        if tester.is_done() {
+            tester.warn("the run was cut short, so not every case was tried");
+        }
         ensure!(applied > 0, "nothing was tested: every rule was skipped");
         Ok(())
     });

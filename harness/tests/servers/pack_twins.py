@@ -17,7 +17,6 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from mcp_http import Handler, Listener
 from mcp_stdlib import Json, Raw, Server, ToolError, object_schema
 
 BUGGY = sys.argv[1] == "buggy"
@@ -330,6 +329,9 @@ def letters() -> None:
 
 @group
 def door() -> None:
+    # Imported here, because it takes longer than all the rest of a start.
+    from mcp_http import Handler, Listener
+
     class Porter(Handler):
         def answer(self) -> None:
             visitor["is_known"] = BUGGY or "Authorization" in self.headers

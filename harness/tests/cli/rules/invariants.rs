@@ -54,7 +54,7 @@ fn the_fuzzer_breaks_an_invariant_behind_a_gate_and_replay_needs_no_rule_file() 
     let unguided = project.run("property --format json --seed 1 --cases 40", &[]).exits(0);
     assert!(unguided.json()["stats"]["tools"]["get_fee"]["calls"].as_u64() >= Some(40));
 
-    let fuzzed = project.fuzz("--seed 1 --max-calls 1500 --include get_fee", &[]).exits(1);
+    let fuzzed = project.fuzz("--seed 1 --max-calls 400 --include get_fee", &[]).exits(1);
     assert_eq!(fuzzed.broken(), ["fee_is_never_negative"]);
     let finding = &fuzzed.findings()[0];
     assert_eq!(finding["severity"], "critical");

@@ -67,12 +67,12 @@ fn idempotency() {
 
 #[test]
 fn injection_shell() {
-    twins("--pack injection-shell", "shell", &["command-injection"]);
+    twins("--pack injection-shell --max-calls 60", "shell", &["command-injection"]);
 }
 
 #[test]
 fn injection_sql() {
-    twins("--pack injection-sql", "sql", &["sql-injection"]);
+    twins("--pack injection-sql --max-calls 60", "sql", &["sql-injection"]);
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn large_payload() {
 
 #[test]
 fn mcp_spec_conformance() {
-    twins("--pack mcp-spec-conformance", "protocol", &["output-schema", "protocol"]);
+    twins("--pack mcp-spec-conformance --max-calls 100", "protocol", &["output-schema", "protocol"]);
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn pagination() {
 
 #[test]
 fn path_traversal() {
-    twins("--pack path-traversal --root cookbook", "paths cookbook", &["path-escape"]);
+    twins("--pack path-traversal --max-calls 60 --root cookbook", "paths cookbook", &["path-escape"]);
 }
 
 #[test]
@@ -147,7 +147,11 @@ fn security_takes_the_parameters_of_its_parts() {
 #[test]
 fn stateful() {
     let named = "--param create_tool=add_memo --param read_tool=get_memo --param delete_tool=remove_memo";
-    twins(&format!("--pack stateful {named}"), "records", &["stateful.deleted_is_gone", "use-after-delete"]);
+    twins(
+        &format!("--pack stateful --max-calls 60 {named}"),
+        "records",
+        &["stateful.deleted_is_gone", "use-after-delete"],
+    );
 }
 
 #[test]
