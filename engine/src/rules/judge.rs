@@ -123,7 +123,7 @@ impl Instance {
                 && step.generate.iter().all(in_range))
     }
 
-    fn violation(&self, case: &Case, start: usize, stop: Stop) -> Violation {
+    fn violation(&self, case: &Case, start: usize, stop: Stop, is_placed: bool) -> Violation {
         let rule = &self.rule;
         let check = match rule.form {
             Form::Sequence => Check::Sequence,
@@ -146,8 +146,7 @@ impl Instance {
             exchange.was_sent().then(|| format!("input: {}", show(&exchange.sent))),
             exchange.reply().map(|reply| format!("response: {}", show(reply))),
         ];
-        let steps_after =
-            (!rule.is_reducible()).then(|| case.program.steps.len().saturating_sub(start + self.length()));
+        let steps_after = is_placed.then(|| case.program.steps.len().saturating_sub(start + self.length()));
         let message = format!("{}: {headline}", rule.name);
         Violation {
             severity: rule.severity.unwrap_or(check.default_severity()),
@@ -190,8 +189,10 @@ impl Instance {
 
 impl Judge {
     fn judge_from(&self, case: &Case, start: usize) -> Option<Violation> {
+        // A stored rule has lost its arguments, so it cannot say for itself that it is not reducible.
+        let is_placed = self.steps_after.is_some() || !self.instance.rule.is_reducible();
         match self.instance.verdict_from(case, start) {
-            Verdict::Broken(stop) => Some(self.instance.violation(case, start, stop)),
+            Verdict::Broken(stop) => Some(self.instance.violation(case, start, stop, is_placed)),
             Verdict::Held | Verdict::Unmet(_) => None,
         }
     }

@@ -86,6 +86,11 @@ fn run(text: &str, catalog: &Catalog, answer: Answer) -> Vec<Violation> {
             let violation = instance.oracle().judge(&scene.case()).pop()?;
             let replayed = oracle_for(violation.rule.as_ref().unwrap()).unwrap().judge(&scene.case());
             assert_eq!(replayed.iter().map(Violation::id).collect::<Vec<_>>(), [violation.id()]);
+            assert_eq!(replayed[0].reducible, violation.reducible);
+            assert_eq!(
+                replayed[0].rule.as_ref().unwrap().definition["steps_after"],
+                violation.rule.as_ref().unwrap().definition["steps_after"]
+            );
             Some(violation)
         })
     };

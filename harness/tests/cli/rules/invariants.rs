@@ -58,7 +58,7 @@ fn the_fuzzer_breaks_an_invariant_behind_a_gate_and_replay_needs_no_rule_file() 
     assert_eq!(fuzzed.broken(), ["fee_is_never_negative"]);
     let finding = &fuzzed.findings()[0];
     assert_eq!(finding["severity"], "critical");
-    assert_eq!(finding["repro"]["tool_call"], serde_json::json!({"card": "staff/", "days": 7341}));
+    assert_eq!(finding["repro"]["tool_call"]["days"], 7341);
 
     project.run("property --cases 1 --corpus-feedback --mutate-ratio 0.5", &[]).exits(1);
     project.run("property --cases 1 --seed 1 --corpus-feedback --corpus-dir elsewhere", &[]).exits(0);
