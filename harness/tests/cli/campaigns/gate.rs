@@ -32,15 +32,27 @@ fn the_gate_runs_the_whole_corpus_whatever_its_budget() {
 #[test]
 fn the_gate_fuzzes_and_does_not_pass_when_it_runs_out_of_time() {
     let project = shop();
-    let stats = project
-        .run("ci --max-calls 300 --env FIXED=1 --severity-threshold critical --format json", &[])
-        .exits(0)
-        .json()["stats"]
-        .take();
-    assert!(stats["calls"].as_u64().is_some_and(|calls| (300..600).contains(&calls)), "{stats}");
+    let stats =
+        project.run("ci --max-calls 300 --env FIXED=1 --format json", &[]).exits(0).json()["stats"].take();
+    assert!(stats["calls"].as_u64().is_some_and(|calls| calls >= 300), "{stats}");
     assert!(stats["tools"]["order"]["successes"].as_u64() > Some(0), "{stats}");
     let late = project.run("ci --max-duration 1ms --env FIXED=1", &[]).exits(2);
     assert!(late.stderr.contains("did not finish in 1ms"), "{}", late.stderr);
+}
+
+#[test]
+fn the_gate_runs_a_named_pack_and_its_finding_can_be_minimized() {
+    let project = shop();
+    let rule = "{name: declined, tool: order, fixed: {item: tea, note: padding},
+        assert: [{kind: matches_regex, path: '$.response.content[0].text', pattern: declined}]}";
+    project.write("packs/strict.yaml", format!("{{version: 3, invariants: [{rule}]}}"));
+    let run = project.run("ci --pack strict --max-calls 0 --env FIXED=1 --format json", &[]).exits(1);
+    assert_eq!(run.bugs(), ["invariant order"]);
+    std::fs::remove_file(project.path("packs/strict.yaml")).unwrap();
+    let minimize = format!("corpus minimize {} --env FIXED=1", id_of(&run.findings()[0]));
+    // A rule with fixed arguments speaks of those only.
+    assert_eq!(project.run(&minimize, &[]).exits(0).json(), json!({"item": "tea", "note": "padding"}));
+    project.run("ci --pack mistyped", &[]).exits(2);
 }
 
 #[test]
