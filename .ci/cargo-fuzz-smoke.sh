@@ -57,6 +57,14 @@ for ((number = 0; number < 2 * before; number++)); do order "tea $number" >"$wor
 FIXED=1 expect passes 'MERGE-OUTER: [1-9]' fuzz cmin tools "$work/corpus"
 expect passes '' test "$(find "$work/corpus" -type f | wc -l)" -le $((3 * before / 2))
 
+# Our own coverage stays out of it: on a server whose reply never changes, the corpus stops growing.
+printf '[target]\ncommand = "python3"\nargs = ["%s", "constant"]\nenv = { PYTHONPATH = "%s" }\n' \
+  "$repository/harness/tests/cli/fuzzing/servers.py" "$PWD" >constant.toml
+mkdir "$work/constant"
+WALLFACER_CONFIG=$PWD/constant.toml expect passes 'Done 1000 runs' \
+  fuzz run tools "$work/constant" -- -seed=1 -runs=1000 "$artifacts"
+(($(find "$work/constant" -type f | wc -l) <= 5))
+
 # A bug is a crash, and tmin keeps to it although dropping a space gives the other one.
 order "a very loud thing to go bo om" >"$work/noise"
 expect fails 'wallfacer: stdout-noise in order' fuzz run tools "$work/noise"

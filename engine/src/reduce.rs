@@ -32,6 +32,8 @@ struct Reducer<'a> {
 impl Reducer<'_> {
     fn run(&mut self, culprit: usize) -> Option<()> {
         self.isolate(culprit)?;
+        let in_one_session = self.best.steps.iter().map(|step| step.clone().in_session(0));
+        self.accept(Program::new(in_one_session.collect()))?;
         self.drop_steps()?;
         for index in (0..self.best.steps.len()).rev() {
             self.simplify_settings(index)?;

@@ -112,11 +112,11 @@ mod tests {
     #[test]
     fn the_most_specific_placeholder_is_stored() {
         let mut stage = Stage::default();
-        stage.define("cwd", "/work");
-        stage.define("root0", "/work/notes");
-        let stored = stage.portable("/work/notes/a /work/b");
+        stage.define("cwd", "/srv");
+        stage.define("root0", "/srv/notes");
+        let stored = stage.portable("/srv/notes/a /srv/b");
         assert_eq!(stored, "{{wf.root0}}/a {{wf.cwd}}/b");
-        assert_eq!(stage.expand(&stored), "/work/notes/a /work/b");
+        assert_eq!(stage.expand(&stored), "/srv/notes/a /srv/b");
     }
 
     #[test]

@@ -68,11 +68,13 @@ fn judge_step(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> Op
     Some(violation.with_details(format!("{waited}, while other requests were answered")))
 }
 
-/// A delay, or a command or query that runs for as long as it likes.
+/// A delay, a great deal of work, or a command or query that runs for as long as it likes.
 fn asked_for_a_wait(case: &Case, step: &Step, exchange: &Exchange) -> bool {
     let Some(schema) = step.tool().and_then(|name| case.catalog.tool(name)).map(Tool::input) else {
         return OPEN_ENDED_METHODS.contains(&step.subject());
     };
+    let takes_time = schema.slots().iter().any(|slot| slot.role == Role::Delay);
+    let large = if takes_time { 100.0 } else { 1e6 };
     let mut asked = false;
     json::visit(&exchange.sent, &mut |pointer, value| {
         asked |= match schema.slot_at(pointer).map(|slot| slot.role) {
@@ -80,7 +82,8 @@ fn asked_for_a_wait(case: &Case, step: &Step, exchange: &Exchange) -> bool {
                 json::as_text(value).trim().parse::<f64>().map_or(!value.is_null(), |delay| delay != 0.0)
             }
             Some(Role::Command | Role::Sql) => value.is_string(),
-            _ => false,
+            // A server that keeps serving while it counts to a huge number is doing what it was told.
+            _ => exchange.still_serving == Some(true) && value.as_f64() >= Some(large),
         };
     });
     // The default of a delay that was left out asks for a wait as well.
@@ -164,6 +167,8 @@ mod tests {
     #[test]
     fn a_delay_that_was_asked_for_is_no_hang() {
         assert_eq!(silent("nap", json!({"delay_seconds": 3600}), false), []);
+        assert_eq!(silent("nap", json!({"delay_seconds": 0, "steps": 1e308}), true), []);
+        assert_eq!(silent("add", json!({"a": 1e308}), false), [Severity::High]);
     }
 
     #[test]

@@ -42,8 +42,9 @@ fn opening_word<'a>(line: &'a str, sent: &Value, subject: &str) -> Option<&'a st
         is_echo |= !input.is_empty() && line.strip_prefix(input).is_some_and(|rest| !rest.contains(input));
     });
     let mut words = line.split(|character: char| !character.is_alphanumeric() && character != '_');
-    let word =
-        words.find(|word| word.len() > 1 && !word.contains(|character: char| character.is_ascii_digit()))?;
+    let is_fixed =
+        |word: &&str| word.len() > 1 && !word.contains(|character: char| character.is_ascii_digit());
+    let word = words.find(is_fixed).unwrap_or("(no word)");
     (!is_echo).then_some(if word == subject { "(the tool's name)" } else { word })
 }
 
@@ -68,6 +69,7 @@ mod tests {
             id("b", "searching", &["searching for searching"])
         );
         assert_eq!(id("a", "one", &["one"]), id("a", "two", &["two"]));
+        assert_eq!(id("a", "x", &["[10:01] ===="]), id("b", "x", &["[10:02] ===="]));
         assert_ne!(id("a", "x", &["searching"]), id("a", "x", &["saved"]));
     }
 

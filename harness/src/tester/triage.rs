@@ -64,6 +64,10 @@ impl Tester {
         extra: Extra,
     ) -> anyhow::Result<Option<Confirmed>> {
         let (mut witness, mut misses) = (self.show_excerpt(suspect, program, extra)?, 0);
+        // Among calls in flight together, a crash may be laid at the wrong one's door.
+        if witness.is_none() && suspect.check == Check::Crash && program.has_parallel_steps() {
+            witness = self.show_again(suspect, &program.serialized(), Patience::Learned, extra)?;
+        }
         while witness.is_none() && misses < if depends_on_timing(program) { RACE_RUNS } else { 1 } {
             witness = self.show_again(suspect, program, Patience::Learned, extra)?;
             misses += usize::from(witness.is_none());

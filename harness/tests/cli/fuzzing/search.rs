@@ -33,14 +33,12 @@ fn every_revision_is_spoken_and_cursors_are_followed() {
 #[test]
 fn a_constant_server_s_corpus_stops_growing() {
     let project = Project::new();
-    run_on(&project, "fuzz --seed 1 --max-calls 3000", "constant").exits(0);
-    let settled = corpus_size(&project);
-    run_on(&project, "fuzz --seed 2 --max-calls 3000", "constant").exits(0);
-    assert!(
-        corpus_size(&project) <= settled + settled / 4 && settled < 200,
-        "{settled}, then {}",
+    let size_after = |seed| {
+        assert_ne!(run_on(&project, &format!("fuzz --seed {seed} --max-calls 2000"), "constant").status, 2);
         corpus_size(&project)
-    );
+    };
+    let (settled, later) = (size_after(1), size_after(2));
+    assert!((1..30).contains(&settled) && later <= settled + 3, "{settled}, then {later}");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 """Small servers, each with one trait under test. The first argument picks one."""
 
+import contextlib
+import json
 import os
 import sys
 import time
@@ -17,7 +19,23 @@ def tool(name, annotations=None, **properties):
 
 
 def constant():
-    tool("get_greeting", name_of=TEXT, count={"type": "integer"})(lambda _: "hello")
+    """Has a loop of its own, since the branches of `mcp_stdlib` would count as coverage."""
+    info = {"name": "constant", "version": "1"}
+    schema = object_schema(word=TEXT, count={"type": "integer"})
+    results = {
+        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}},
+        "tools/list": {"tools": [{"name": "get_greeting", "inputSchema": schema}]},
+        "tools/call": {"content": [{"type": "text", "text": "hello"}]},
+        "ping": {},
+    }
+    results["initialize"]["serverInfo"] = info
+    replies = {method: {"result": result} for method, result in results.items()}
+    unknown = {"error": {"code": -32601, "message": "Method not found"}}
+    for line in sys.stdin.buffer:
+        with contextlib.suppress(Exception):
+            request = json.loads(line)
+            reply = replies.get(request["method"], unknown)
+            print(json.dumps({"jsonrpc": "2.0", "id": request["id"]} | reply), flush=True)
 
 
 def no_tools():

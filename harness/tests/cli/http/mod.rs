@@ -197,6 +197,7 @@ fn torture_that_cannot_call_its_tool_says_so() {
     assert!(
         server.run("torture --target-tool missing", "").exits(2).stdout.contains("no tool named missing")
     );
-    let guarded = server.run("torture --target-tool counter_inc", "").exits(2);
+    let guarded = server.run("torture --target-tool counter_inc --duration 5s", "").exits(2);
+    assert!(guarded.stdout.contains("`--duration` is deprecated"));
     assert!(guarded.stdout.contains("--allow-tool counter_inc"));
 }
