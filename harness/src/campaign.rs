@@ -119,8 +119,7 @@ impl Campaign {
             .limit(Limits { calls: plan.limits.calls.into_iter().chain(by_iterations).min(), ..plan.limits });
         let queue = tester.examples().into_iter().rev().collect();
         let mut search = Search::new(knowledge, focus, plan.mutate_ratio.unwrap_or(0.9).clamp(0.0, 1.0));
-        search.counts_calls =
-            plan.limits.time.is_none() && (plan.limits.calls.is_some() || plan.iterations.is_some());
+        search.counts_calls = plan.limits.calls.is_some() || plan.iterations.is_some();
         Ok(Self { tester, search, queue, proposed: None, fewest_steps: HashMap::new() })
     }
 

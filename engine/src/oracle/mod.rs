@@ -88,7 +88,12 @@ impl<'a> Case<'a> {
         match self.program.steps.get(index) {
             Some(step) if step.tool().is_some_and(|name| self.catalog.tool(name).is_none()) => "tools/call",
             Some(Step { action: Action::Request { method, params }, .. }) if method == "tools/call" => {
-                params["name"].as_str().filter(|name| self.catalog.tool(name).is_some()).unwrap_or(method)
+                // Arguments that are no object never reach the tool.
+                let reaches_it = params.get("arguments").is_none_or(|arguments| arguments.is_object());
+                params["name"]
+                    .as_str()
+                    .filter(|name| reaches_it && self.catalog.tool(name).is_some())
+                    .unwrap_or(method)
             }
             Some(step) => step.subject(),
             None => "(idle)",

@@ -6,13 +6,14 @@ use serde_json::Value;
 
 use crate::json;
 use crate::program::Program;
-use crate::trace::{Exchange, Trace};
+use crate::trace::Trace;
 
 pub const SHAPE_MAP_LEN: usize = 1 << 13;
 
 /// Replies that quote data have endless shapes, so each tool gets only so many.
 const MAX_SHAPES_PER_SUBJECT: usize = 48;
 const MAX_SUBJECTS: usize = 2048;
+const MAX_WORDINGS: usize = 1 << 14;
 const WORDS_PER_TEXT: usize = 5;
 const DEEPEST_KEY: usize = 6;
 /// A long reply is told apart by its start.
@@ -21,6 +22,7 @@ const NODES_PER_REPLY: usize = 40;
 #[derive(Default)]
 pub struct Shapes {
     seen: HashMap<String, HashSet<u64>>,
+    by_wording: HashMap<u64, u64>,
 }
 
 impl Shapes {
@@ -34,7 +36,13 @@ impl Shapes {
                 self.seen.insert(subject.to_owned(), HashSet::new());
             }
             let Some(seen) = self.seen.get_mut(subject) else { continue };
-            let shape = shape(subject, reply, exchange);
+            // A word of ours may match one of a constant reply by chance, so a known reply keeps its shape.
+            let wording = shape(subject, reply, exchange.succeeded(), &Value::Null);
+            let known = self.by_wording.get(&wording).copied();
+            let shape = known.unwrap_or_else(|| shape(subject, reply, exchange.succeeded(), &exchange.sent));
+            if self.by_wording.len() < MAX_WORDINGS {
+                self.by_wording.insert(wording, shape);
+            }
             if seen.len() < MAX_SHAPES_PER_SUBJECT {
                 seen.insert(shape);
             }
@@ -45,11 +53,11 @@ impl Shapes {
     }
 }
 
-fn shape(subject: &str, reply: &Value, exchange: &Exchange) -> u64 {
+fn shape(subject: &str, reply: &Value, succeeded: bool, sent: &Value) -> u64 {
     let mut digest = Digest::default();
     digest.add(subject);
-    digest.add(if exchange.succeeded() { "success" } else { "failure" });
-    describe(reply, 0, &exchange.sent, &mut { NODES_PER_REPLY }, &mut digest);
+    digest.add(if succeeded { "success" } else { "failure" });
+    describe(reply, 0, sent, &mut { NODES_PER_REPLY }, &mut digest);
     digest.0
 }
 
@@ -128,6 +136,14 @@ mod tests {
         let echoes = ["a", "some words", "17"].map(|input| (input.to_owned(), format!("You said {input}")));
         assert_eq!(distinct(echoes.clone()), 1);
         assert_eq!(distinct(echoes.into_iter().chain([("x".into(), "Unknown shelf".into())])), 2);
+    }
+
+    #[test]
+    fn a_constant_reply_is_one_shape_whatever_was_sent() {
+        assert_eq!(
+            distinct(["a", "hello", "content"].map(|input| (input.to_owned(), "hello".to_owned()))),
+            1
+        );
     }
 
     #[test]

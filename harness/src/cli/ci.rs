@@ -44,7 +44,10 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let started = Instant::now();
     let settings = Settings { seed: args.seed, ..args.target.settings(global)? };
     let calls = fuzzing_calls(&args, &settings)?;
-    let packs = args.packs.names(&Rulebook::new(&settings, &[]));
+    let rulebook = Rulebook::new(&settings, &[]);
+    let packs = args.packs.names(&rulebook);
+    // A mistyped name must not hide behind the exit status of a finding.
+    rulebook.load(&settings.config.invariants, &packs)?;
     let output = Output::new(&args.output, &args.target, global, &settings, Limits::default());
     let mut can_go_on = false;
     let mut output = output.test(settings.clone(), |tester| {

@@ -85,6 +85,7 @@ struct Progress {
     runs: u64,
     /// Looking for an untried place is not free, so after finding none we wait until this run.
     idle_until: u64,
+    asked_at: Option<u64>,
 }
 
 impl Markers {
@@ -123,6 +124,11 @@ impl Markers {
 
 impl Tactic for Markers {
     fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
+        // Asked again with no run in between, we are the only source left, and there is nobody to wait for.
+        if self.progress.asked_at == Some(self.progress.runs) {
+            self.progress.runs += RUNS_PER_RANK;
+        }
+        self.progress.asked_at = Some(self.progress.runs);
         if self.progress.runs < self.progress.idle_until {
             return None;
         }

@@ -1,5 +1,6 @@
 """A server with the flaws that its arguments name. With none, it is correct."""
 
+import itertools
 import json
 import os
 import re
@@ -17,6 +18,7 @@ running = set()
 echoes = []
 writing = threading.Lock()
 answers = []
+question_ids = itertools.count()
 answered = threading.Event()
 
 
@@ -75,7 +77,7 @@ if "decline" in FLAWS:
             return "cannot ask"
         answered.clear()
         question = {"message": "Sure?", "requestedSchema": object_schema(sure={"type": "boolean"})}
-        request = {"id": len(answers), "method": "elicitation/create", "params": question}
+        request = {"id": next(question_ids), "method": "elicitation/create", "params": question}
         write({"jsonrpc": "2.0", **request})
         answered.wait(0.5)
         if answers and answers[-1].get("result") == {"action": "cancel"}:
