@@ -65,7 +65,8 @@ fn claims_to_delete(delete: &Exchange, write: &Exchange, read: &Exchange) -> boo
     };
     let names_it = !named.is_empty()
         && named.iter().all(|value| !value.is_boolean() && !value.is_array() && read_by.contains(value))
-        && named.iter().any(is_from_the_write);
+        && named.iter().all(is_from_the_write)
+        && (1..named.len()).all(|index| !named[..index].contains(&named[index]));
     let mut said = delete.reply_text().to_lowercase();
     json::visit(
         &delete.result().map_or(Value::Null, |result| result["structuredContent"].clone()),
@@ -108,6 +109,22 @@ mod tests {
             .saying(deleter, json!({"id": deleted_id}), answer)
             .saying("get_book", json!({"id": 7}), &format!("{text}{suffix}"));
         !judge(&scene.case()).is_empty()
+    }
+
+    #[test]
+    fn deleting_a_part_that_was_never_written_is_no_bug() {
+        for part in ["other", "shelf-1"] {
+            let (text, read) = (marked(1, "a"), json!({"names": ["shelf-1", "other"]}));
+            let tools = ["add_tag", "get_shelves", "delete_tag"];
+            let scene =
+                tools.iter().fold(Scene::default(), |scene, name| scene.with_tool(json!({"name": name})));
+            let scene = scene
+                .saying("add_tag", json!({"shelf": "shelf-1", "text": text}), "Added.")
+                .saying("get_shelves", read.clone(), &text)
+                .saying("delete_tag", json!({"shelf": "shelf-1", "text": part}), "Deleted.")
+                .saying("get_shelves", read, &text);
+            assert_eq!(judge(&scene.case()), []);
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::edit::{Change, Confidence, Edit};
-use super::texts::{filler, origins, spliced};
+use super::texts::{MAX_PLACES, filler, spliced};
 use crate::observation::Relation;
 use crate::program::template::Directive;
 
@@ -76,11 +76,13 @@ pub fn changes(relation: Relation, seen: &Value, wanted: &Value, leaf: &Value) -
                 }
                 if let Some((seen, wanted)) = as_characters(relation, from, target) {
                     // Parsers hold every character against their own punctuation.
-                    let cap =
-                        if seen.len() > 1 || is_word(&wanted) { Confidence::Sure } else { Confidence::Guess };
-                    for (place, confidence) in origins(text, &seen) {
-                        let start = place.start;
-                        add(Some(spliced(text, place, &wanted).into()), confidence.min(cap), "codes", start);
+                    // In compiled code, though, this is the only way in which punctuation is asked for.
+                    let is_wanted = seen.len() > 1 || is_word(&wanted) || relation == Relation::Machine;
+                    let cap = if is_wanted { Confidence::Sure } else { Confidence::Guess };
+                    // A loop over characters is at one of these places. Codes are exact, so case counts.
+                    for (start, _) in text.rmatch_indices(&seen).take(MAX_PLACES) {
+                        let edited = spliced(text, start..start + seen.len(), &wanted);
+                        add(Some(edited.into()), cap, "codes", start);
                     }
                 }
             }

@@ -107,6 +107,17 @@ fn a_loop_over_characters_is_followed_to_its_end() {
 }
 
 #[test]
+fn compiled_code_may_ask_for_punctuation_and_for_one_letter_in_two_cases() {
+    opens_within(120, json!({"a": "alpha"}), |server, arguments| {
+        let (given, secret) = (text(arguments, "a"), "Ii-a/A");
+        server.equal(1, given.len(), secret.len())
+            && given.bytes().zip(secret.bytes()).all(|(given, secret)| {
+                given == secret || server.check(2, Machine, secret.into(), given.into(), false)
+            })
+    });
+}
+
+#[test]
 fn every_key_of_a_table_is_tried() {
     let keys: Vec<Value> = (0..40).map(|number| format!("key{number}").into()).collect();
     opens_within(42, json!({"a": "text"}), |server, arguments| {

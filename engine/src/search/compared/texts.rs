@@ -10,7 +10,7 @@ use crate::observation::Relation;
 use crate::schema::{Mode, Schema};
 
 /// A short operand may be found all over a leaf.
-const MAX_PLACES: usize = 3;
+pub const MAX_PLACES: usize = 3;
 /// Probes cut operands, at this many characters or more.
 const CUT_OPERAND_LEN: usize = 128;
 
