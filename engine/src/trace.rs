@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::effect::Effect;
 use crate::observation::{Comparison, Exception};
+use crate::program::template::{Directive, any_directive};
 use crate::revision::Revision;
 
 #[derive(Clone, Debug, Default)]
@@ -155,6 +156,22 @@ impl Exchange {
 
     pub fn was_sent(&self) -> bool {
         !matches!(self.outcome, Outcome::Skipped(_))
+    }
+
+    /// What makes the request one that is well formed, but that SDKs are known to drop.
+    pub fn extreme_feature(&self) -> Option<&'static str> {
+        /// Past this, a number does not survive a JavaScript parser.
+        const LARGEST_SAFE_INTEGER: u64 = (1 << 53) - 1;
+        let id_magnitude = self.id.as_u64().or(self.id.as_i64().map(i64::unsigned_abs));
+        if any_directive(&self.sent, &|directive| matches!(directive, Directive::Nest(_))) {
+            Some("deep nesting")
+        } else if any_directive(&self.sent, &|directive| matches!(directive, Directive::Verbatim(_))) {
+            Some("a number or string at the edge of JSON")
+        } else if id_magnitude > Some(LARGEST_SAFE_INTEGER) {
+            Some("a huge id")
+        } else {
+            None
+        }
     }
 }
 

@@ -124,7 +124,7 @@ impl Campaign {
     }
 
     /// The next input, of at most `room` bytes. A program that is larger still runs, behind an empty stand-in.
-    pub fn mutate(&mut self, parents: &mut Parents, seed: u64, room: usize) -> Vec<u8> {
+    pub fn mutate(&mut self, parents: Parents, seed: u64, room: usize) -> Vec<u8> {
         let queued = self.queue.pop().map(Proposal::from);
         let proposal = queued
             .or_else(|| self.search.propose(parents, seed))

@@ -1,5 +1,9 @@
 //! The `wallfacer` command.
 
+// Every call builds and drops many small JSON values, and the system's allocator took a fifth of our time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 // The callbacks of the embedded libFuzzer.
 wallfacer::fuzz_target!(All);
 

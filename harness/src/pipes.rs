@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::os::fd::AsFd;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -14,11 +14,15 @@ use crate::transport::{Incoming, MAX_MESSAGE_BYTES, Outgoing, Transport};
 
 const READ_BYTES: usize = 64 << 10;
 const KEPT_OF_OVERLONG: usize = 1024;
+/// Falling asleep and being woken costs a good part of so short a wait, so we stay awake for it.
+const QUICK_REPLY: Duration = Duration::from_micros(400);
 
 pub struct Pipes {
     sessions: BTreeMap<Session, Pair>,
     ready: VecDeque<(Session, Incoming)>,
     buffer: Box<[u8]>,
+    /// Whether the last wait was shorter than [`QUICK_REPLY`].
+    is_quick: bool,
 }
 
 struct Pair {
@@ -38,7 +42,12 @@ struct Lines {
 
 impl Default for Pipes {
     fn default() -> Self {
-        Self { sessions: BTreeMap::new(), ready: VecDeque::new(), buffer: vec![0; READ_BYTES].into() }
+        Self {
+            sessions: BTreeMap::new(),
+            ready: VecDeque::new(),
+            buffer: vec![0; READ_BYTES].into(),
+            is_quick: false,
+        }
     }
 }
 
@@ -65,7 +74,7 @@ impl Pipes {
     }
 
     fn exchange(&mut self) {
-        let Self { sessions, ready, buffer } = self;
+        let Self { sessions, ready, buffer, .. } = self;
         sessions.retain(|session, pair| {
             pair.flush();
             match pair.stdout.read(buffer) {
@@ -97,8 +106,20 @@ impl Transport for Pipes {
     }
 
     /// Writing waits until here, so that the messages of a parallel group reach the server together.
-    fn receive(&mut self, deadline: Instant) -> Option<(Session, Incoming)> {
+    fn flush(&mut self) {
         self.sessions.values_mut().for_each(Pair::flush);
+    }
+
+    fn receive(&mut self, deadline: Instant) -> Option<(Session, Incoming)> {
+        self.flush();
+        if !self.ready.is_empty() {
+            return self.ready.pop_front();
+        }
+        let started = Instant::now();
+        while self.ready.is_empty() && self.is_quick && started.elapsed() < QUICK_REPLY {
+            self.exchange();
+            std::thread::yield_now();
+        }
         while self.ready.is_empty() {
             self.wait(deadline);
             self.exchange();
@@ -106,6 +127,7 @@ impl Transport for Pipes {
                 break;
             }
         }
+        self.is_quick = started.elapsed() < QUICK_REPLY;
         self.ready.pop_front()
     }
 

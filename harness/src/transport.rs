@@ -46,6 +46,9 @@ pub trait Transport {
     /// Queues a message. Never blocks on a server that is not reading.
     fn send(&mut self, session: Session, message: Outgoing);
 
+    /// Writes what is queued, as far as that does not block. [`Self::receive`] does so too.
+    fn flush(&mut self) {}
+
     /// The next thing from any session, or `None` at the deadline.
     fn receive(&mut self, deadline: Instant) -> Option<(Session, Incoming)>;
 

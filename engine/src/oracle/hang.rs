@@ -14,8 +14,6 @@ use crate::violation::{Check, Severity, Violation};
 
 /// Requests that stay unanswered until something else happens.
 const OPEN_ENDED_METHODS: [&str; 2] = ["subscriptions/listen", "tasks/result"];
-/// Past this, a number does not survive a JavaScript parser.
-const LARGEST_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
 pub fn judge(case: &Case) -> Vec<Violation> {
     if case.trace.exit.is_some() {
@@ -57,7 +55,7 @@ fn judge_step(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> Op
     if !is_owed_an_answer(case, index, step, exchange) {
         return None;
     }
-    let violation = match extreme_feature(exchange) {
+    let violation = match exchange.extreme_feature() {
         Some(feature) => {
             hang(feature, format!("a well-formed request with {feature} is dropped without an answer"))
                 .for_all_tools()
@@ -125,19 +123,6 @@ fn is_legal_meta(meta: &Value) -> bool {
     meta.as_object().is_some_and(|meta| {
         meta.iter().all(|(key, value)| key == "progressToken" && (value.is_string() || value.is_u64()))
     })
-}
-
-fn extreme_feature(exchange: &Exchange) -> Option<&'static str> {
-    let id_magnitude = exchange.id.as_u64().or(exchange.id.as_i64().map(i64::unsigned_abs));
-    if any_directive(&exchange.sent, &|directive| matches!(directive, Directive::Nest(_))) {
-        Some("deep nesting")
-    } else if any_directive(&exchange.sent, &|directive| matches!(directive, Directive::Verbatim(_))) {
-        Some("a number or string at the edge of JSON")
-    } else if id_magnitude > Some(LARGEST_SAFE_INTEGER) {
-        Some("a huge id")
-    } else {
-        None
-    }
 }
 
 #[cfg(test)]

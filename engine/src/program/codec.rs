@@ -1,6 +1,7 @@
 //! A program as text: in a corpus file, and for a person to read.
 
 use std::fmt;
+use std::io::Write;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -20,7 +21,8 @@ struct SavedInput {
 impl Program {
     /// JSON with one step to a line.
     pub fn encode(&self) -> Vec<u8> {
-        let mut text = format!("{{\"version\":{},\"steps\":[", self.version).into_bytes();
+        let mut text = Vec::with_capacity(256);
+        write!(text, "{{\"version\":{},\"steps\":[", self.version).expect("writing to memory");
         for (index, step) in self.steps.iter().enumerate() {
             text.extend(if index == 0 { "\n" } else { ",\n" }.bytes());
             serde_json::to_writer(&mut text, step).expect("a step is plain JSON");

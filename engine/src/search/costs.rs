@@ -1,12 +1,14 @@
 //! What programs cost, so that a slow tool or a known crash cannot use up the run.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hash;
 use std::time::Duration;
 
 use serde_json::Value;
 
+use super::fingerprint;
 use crate::json;
+use crate::program::template::{Directive, any_directive};
 use crate::program::{Action, Program, Step};
 use crate::trace::{Outcome, Trace};
 
@@ -20,6 +22,10 @@ const CALLS_PER_RESTART: usize = 30;
 const TALLIES: usize = 1 << 16;
 /// What a tool may spend on slow calls beyond its share, in milliseconds.
 const SLACK: f64 = 500.0;
+/// A value that repeats something this often costs as much as dozens of calls.
+const BULKY_REPEATS: usize = 2000;
+/// After this many bulky calls to a tool, only every second is let through, then every third, and so on.
+const BULKY_CALLS_PER_STAGE: u64 = 8;
 
 /// What one program cost, in each of the measures that a run can be limited by.
 pub struct Cost {
@@ -34,6 +40,7 @@ pub struct Costs {
     /// Milliseconds spent on each tool's slow calls.
     by_tool: HashMap<String, f64>,
     total: f64,
+    bulky_calls: HashMap<String, u64>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -49,6 +56,7 @@ impl Default for Costs {
             triggers: Vec::new(),
             by_tool: HashMap::new(),
             total: 0.0,
+            bulky_calls: HashMap::new(),
         }
     }
 }
@@ -71,6 +79,9 @@ impl Costs {
             if let Some(tool) = step.tool() {
                 let restart = if dear { milliseconds(overhead) } else { 0.0 };
                 *self.by_tool.entry(tool.to_owned()).or_default() += milliseconds(exchange.elapsed) + restart;
+                if is_bulky(step) {
+                    *self.bulky_calls.entry(tool.to_owned()).or_default() += 1;
+                }
             }
         }
         self.matching_triggers(program).into_iter().for_each(|key| self.count(key, any_dear));
@@ -105,6 +116,13 @@ impl Costs {
         spent.any(|spent| *spent > share + SLACK)
     }
 
+    /// Whether the program sends a very large value to a tool that has seen its share of them.
+    pub fn is_one_bulk_too_many(&self, program: &Program, random: &mut fastrand::Rng) -> bool {
+        let bulky = program.steps.iter().filter(|step| is_bulky(step));
+        let most = bulky.filter_map(|step| self.bulky_calls.get(step.tool()?)).max();
+        most.is_some_and(|calls| random.u64(0..=calls / BULKY_CALLS_PER_STAGE) != 0)
+    }
+
     fn count(&mut self, key: usize, dear: bool) {
         let tally = &mut self.tallies[key];
         let counter = if dear { &mut tally.dear } else { &mut tally.cheap };
@@ -125,10 +143,14 @@ impl Costs {
     }
 }
 
+fn is_bulky(step: &Step) -> bool {
+    let repeats_often =
+        |directive: &Directive| matches!(directive, Directive::Repeat { times: BULKY_REPEATS.., .. });
+    step.payload().is_some_and(|payload| any_directive(payload, &repeats_often))
+}
+
 fn key(value: impl Hash) -> usize {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish() as usize % TALLIES
+    fingerprint(value) as usize % TALLIES
 }
 
 /// The step's subject, and the rough class of the value in each place.
@@ -204,6 +226,17 @@ mod tests {
         costs.avoid(&call("parse", json!({"text": "\0"})));
         assert!(costs.vetoes(&call("parse", json!({"text": "a\0b", "more": 1})), false, &mut random));
         assert!(!costs.vetoes(&call("parse", json!({"text": "ab"})), true, &mut random));
+    }
+
+    #[test]
+    fn very_large_values_become_rare_for_a_tool_that_has_had_many() {
+        let (mut costs, mut random) = (Costs::default(), fastrand::Rng::with_seed(1));
+        let repeating = |tool, times| call(tool, json!({"text": {"$repeat": {"of": "a", "times": times}}}));
+        (0..80).for_each(|_| _ = costs.record(&repeating("a", 70_000), &taking(1), Duration::ZERO));
+        let mut let_through =
+            |program| (0..110).filter(|_| !costs.is_one_bulk_too_many(&program, &mut random)).count();
+        assert!((1..30).contains(&let_through(repeating("a", 70_000))));
+        assert_eq!([repeating("a", 300), repeating("b", 70_000)].map(let_through), [110, 110]);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use super::values::{Chooser, Values};
 use crate::catalog::{Catalog, Tool};
 use crate::json;
 use crate::oracle::round_trip::marker_in;
-use crate::program::template::{Directive, places};
+use crate::program::template::{Directive, any_directive, places};
 use crate::program::{Program, Step};
 use crate::purpose::Purpose;
 use crate::revision::Revision;
@@ -25,6 +25,9 @@ const LONGEST_WORKING_PROGRAM: usize = 5;
 const ERRORS_PER_TOOL: usize = 16;
 /// Replies that show nothing new are still mined now and then, since the server's state moves on.
 const MINE_EVERY: u64 = 32;
+/// After this many dull refusals for each of its arguments, a tool gets half as many invalid calls, then a third.
+const REFUSALS_PER_STAGE: u64 = 100;
+const LAST_STAGE: u64 = 9;
 
 #[derive(Clone)]
 pub struct Knowledge {
@@ -32,6 +35,8 @@ pub struct Knowledge {
     pub stage: Stage,
     pub mode: Mode,
     pub http: bool,
+    /// Whether a second process has been seen to serve beside the first.
+    pub runs_twice: bool,
     /// Whether the sandbox takes back whatever a call does.
     pub confined: bool,
     /// Positions in the catalog of the tools that may be called.
@@ -49,6 +54,8 @@ struct Record {
     /// How odd each of `working` is, in the same order: ascending.
     oddities: Vec<usize>,
     errors: BTreeMap<String, u64>,
+    /// Refusals since the tool last showed anything new.
+    dull_refusals: u64,
 }
 
 impl Knowledge {
@@ -76,6 +83,7 @@ impl Knowledge {
                 stage,
                 mode: Mode::default(),
                 http: false,
+                runs_twice: false,
                 confined: false,
                 callable,
                 records,
@@ -190,6 +198,20 @@ impl Knowledge {
         if self.mode == Mode::Mixed && !u.one_in(2) { Mode::Conform } else { self.mode }
     }
 
+    /// Whether the program breaks the schema of a tool that has long given nothing but the same refusals. Those
+    /// mostly come from the SDK, so the server's own code never sees the call.
+    pub(super) fn is_one_refusal_too_many(&self, program: &Program, random: &mut fastrand::Rng) -> bool {
+        let stage_of = |step: &Step| {
+            let (schema, arguments) = (self.catalog.tool(step.tool()?)?.input(), step.payload()?);
+            let per_stage = REFUSALS_PER_STAGE * schema.slots().len().max(1) as u64;
+            let stage = (self.records.get(step.subject())?.dull_refusals / per_stage).min(LAST_STAGE);
+            (stage > 0 && !any_directive(arguments, &|_| true) && !schema.is_valid(arguments))
+                .then_some(stage)
+        };
+        let stage = program.steps.iter().filter(|_| self.mode == Mode::Mixed).find_map(stage_of);
+        stage.is_some_and(|stage| random.u64(0..=stage) != 0)
+    }
+
     /// A new call to any tool.
     pub(super) fn generate(&self, u: &mut Unstructured) -> Program {
         match self.pick_tool(u) {
@@ -225,6 +247,8 @@ impl Knowledge {
             }
             let record = self.records.entry(step.subject().to_owned()).or_default();
             record.calls += 1;
+            record.dull_refusals =
+                if novel { 0 } else { record.dull_refusals + u64::from(exchange.refused()) };
             let worth_mining = novel || record.calls <= 4 || record.calls.is_multiple_of(MINE_EVERY);
             if !exchange.worked() {
                 if worth_mining || record.working.is_empty() {

@@ -20,6 +20,7 @@ mod tactic;
 mod tests;
 mod values;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use arbitrary::Unstructured;
@@ -41,6 +42,8 @@ const MUTATION_WEIGHT: u32 = 40;
 /// Enough for every choice that one program takes.
 const ENTROPY_BYTES: usize = 768;
 const ATTEMPTS_PER_TURN: usize = 16;
+const BLANKS_PER_TURN_OF_REST: u32 = 32;
+const LONGEST_REST: u32 = 32;
 
 pub struct Search {
     pub knowledge: Knowledge,
@@ -53,6 +56,10 @@ pub struct Search {
     costs: Costs,
     /// The source of the proposal that has not been observed yet.
     turn: Option<usize>,
+    /// The parents and the seed of the last proposal, for [`Self::prepare`].
+    offered: Option<(Parents, u64)>,
+    /// For mutation's next turn.
+    prepared: Option<Proposal>,
 }
 
 struct Source {
@@ -61,6 +68,39 @@ struct Source {
     weight: u32,
     /// Cost so far, divided by the weight. The source that is furthest behind goes next.
     clock: f64,
+    /// How often in a row it had nothing to offer.
+    blanks: u32,
+    /// Asking is not free, so after many blanks it goes last for this many turns, or until something is new.
+    rest: u32,
+}
+
+impl Source {
+    fn new(tactic: Option<Box<dyn Tactic>>, weight: u32) -> Self {
+        Self { tactic, weight, clock: 0.0, blanks: 0, rest: 0 }
+    }
+
+    /// The lowest is asked first.
+    fn place(&self) -> f64 {
+        match &self.tactic {
+            Some(tactic) if tactic.is_urgent() => f64::MIN,
+            Some(_) if self.rest > 0 => f64::MAX,
+            _ => self.clock,
+        }
+    }
+
+    /// It saves up no credit while it has nothing to offer.
+    fn pass(&mut self, now: f64) {
+        self.clock = self.clock.max(now);
+        self.blanks = self.blanks.saturating_add(1);
+        self.rest = (self.blanks / BLANKS_PER_TURN_OF_REST).min(LONGEST_REST);
+    }
+}
+
+/// The same in every run, unlike the hashes of a `HashMap`. It may change with the compiler, so it is never stored.
+fn fingerprint(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
 fn every_tactic() -> impl Iterator<Item = Entry> {
@@ -80,7 +120,7 @@ impl Search {
     pub fn new(knowledge: Knowledge, focus: Focus, mutate_ratio: f64) -> Self {
         let mut search =
             Self::of_tactics(knowledge, every_tactic().filter(|entry| focus.includes(entry.focus)));
-        search.sources.push(Source { tactic: None, weight: MUTATION_WEIGHT, clock: 0.0 });
+        search.sources.push(Source::new(None, MUTATION_WEIGHT));
         Self { focus, mutate_ratio, ..search }
     }
 
@@ -103,11 +143,7 @@ impl Search {
     }
 
     fn of_tactics(knowledge: Knowledge, entries: impl IntoIterator<Item = Entry>) -> Self {
-        let sources = entries.into_iter().map(|entry| Source {
-            tactic: Some(entry.tactic),
-            weight: entry.weight,
-            clock: 0.0,
-        });
+        let sources = entries.into_iter().map(|entry| Source::new(Some(entry.tactic), entry.weight));
         Self {
             knowledge,
             counts_calls: true,
@@ -116,45 +152,58 @@ impl Search {
             sources: sources.collect(),
             costs: Costs::default(),
             turn: None,
+            offered: None,
+            prepared: None,
         }
     }
 
     /// The next program to run, or `None` when no source has one.
-    pub fn propose(&mut self, parents: &mut Parents, seed: u64) -> Option<Proposal> {
+    pub fn propose(&mut self, parents: Parents, seed: u64) -> Option<Proposal> {
         let mut random = fastrand::Rng::with_seed(seed);
+        let mut order: Vec<(f64, usize)> = self.sources.iter().map(Source::place).zip(0..).collect();
+        order.sort_by(|(left, _), (right, _)| left.total_cmp(right));
+        let (rank, proposal) = order.iter().enumerate().find_map(|(rank, &(_, index))| {
+            let prepared = self.prepared.take_if(|_| self.sources[index].tactic.is_none());
+            Some((rank, prepared.or_else(|| self.draw(index, &parents, &mut random))?))
+        })?;
+        let (_, index) = order[rank];
+        let now = self.sources[index].clock;
+        order[..rank].iter().for_each(|(_, idle)| self.sources[*idle].pass(now));
+        self.sources[index].blanks = 0;
+        (self.turn, self.offered) = (Some(index), Some((parents, random.u64(..))));
+        Some(proposal)
+    }
+
+    /// Makes mutation's next program ahead of its turn. It is work for the time that the server takes to reply.
+    pub fn prepare(&mut self) {
+        let mutation = self.sources.iter().position(|source| source.tactic.is_none());
+        if let (None, Some(mutation), Some((parents, seed))) = (&self.prepared, mutation, self.offered.take())
+        {
+            self.prepared = self.draw(mutation, &parents, &mut fastrand::Rng::with_seed(seed));
+        }
+    }
+
+    /// A source's next program that is worth what it is likely to cost.
+    fn draw(&mut self, source: usize, parents: &Parents, random: &mut fastrand::Rng) -> Option<Proposal> {
+        let is_mutation = self.sources[source].tactic.is_none();
         let mut entropy = [0; ENTROPY_BYTES];
-        let mut order: Vec<usize> = (0..self.sources.len()).collect();
-        let place = |index: &usize| match &self.sources[*index] {
-            Source { tactic: Some(tactic), .. } if tactic.is_urgent() => f64::MIN,
-            source => source.clock,
-        };
-        order.sort_by(|left, right| place(left).total_cmp(&place(right)));
-        for (rank, &index) in order.iter().enumerate() {
-            for _ in 0..ATTEMPTS_PER_TURN {
-                random.fill(&mut entropy);
-                let Some(proposal) = self.ask(index, parents, &mut Unstructured::new(&entropy)) else {
-                    break;
-                };
-                let is_mutation = self.sources[index].tactic.is_none();
-                if proposal.program.steps.is_empty()
-                    || self.costs.vetoes(&proposal.program, is_mutation, &mut random)
-                    || (is_mutation && self.costs.has_had_its_share(&proposal.program))
-                {
-                    continue;
-                }
-                // A source saves up no credit while it has nothing to offer.
-                let now = self.sources[index].clock;
-                order[..rank]
-                    .iter()
-                    .for_each(|idle| self.sources[*idle].clock = now.max(self.sources[*idle].clock));
-                self.turn = Some(index);
+        for _ in 0..ATTEMPTS_PER_TURN {
+            random.fill(&mut entropy);
+            let proposal = self.ask(source, parents, &mut Unstructured::new(&entropy))?;
+            let (program, costs) = (&proposal.program, &self.costs);
+            let is_too_dear = costs.vetoes(program, is_mutation, random)
+                || (is_mutation
+                    && (costs.has_had_its_share(program)
+                        || costs.is_one_bulk_too_many(program, random)
+                        || self.knowledge.is_one_refusal_too_many(program, random)));
+            if !program.steps.is_empty() && !is_too_dear {
                 return Some(proposal);
             }
         }
         None
     }
 
-    fn ask(&mut self, source: usize, parents: &mut Parents, u: &mut Unstructured) -> Option<Proposal> {
+    fn ask(&mut self, source: usize, parents: &Parents, u: &mut Unstructured) -> Option<Proposal> {
         let mut proposal = match &mut self.sources[source].tactic {
             Some(tactic) => tactic.propose(&self.knowledge, u)?,
             None => {
@@ -188,6 +237,7 @@ impl Search {
         let case = Case { catalog: &self.knowledge.catalog, stage: &self.knowledge.stage, program, trace };
         for (index, source) in self.sources.iter_mut().enumerate() {
             let own = turn == Some(index);
+            source.rest = if novel { 0 } else { source.rest.saturating_sub(1) };
             if own {
                 source.clock += cost / f64::from(source.weight.max(1));
             }
@@ -200,5 +250,6 @@ impl Search {
     /// Steers away from the reduced trigger of a crash or hang, which has nothing more to tell.
     pub fn avoid(&mut self, trigger: &Program) {
         self.costs.avoid(trigger);
+        self.prepared = None;
     }
 }

@@ -14,16 +14,14 @@ use crate::schema::{Mode, Role};
 
 const MAX_STEPS: usize = 10;
 
-type MutateBytes<'a> = &'a mut dyn FnMut(&mut Vec<u8>);
-
 /// What libFuzzer offers for one mutation.
 #[derive(Default)]
-pub struct Parents<'a> {
-    pub first: &'a [u8],
+pub struct Parents {
+    pub first: Vec<u8>,
     /// Given for a crossover.
-    pub second: Option<&'a [u8]>,
+    pub second: Option<Vec<u8>>,
     /// libFuzzer's own byte mutations, with its dictionary.
-    pub mutate_bytes: Option<MutateBytes<'a>>,
+    pub mutate_bytes: Option<fn(&mut Vec<u8>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -58,12 +56,12 @@ const WEIGHTS: [(Edit, u32, u32); 11] = [
 
 /// `None` if the first parent is no program, or no edit applied.
 pub fn mutate(
-    parents: &mut Parents,
+    parents: &Parents,
     knowledge: &Knowledge,
     focus: Focus,
     u: &mut Unstructured,
 ) -> Option<Program> {
-    let parent = usable(parents.first, knowledge)?;
+    let parent = usable(&parents.first, knowledge)?;
     let mut program = if u.one_in(2) { knowledge.with_new_names(&parent, u) } else { parent.clone() };
     let of_sequences = focus == Focus::Sequences || (focus == Focus::All && u.one_in(3));
     let weights =
@@ -82,10 +80,17 @@ pub fn mutate(
 /// tactics.
 fn usable(bytes: &[u8], knowledge: &Knowledge) -> Option<Program> {
     let stored = super::repair::fit(&Program::parse(bytes).ok()?, knowledge);
+    let has_references = stored.steps.iter().any(|step| !step.references().is_empty());
     let mut program = stored.retaining(|index| match &stored.steps[index].action {
         Action::Call { .. } | Action::Notify { .. } => true,
         // No schema would guard the first one's arguments, and the second never ends by itself.
-        Action::Request { method, .. } => !matches!(method.as_str(), "tools/call" | "subscriptions/listen"),
+        Action::Request { method, .. }
+            if matches!(method.as_str(), "tools/call" | "subscriptions/listen") =>
+        {
+            false
+        }
+        // Without params it has nothing to vary, and a long list is dear to judge.
+        Action::Request { params, .. } => !params.is_null() || has_references,
         _ => false,
     });
     if !knowledge.http {
@@ -97,7 +102,7 @@ fn usable(bytes: &[u8], knowledge: &Knowledge) -> Option<Program> {
 fn apply(
     edit: Edit,
     program: &mut Program,
-    parents: &mut Parents,
+    parents: &Parents,
     knowledge: &Knowledge,
     u: &mut Unstructured,
 ) -> Option<()> {
@@ -148,7 +153,7 @@ fn apply(
             let shorter = program.retaining(|step| step != index);
             (!shorter.steps.is_empty()).then(|| *program = shorter)
         }
-        Edit::Splice => splice(program, index, &usable(parents.second?, knowledge)?, u),
+        Edit::Splice => splice(program, index, &usable(parents.second.as_ref()?, knowledge)?, u),
     }
 }
 
@@ -201,7 +206,7 @@ fn edit_place(
     payload: &mut Value,
     place: &str,
     places: &[String],
-    parents: &mut Parents,
+    parents: &Parents,
     u: &mut Unstructured,
 ) -> Option<()> {
     match edit {
@@ -221,7 +226,7 @@ fn edit_place(
     }
 }
 
-fn mutate_leaf(leaf: &mut Value, parents: &mut Parents, u: &mut Unstructured) -> Option<()> {
+fn mutate_leaf(leaf: &mut Value, parents: &Parents, u: &mut Unstructured) -> Option<()> {
     *leaf = match &*leaf {
         Value::Bool(flag) => (!flag).into(),
         Value::Number(number) => {
@@ -236,7 +241,7 @@ fn mutate_leaf(leaf: &mut Value, parents: &mut Parents, u: &mut Unstructured) ->
             // Only what follows a placeholder changes, so that a path stays in its root.
             let (kept, rest) = text.split_at(text.rfind("}}").map_or(0, |end| end + 2));
             let mut bytes = rest.as_bytes().to_vec();
-            match &mut parents.mutate_bytes {
+            match parents.mutate_bytes {
                 Some(mutate_bytes) => mutate_bytes(&mut bytes),
                 None => bytes.insert(u.choose_index(bytes.len() + 1).ok()?, u.arbitrary().ok()?),
             }

@@ -26,8 +26,8 @@ pub struct Shapes {
 }
 
 impl Shapes {
-    /// Marks the shape of each reply in `map`, which is [`SHAPE_MAP_LEN`] long.
-    pub fn mark(&mut self, program: &Program, trace: &Trace, map: &mut [u8]) {
+    /// Hands over the shape of each reply, as a number below [`SHAPE_MAP_LEN`].
+    pub fn mark(&mut self, program: &Program, trace: &Trace, mut mark: impl FnMut(usize)) {
         for (step, exchange) in program.steps.iter().zip(&trace.exchanges) {
             let Some(reply) = exchange.reply() else { continue };
             // Mutated methods that the server does not have are all one.
@@ -40,14 +40,14 @@ impl Shapes {
             let wording = shape(subject, reply, exchange.succeeded(), &Value::Null);
             let known = self.by_wording.get(&wording).copied();
             let shape = known.unwrap_or_else(|| shape(subject, reply, exchange.succeeded(), &exchange.sent));
-            if self.by_wording.len() < MAX_WORDINGS {
+            if known.is_none() && self.by_wording.len() < MAX_WORDINGS {
                 self.by_wording.insert(wording, shape);
             }
             if seen.len() < MAX_SHAPES_PER_SUBJECT {
                 seen.insert(shape);
             }
             if seen.contains(&shape) {
-                map[shape as usize % SHAPE_MAP_LEN] = 1;
+                mark(shape as usize % SHAPE_MAP_LEN);
             }
         }
     }
@@ -123,12 +123,12 @@ mod tests {
     use crate::oracle::scene::Scene;
 
     fn distinct(replies: impl IntoIterator<Item = (String, String)>) -> usize {
-        let (mut shapes, mut map) = (Shapes::default(), vec![0; SHAPE_MAP_LEN]);
+        let (mut shapes, mut marked) = (Shapes::default(), HashSet::new());
         for (input, reply) in replies {
             let scene = Scene::default().saying("tool", json!({"text": input}), &reply);
-            shapes.mark(&scene.program, &scene.trace, &mut map);
+            shapes.mark(&scene.program, &scene.trace, |shape| _ = marked.insert(shape));
         }
-        map.iter().filter(|counter| **counter > 0).count()
+        marked.len()
     }
 
     #[test]

@@ -53,11 +53,11 @@ fn run(program: &Program, next_ticket: &mut u64) -> Trace {
 fn explore(search: &mut Search, seed: u64, programs: u64, mut inspect: impl FnMut(&Program)) {
     let (mut corpus, mut next_ticket) = (vec![Vec::new()], 0);
     for turn in 0..programs {
-        let (first, second) = (&corpus[turn as usize % corpus.len()], corpus.last().map(Vec::as_slice));
-        let proposal = search
-            .propose(&mut Parents { first, second, mutate_bytes: None }, seed.wrapping_add(turn))
-            .unwrap();
+        let (first, second) = (corpus[turn as usize % corpus.len()].clone(), corpus.last().cloned());
+        let proposal =
+            search.propose(Parents { first, second, mutate_bytes: None }, seed.wrapping_add(turn)).unwrap();
         inspect(&proposal.program);
+        search.prepare();
         search.observe(
             &proposal.program,
             &run(&proposal.program, &mut next_ticket),

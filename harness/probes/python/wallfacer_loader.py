@@ -4,9 +4,11 @@ Every Python process under the server's command pays for this module, so it impo
 until it meets a file of the server's own.
 """
 
+import _imp
 import marshal
 import os
 import sys
+from _collections_abc import Callable
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 
@@ -14,6 +16,7 @@ import wallfacer_ownership as ownership
 
 _directory = ""
 _plain_get_code = SourceFileLoader.get_code
+_plain_source_to_code = SourceFileLoader.source_to_code
 
 
 def install(directory: str) -> None:
@@ -24,6 +27,7 @@ def install(directory: str) -> None:
     ownership.find_entry_packages()
     # Every way to import a source file ends here: `import`, `-m`, editable installs, plug-ins.
     SourceFileLoader.get_code = _get_code  # type: ignore[assignment,method-assign]
+    SourceFileLoader.source_to_code = _source_to_code  # type: ignore[assignment,method-assign]
     if os.path.isfile(sys.argv[0]):
         _MainScript.awaited = os.path.join(os.getcwd(), sys.argv[0])
         sys.path_hooks.append(_MainScript)
@@ -36,6 +40,16 @@ def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
     except Exception:
         pass  # If the file is at fault, the plain loader says so in its own words.
     return _plain_get_code(loader, name)
+
+
+def _source_to_code(
+    loader: SourceFileLoader, source: object, *rest: object, **options: object
+) -> CodeType:
+    """Compiles a dependency that has no `.pyc`, as uv installs them, once for all restarts."""
+    compile_it: Callable[..., CodeType] = _plain_source_to_code
+    if not isinstance(source, bytes):
+        return compile_it(loader, source, *rest, **options)
+    return _cached(f"{rest} {options}", source, lambda: compile_it(loader, source, *rest, **options))
 
 
 class _MainScript(SourceFileLoader):
@@ -91,22 +105,35 @@ def _import_ours(name: str) -> ModuleType:
     return sys.modules[name]
 
 
-def _instrumented(name: str, path: str, source: bytes) -> CodeType:
-    runtime = _import_ours("wallfacer_runtime")
-    from importlib.util import source_hash
-
-    key = f"{name} {path} {sys.flags.optimize} {runtime.COUNTS_LINES} ".encode(errors="replace")
-    cache_file = os.path.join(_directory, f"cache-{source_hash(key + source).hex()}")
+def _cached(key: str, source: bytes, make: Callable[[], CodeType]) -> CodeType:
+    whole_key = f"{key} {sys.version} {sys.flags.optimize} ".encode(errors="replace") + source
+    cache_file = os.path.join(_directory, f"cache-{_imp.source_hash(0, whole_key).hex()}")
+    code: CodeType
     try:
         with open(cache_file, "rb") as file:
             code = marshal.loads(file.read())
-    except (OSError, EOFError, ValueError):
-        code = _import_ours("wallfacer_rewrite").compile_instrumented(name, path, source)
-        # Another process may be reading the cache, so the file appears whole or not at all.
-        draft = f"{cache_file}.{os.getpid()}"
+        return code
+    except (OSError, EOFError, ValueError, TypeError):
+        pass  # Made outside this clause, so that a syntax error is not chained to ours.
+    code = make()
+    # Another process may be reading the cache, so the file appears whole or not at all.
+    draft = f"{cache_file}.{os.getpid()}"
+    try:
         with open(draft, "wb") as file:
             marshal.dump(code, file)
         os.replace(draft, cache_file)
+    except OSError:
+        return code  # A full disk only costs time.
+    return code
+
+
+def _instrumented(name: str, path: str, source: bytes) -> CodeType:
+    runtime = _import_ours("wallfacer_runtime")
+    code = _cached(
+        f"{name} {path} {runtime.COUNTS_LINES}",
+        source,
+        lambda: _import_ours("wallfacer_rewrite").compile_instrumented(name, path, source),
+    )
     ownership.claim_process()
     linked: CodeType = runtime.link(code)
     return linked

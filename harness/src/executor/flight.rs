@@ -72,7 +72,7 @@ impl<'a> Flight<'a> {
     }
 
     /// Fails if a session that the program takes for granted cannot be opened.
-    pub fn fly(mut self) -> anyhow::Result<Trace> {
+    pub fn fly(mut self, meanwhile: &mut dyn FnMut()) -> anyhow::Result<Trace> {
         let steps = &self.program.steps;
         self.open_sessions_in_advance()?;
         self.executor.server.clear_logs();
@@ -87,12 +87,16 @@ impl<'a> Flight<'a> {
             }
             self.take_step(index, step)?;
             if !step.parallel && (step.awaits_reply() || index + 1 == steps.len()) {
+                self.executor.server.transport().flush();
+                meanwhile();
                 self.await_replies();
             }
             self.collect_observations();
         }
-        self.await_replies();
-        self.collect_observations();
+        if steps.last().is_none_or(|step| step.parallel) || self.is_over() {
+            self.await_replies();
+            self.collect_observations();
+        }
         self.land();
         self.exchanges.pop();
         Ok(Trace { exchanges: self.exchanges, exit: self.exit })

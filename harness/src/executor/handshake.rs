@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Instant;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use wallfacer_engine::program::{Action, Client, Closing, Session};
 use wallfacer_engine::revision::{META_PREFIX, Revision};
 use wallfacer_engine::text::{printable, shorten};
@@ -11,7 +11,6 @@ use wallfacer_engine::trace::{Exchange, Exit, Outcome};
 
 use super::Connection;
 use super::flight::Flight;
-use crate::probe::EDGE_MAP_LEN;
 use crate::server::start_error;
 
 fn client_info() -> Value {
@@ -42,7 +41,7 @@ impl Flight<'_> {
         let opened = self.open(scratch, session, &Client::default());
         self.collect_observations();
         if let Some(probe) = self.executor.server.probe.as_mut().filter(|_| resume == 0) {
-            probe.take_edges(&mut vec![0; EDGE_MAP_LEN]);
+            probe.discard_edges();
         }
         self.current = resume;
         self.executor.overhead += started.elapsed();
@@ -162,7 +161,9 @@ impl Flight<'_> {
             ("method", Some(method.into())),
             ("params", Some(params).filter(|params| !params.is_null())),
         ];
-        members.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+        let mut message = Map::with_capacity(members.len());
+        message.extend(members.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
+        message.into()
     }
 }
 

@@ -1,15 +1,20 @@
 //! What the server has been sent since it was fresh, since a bug may need state from earlier programs.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
+use wallfacer_engine::effect::Effect;
 use wallfacer_engine::program::{Action, Program};
 use wallfacer_engine::trace::Trace;
 
-/// A restart costs as much as a thousand calls, so it is rare. The first comes sooner, since early calls are
-/// the likeliest to wreck the files that later ones need.
+/// A restart costs as much as a thousand calls, so it is rare. On a server that changes files the first
+/// comes sooner, since early calls are the likeliest to wreck those that later ones need.
 const FIRST_RESTART_STEPS: usize = 4000;
 const MAX_STEPS: usize = 32_000;
 const MAX_BYTES: usize = 16 << 20;
+/// A quick server fills the journal in seconds. Until it has worked this long, the oldest programs are
+/// forgotten instead.
+const SHORTEST_LIFE: Duration = Duration::from_secs(30);
 /// The pace is measured over this many steps.
 const STRETCH: usize = 500;
 /// State has slowed the server when a stretch has lost this much time against its best.
@@ -17,13 +22,17 @@ const LOST_TIME: Duration = Duration::from_millis(1500);
 
 #[derive(Default)]
 pub struct Journal {
-    /// Encoded, since that takes a tenth of the memory.
-    programs: Vec<Box<[u8]>>,
-    /// The last program that gave session 0 other settings.
-    opener: Option<usize>,
+    /// Encoded, since that takes a tenth of the memory. Each has its number of steps.
+    programs: VecDeque<(Box<[u8]>, usize)>,
+    forgotten: usize,
+    /// The last program that gave session 0 other settings, and how many came before it.
+    opener: Option<(Program, usize)>,
     steps: usize,
     bytes: usize,
     lives: u32,
+    keeps_whole: bool,
+    has_changed_files: bool,
+    worked: Duration,
     stretch: Vec<Duration>,
     best_pace: Option<Duration>,
     lost_time: Duration,
@@ -31,17 +40,22 @@ pub struct Journal {
 
 impl Journal {
     pub fn record(&mut self, program: &Program, trace: &Trace) {
-        // A server that is not ours never restarts, so its oldest history has to go.
-        if self.steps > 2 * MAX_STEPS || self.bytes > 2 * MAX_BYTES {
-            self.clear();
+        while self.is_full()
+            && let Some((oldest, steps)) = self.programs.pop_front()
+        {
+            (self.steps, self.bytes) = (self.steps - steps, self.bytes - oldest.len());
+            self.forgotten += 1;
         }
         if program.steps.iter().any(|step| step.session == 0 && matches!(step.action, Action::Open { .. })) {
-            self.opener = Some(self.programs.len());
+            self.opener = Some((program.clone(), self.forgotten + self.programs.len()));
         }
         let encoded = program.encode();
         self.steps += program.steps.len();
         self.bytes += encoded.len();
-        self.programs.push(encoded.into());
+        self.programs.push_back((encoded.as_slice().into(), program.steps.len()));
+        let mut effects = trace.exchanges.iter().flat_map(|exchange| &exchange.effects);
+        self.has_changed_files |= effects.any(|effect| matches!(effect, Effect::Changed { .. }));
+        self.worked += trace.exchanges.iter().map(|exchange| exchange.elapsed).sum::<Duration>();
         self.stretch.extend(
             trace.exchanges.iter().filter(|exchange| exchange.succeeded()).map(|exchange| exchange.elapsed),
         );
@@ -54,9 +68,23 @@ impl Journal {
         }
     }
 
+    fn is_full(&self) -> bool {
+        self.steps >= MAX_STEPS || self.bytes >= MAX_BYTES
+    }
+
     pub fn is_due_for_restart(&self) -> bool {
-        let limit = if self.lives == 0 { FIRST_RESTART_STEPS } else { MAX_STEPS };
-        self.steps >= limit || self.bytes >= MAX_BYTES || self.lost_time >= LOST_TIME
+        (self.lives == 0 && self.has_changed_files && self.steps >= FIRST_RESTART_STEPS)
+            || (self.is_full() && (self.keeps_whole || self.worked >= SHORTEST_LIFE))
+            || self.lost_time >= LOST_TIME
+    }
+
+    pub fn keep_whole(&mut self) {
+        self.keeps_whole = true;
+    }
+
+    /// Whether it forgot programs that a restart in good time would have kept.
+    pub fn was_cut_short(&self) -> bool {
+        self.forgotten > 0 && !self.keeps_whole
     }
 
     pub fn is_empty(&self) -> bool {
@@ -64,30 +92,33 @@ impl Journal {
     }
 
     pub fn clear(&mut self) {
-        *self = Self { lives: self.lives + 1, ..Self::default() };
+        self.take();
+        self.lives += 1;
     }
 
     pub fn take(&mut self) -> Self {
-        let empty = Self { lives: self.lives, ..Self::default() };
+        let empty = Self { lives: self.lives, keeps_whole: self.keeps_whole, ..Self::default() };
         std::mem::replace(self, empty)
     }
 
     /// Ever longer programs that end in the last one: after the session's opening, after a few more, after all.
     pub fn histories(&self) -> impl Iterator<Item = Program> {
         let total = self.programs.len();
+        let opener_before = move |length: usize| {
+            let (opener, position) = self.opener.as_ref()?;
+            (*position < self.forgotten + total - length).then_some(opener)
+        };
         let mut lengths = vec![1, 3, 64, total];
         lengths.retain(|length| {
-            *length == total
-                || (*length < total && (*length > 1 || self.opener.is_some_and(|opener| opener + 1 < total)))
+            *length == total || (*length < total && (*length > 1 || opener_before(1).is_some()))
         });
         lengths.dedup();
         lengths.into_iter().filter(move |_| total > 1).map(move |length| {
-            let opener = self.opener.filter(|opener| *opener < total - length);
-            let programs = opener
-                .into_iter()
-                .chain(total - length..total)
-                .filter_map(|index| Program::parse(&self.programs[index]).ok());
-            Program::concatenate(&programs.collect::<Vec<_>>())
+            let latest = self.programs.range(total - length..);
+            let latest = latest.filter_map(|(encoded, _)| Program::parse(encoded).ok());
+            Program::concatenate(
+                &opener_before(length).cloned().into_iter().chain(latest).collect::<Vec<_>>(),
+            )
         })
     }
 }
@@ -119,6 +150,18 @@ mod tests {
             journal.histories().map(|program| program.steps.len()).collect::<Vec<_>>(),
             [2, 4, 65, 101]
         );
+    }
+
+    #[test]
+    fn a_quick_server_outlives_a_full_journal_unless_that_is_to_be_whole() {
+        let mut journal = Journal::default();
+        journal.record(&Step::from(Action::Open { client: Client::default() }).into(), &Trace::default());
+        record_calls(&mut journal, MAX_STEPS + 10, 0);
+        assert!(journal.was_cut_short() && !journal.is_due_for_restart());
+        assert_eq!(journal.programs.len(), MAX_STEPS);
+        assert!(matches!(journal.histories().next().unwrap().steps[0].action, Action::Open { .. }));
+        journal.keep_whole();
+        assert!(journal.is_due_for_restart());
     }
 
     #[test]

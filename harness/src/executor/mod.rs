@@ -31,6 +31,7 @@ use crate::server::Server;
 
 /// The least that we wait for a tool whose speed we know.
 const SHORTEST_DEADLINE: Duration = Duration::from_secs(1);
+const BRIEF_DEADLINE: Duration = Duration::from_millis(100);
 const REPLIES_TO_KNOW_A_TOOL: u32 = 3;
 /// A call that never ends may leave a thread spinning.
 const SILENCES_BEFORE_RESTART: u32 = 3;
@@ -43,6 +44,8 @@ pub struct Executor {
     pub stats: Stats,
     /// Why each tool that the guard stops is stopped.
     pub guarded: BTreeMap<String, &'static str>,
+    /// Whether a second process has been seen to serve beside the first.
+    pub runs_twice: bool,
     /// The limits that we have run into.
     pub warnings: Vec<String>,
     /// The programs since the server's files were last fresh.
@@ -85,9 +88,13 @@ struct Speed {
 /// How long to wait for each reply.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Patience {
+    /// For a request that SDKs are known to drop. If the server is only busy with it, the liveness request
+    /// that follows gives it more time.
+    Brief,
     /// Several times the slowest reply so far, so that a search loses little time to a hang.
     Learned,
-    LearnedTwice,
+    /// What it takes to say that a request was dropped: at least twice [`Self::Brief`].
+    BriefTwice,
     /// The configured timeout.
     #[default]
     Full,
@@ -114,6 +121,7 @@ impl Executor {
             stats: Stats { sandbox: server.sandbox.level(), ..Stats::default() },
             server,
             guarded: BTreeMap::new(),
+            runs_twice: false,
             warnings: Vec::new(),
             journal: Journal::default(),
             overhead: Duration::ZERO,
@@ -133,13 +141,23 @@ impl Executor {
 
     /// Fails only if the server cannot be started any more.
     pub fn run(&mut self, program: &Program, options: Options) -> anyhow::Result<Trace> {
+        self.run_meanwhile(program, options, &mut || {})
+    }
+
+    /// Calls `meanwhile` whenever the server has just been given work, so that ours overlaps with it.
+    pub fn run_meanwhile(
+        &mut self,
+        program: &Program,
+        options: Options,
+        meanwhile: &mut dyn FnMut(),
+    ) -> anyhow::Result<Trace> {
         self.overhead = Duration::ZERO;
         let mut attempts = 1;
         let trace = loop {
             if self.spent || (self.server.is_ours && self.journal.is_due_for_restart()) {
                 self.restart()?;
             }
-            match Flight::new(self, program, options).fly() {
+            match Flight::new(self, program, options).fly(meanwhile) {
                 Ok(trace) => break trace,
                 Err(error) if attempts == START_ATTEMPTS || crate::interrupt::requested() => {
                     return Err(error);
@@ -162,6 +180,11 @@ impl Executor {
     pub fn take_journal(&mut self) -> Journal {
         self.spent = true;
         self.journal.take()
+    }
+
+    /// From now on, the server restarts before any of its history would be forgotten.
+    pub fn keep_whole_history(&mut self) {
+        self.journal.keep_whole();
     }
 
     /// What the last program cost beyond its steps. A start is its own doing only if it asked for one, or if
@@ -202,13 +225,15 @@ impl Executor {
     fn deadline_for(&self, subject: &str, is_tool: bool, patience: Patience) -> Duration {
         match (patience, self.speeds.get(subject)) {
             (Patience::Doubled, _) => 2 * self.timeout,
-            (Patience::LearnedTwice, _) => 2 * self.deadline_for(subject, is_tool, Patience::Learned),
+            (Patience::BriefTwice, _) => {
+                (2 * self.deadline_for(subject, is_tool, Patience::Brief)).max(SHORTEST_DEADLINE / 2)
+            }
             (Patience::Full, _) => self.timeout,
             (_, speed) if is_tool && speed.is_none_or(|speed| speed.replies < REPLIES_TO_KNOW_A_TOOL) => {
                 self.timeout
             }
             (_, speed) => (5 * speed.map_or(Duration::ZERO, |speed| speed.slowest))
-                .max(SHORTEST_DEADLINE)
+                .max(if patience == Patience::Brief { BRIEF_DEADLINE } else { SHORTEST_DEADLINE })
                 .min(self.timeout),
         }
     }

@@ -7,8 +7,8 @@ use wallfacer_engine::program::template::{Directive, Scope, render};
 use wallfacer_engine::program::{Action, HttpOptions, Session, Step, UNKNOWN_TOOL};
 use wallfacer_engine::trace::{Exchange, Outcome};
 
-use super::Executor;
 use super::flight::{Flight, Pending};
+use super::{Executor, Patience};
 use crate::transport::Outgoing;
 
 /// TypeScript SDK servers quit above this, by design.
@@ -39,7 +39,7 @@ impl Flight<'_> {
             }
             _ => sent.clone(),
         };
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(256);
         render(&message, &mut bytes);
         if bytes.len() > MAX_LINE_BYTES {
             return Err("the message is over 10 MiB".into());
@@ -56,9 +56,12 @@ impl Flight<'_> {
             ..Exchange::default()
         };
         let owed = step.awaits_reply() && step.http.verb.is_none();
-        let patience = owed.then(|| {
-            self.executor.deadline_for(step.subject(), step.tool().is_some(), self.options.patience)
-        });
+        let patience = match self.options.patience {
+            Patience::Learned if self.exchanges[index].extreme_feature().is_some() => Patience::Brief,
+            patience => patience,
+        };
+        let patience =
+            owed.then(|| self.executor.deadline_for(step.subject(), step.tool().is_some(), patience));
         self.transmit(Some(index), step.session, message, &bytes, &step.http, patience);
         Ok(())
     }

@@ -63,9 +63,11 @@ impl Executor {
                 &Step::from(Action::Open { client }).in_session(1).into(),
                 Options::default(),
             )
-            .fly();
+            .fly(&mut || {});
             self.start_timeout = usual;
-            self.catalog.revisions.extend(trace?.exchanges[0].revision);
+            let greeting = &trace?.exchanges[0];
+            self.catalog.revisions.extend(greeting.revision);
+            self.runs_twice = greeting.reply().is_some();
         }
         Ok(())
     }
@@ -73,7 +75,7 @@ impl Executor {
     /// `initialize` goes first, because older SDKs die on `server/discover`.
     fn find_era(&mut self) -> anyhow::Result<(Program, Trace)> {
         let opening = Program::from(Step::from(Action::Open { client: Client::default() }));
-        let first = Flight::new(self, &opening, Options::default()).fly()?;
+        let first = Flight::new(self, &opening, Options::default()).fly(&mut || {})?;
         self.start_time = first.exchanges[0].elapsed;
         if first.exchanges[0].revision.is_some() && first.exit.is_none() {
             return Ok((opening, first));
@@ -87,7 +89,7 @@ impl Executor {
         let usual = self.start_timeout;
         self.start_timeout = if self.start_time >= usual { usual.min(SECOND_CHANCE) } else { usual };
         self.revision = Revision::NEWEST;
-        let second = Flight::new(self, &opening, Options::default()).fly();
+        let second = Flight::new(self, &opening, Options::default()).fly(&mut || {});
         self.start_timeout = usual;
         second
             .ok()

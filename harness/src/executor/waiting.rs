@@ -91,7 +91,8 @@ impl Flight<'_> {
         if !self.is_over() {
             self.give_up_on(is_late, |pending| Outcome::Silence(pending.patience.unwrap_or_default()));
             late.iter().for_each(|step| self.exchanges[*step].still_serving = Some(serving));
-            self.executor.silences += u32::from(!late.is_empty());
+            let was_taken_on = |step: &usize| self.exchanges[*step].extreme_feature().is_none();
+            self.executor.silences += u32::from(late.iter().any(was_taken_on));
             self.executor.spent |= !late.is_empty() && !serving;
         }
     }

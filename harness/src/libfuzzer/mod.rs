@@ -26,7 +26,7 @@ trait Driver {
 
     fn run(&mut self, input: &[u8]) -> Corpus;
 
-    fn mutate(&mut self, parents: &mut Parents, seed: u64, room: usize) -> Vec<u8> {
+    fn mutate(&mut self, parents: Parents, seed: u64, room: usize) -> Vec<u8> {
         self.campaign().mutate(parents, seed, room)
     }
 }
@@ -83,14 +83,18 @@ pub fn test_one(focus: Focus, input: Input) -> Corpus {
 
 /// Writes the next input to `out`, and returns its length.
 pub fn mutate(focus: Focus, first: &[u8], second: Option<&[u8]>, out: &mut [u8], seed: u32) -> usize {
-    let mut mutate_bytes = |bytes: &mut Vec<u8>| {
+    let mutate_bytes = |bytes: &mut Vec<u8>| {
         let length = bytes.len();
         bytes.resize(length + LEAF_GROWTH, 0);
         let length = libfuzzer_sys::fuzzer_mutate(bytes, length, length + LEAF_GROWTH);
         bytes.truncate(length);
     };
-    let mut parents = Parents { first, second, mutate_bytes: Some(&mut mutate_bytes) };
-    let input = with_driver(focus, |driver| driver.mutate(&mut parents, seed.into(), out.len()));
+    let parents = Parents {
+        first: first.to_vec(),
+        second: second.map(<[u8]>::to_vec),
+        mutate_bytes: Some(mutate_bytes),
+    };
+    let input = with_driver(focus, |driver| driver.mutate(parents, seed.into(), out.len()));
     let length = input.len().min(out.len());
     out[..length].copy_from_slice(&input[..length]);
     length

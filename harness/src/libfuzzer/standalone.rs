@@ -107,10 +107,10 @@ impl Driver for Standalone {
         Corpus::Reject
     }
 
-    fn mutate(&mut self, parents: &mut Parents, seed: u64, room: usize) -> Vec<u8> {
+    fn mutate(&mut self, parents: Parents, seed: u64, room: usize) -> Vec<u8> {
         // The reducer keeps to one bug and needs few runs, which mutation at random would not.
         if self.minimizing && !std::mem::replace(&mut self.has_reduced, true) {
-            self.awaited = self.run_or_exit(parents.first).findings.pop().map(|found| found.finding);
+            self.awaited = self.run_or_exit(&parents.first).findings.pop().map(|found| found.finding);
         }
         match self.awaited.clone().map(|finding| (finding.repro.program.encode(), finding)) {
             Some((reproducer, _)) if reproducer.len() <= room => reproducer,

@@ -53,22 +53,23 @@ impl Map {
         let _ = self.file.write_all_at(&[round], ROUND_OFFSET);
     }
 
-    pub fn take_edges(&mut self, into: &mut [u8]) {
+    pub fn take_edges(&mut self, hit: &mut impl FnMut(usize, u8)) {
         // Reading past the end of a file that a call has truncated would be SIGBUS.
         let is_whole = self.file.metadata().is_ok_and(|metadata| metadata.len() >= FILE_LEN);
         if is_whole || self.file.set_len(FILE_LEN).is_ok() {
-            move_counters(&mut self.counters, into);
+            drain_counters(&mut self.counters, hit);
         }
     }
 }
 
-/// Nearly all counters are zero, so whole blocks are skipped with one `memcmp` each.
-fn move_counters(from: &mut [u8], into: &mut [u8]) {
+/// Nearly all counters are zero, so whole blocks are skipped. Not with `memcmp`, which libFuzzer intercepts.
+fn drain_counters(counters: &mut [u8], hit: &mut impl FnMut(usize, u8)) {
     const BLOCK: usize = 256;
-    for (counters, totals) in from.chunks_exact_mut(BLOCK).zip(into.chunks_mut(BLOCK)) {
-        if counters != [0; BLOCK] {
-            for (counter, total) in counters.iter_mut().zip(totals) {
-                *total = total.saturating_add(std::mem::take(counter));
+    for (number, block) in counters.as_chunks_mut::<BLOCK>().0.iter_mut().enumerate() {
+        let words = block.as_chunks().0.iter().map(|word| u128::from_ne_bytes(*word));
+        if words.fold(0, |all, word| all | word) != 0 {
+            for (offset, counter) in block.iter_mut().enumerate().filter(|(_, counter)| **counter != 0) {
+                hit(number * BLOCK + offset, std::mem::take(counter));
             }
         }
     }
@@ -79,13 +80,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn counters_are_added_once_and_saturate() {
+    fn counters_are_taken_once() {
         let mut map = Map::new(tempfile::tempfile().unwrap()).unwrap();
         map.file.write_all_at(&[3, 200], 700).unwrap();
-        let mut totals = vec![100; EDGE_MAP_LEN];
-        map.take_edges(&mut totals);
-        map.take_edges(&mut totals);
-        assert_eq!(totals[699..703], [100, 103, 255, 100]);
+        let mut hits = Vec::new();
+        (0..2).for_each(|_| map.take_edges(&mut |edge, count| hits.push((edge, count))));
+        assert_eq!(hits, [(700, 3), (701, 200)]);
     }
 
     #[test]
@@ -93,7 +93,7 @@ mod tests {
         let mut map = Map::new(tempfile::tempfile().unwrap()).unwrap();
         map.file.set_len(0).unwrap();
         assert_eq!(map.kind(), None);
-        map.take_edges(&mut vec![0; EDGE_MAP_LEN]);
+        map.take_edges(&mut |_, _| {});
         assert_eq!(map.file.metadata().unwrap().len(), FILE_LEN);
     }
 }

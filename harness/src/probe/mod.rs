@@ -92,15 +92,15 @@ impl Probe {
         self.map.kind()
     }
 
-    /// Adds the counters since the last take to `into`, and clears them.
-    pub fn take_edges(&mut self, into: &mut [u8]) {
-        self.map.take_edges(into);
+    /// Hands over each edge that was hit since the last take, with its count. An edge may come more than once.
+    pub fn take_edges(&mut self, mut hit: impl FnMut(usize, u8)) {
+        self.map.take_edges(&mut hit);
         self.read_journal();
-        for (edge, count) in self.records.hits.drain(..) {
-            if let Some(total) = into.get_mut(usize::from(edge)) {
-                *total = total.saturating_add(count);
-            }
-        }
+        self.records.hits.drain(..).for_each(|(edge, count)| hit(edge.into(), count));
+    }
+
+    pub fn discard_edges(&mut self) {
+        self.take_edges(|_, _| {});
     }
 
     pub fn record_comparisons(&mut self, on: bool) {

@@ -55,12 +55,11 @@ impl Probed {
     }
 
     fn edges_of(&mut self, line: &str) -> Vec<u8> {
-        let mut edges = vec![0; EDGE_MAP_LEN];
+        let mut edges = vec![0_u8; EDGE_MAP_LEN];
         self.ask("warm up");
-        self.probe.take_edges(&mut edges);
-        edges.fill(0);
+        self.probe.discard_edges();
         self.ask(line);
-        self.probe.take_edges(&mut edges);
+        self.probe.take_edges(|edge, count| edges[edge] = edges[edge].saturating_add(count));
         edges
     }
 

@@ -10,12 +10,8 @@ use crate::probe::{EDGE_MAP_LEN, Probe};
 
 pub const MAP_LEN: usize = EDGE_MAP_LEN + SHAPE_MAP_LEN;
 
-const BLOCK: usize = 128;
-
 pub struct Coverage {
     choice: FeedbackChoice,
-    /// All zero between programs.
-    scratch: Vec<u8>,
     last: Vec<(usize, u8)>,
     /// For each counter, the classes of count that it has shown, as bits.
     seen: Vec<u8>,
@@ -28,7 +24,6 @@ impl Coverage {
     pub fn new(choice: FeedbackChoice) -> Self {
         Self {
             choice,
-            scratch: vec![0; MAP_LEN],
             last: Vec::new(),
             seen: vec![0; MAP_LEN],
             shapes: Shapes::default(),
@@ -60,16 +55,15 @@ impl Coverage {
         if self.choice == FeedbackChoice::None {
             return false;
         }
-        let (edges, shapes) = self.scratch.split_at_mut(EDGE_MAP_LEN);
-        probe.into_iter().for_each(|probe| probe.take_edges(edges));
-        self.shapes.mark(program, trace, shapes);
-        for (block, counters) in
-            self.scratch.chunks_mut(BLOCK).enumerate().filter(|(_, counters)| **counters != [0; BLOCK])
-        {
-            let hits = counters.iter().enumerate().filter(|(_, count)| **count != 0);
-            self.last.extend(hits.map(|(offset, count)| (block * BLOCK + offset, class_of(*count))));
-            counters.fill(0);
-        }
+        let hits = &mut self.last;
+        probe.into_iter().for_each(|probe| probe.take_edges(|edge, count| hits.push((edge, count))));
+        self.shapes.mark(program, trace, |shape| hits.push((EDGE_MAP_LEN + shape, 1)));
+        hits.sort_unstable();
+        hits.dedup_by(|(edge, count), (first, total)| {
+            *total = total.saturating_add(if edge == first && *edge < EDGE_MAP_LEN { *count } else { 0 });
+            edge == first
+        });
+        hits.iter_mut().for_each(|(_, count)| *count = class_of(*count));
         let mut novel = false;
         for &(index, class) in &self.last {
             let seen_of_its_kind =
@@ -79,12 +73,6 @@ impl Coverage {
             self.seen[index] |= class;
         }
         novel
-    }
-
-    /// Drops the edges of a run that is not part of the search.
-    pub fn discard(&mut self, probe: Option<&mut Probe>) {
-        probe.into_iter().for_each(|probe| probe.take_edges(&mut self.scratch[..EDGE_MAP_LEN]));
-        self.scratch.fill(0);
     }
 }
 

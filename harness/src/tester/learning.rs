@@ -25,6 +25,7 @@ impl Tester {
             &self.given_values(),
         );
         (knowledge.http, knowledge.confined) = (executor.server.is_http(), executor.server.confined);
+        knowledge.runs_twice = executor.runs_twice;
         for tool in knowledge.catalog.tools.iter().filter(|tool| selected(tool)) {
             if let Some(why) = self.executor.guarded.get(&tool.name) {
                 let flag = shell_words(&["--allow-tool".into(), globset::escape(&tool.name)]);
@@ -70,7 +71,7 @@ impl Tester {
         proposal: &Proposal,
         extra: Option<&mut dyn Oracle>,
     ) -> anyhow::Result<Tested> {
-        let tested = self.test_with(proposal, extra)?;
+        let tested = self.test_meanwhile(proposal, extra, &mut || search.prepare())?;
         if let Some(probe) = self.executor.server.probe.as_mut().filter(|_| tested.novel) {
             let mut constants = probe.constants();
             constants
@@ -94,7 +95,7 @@ impl Tester {
                 break;
             }
             // A tactic that draws at random may come up empty once and still have more.
-            let Some(proposal) = (0..8).find_map(|_| search.propose(&mut Parents::default(), seeds.u64(..)))
+            let Some(proposal) = (0..8).find_map(|_| search.propose(Parents::default(), seeds.u64(..)))
             else {
                 break;
             };

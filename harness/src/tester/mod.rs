@@ -32,6 +32,7 @@ pub use self::reporting::Found;
 pub use self::triage::Confirmed;
 use crate::config::{Baseline, Settings};
 use crate::executor::{Executor, Options, Patience, Survey};
+use crate::probe::Probe;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 const REFUSALS_THAT_MEAN_EXPIRY: u32 = 20;
@@ -111,7 +112,7 @@ impl Tester {
             has_tested: false,
             last_progress: Instant::now(),
         };
-        tester.coverage.discard(tester.executor.server.probe.as_mut());
+        tester.discard_edges();
         tester.emit(Event::Started(tester.header()));
         Ok(tester)
     }
@@ -179,7 +180,16 @@ impl Tester {
     pub fn test_with(
         &mut self,
         proposal: &Proposal,
+        extra: Option<&mut dyn Oracle>,
+    ) -> anyhow::Result<Tested> {
+        self.test_meanwhile(proposal, extra, &mut || {})
+    }
+
+    fn test_meanwhile(
+        &mut self,
+        proposal: &Proposal,
         mut extra: Option<&mut dyn Oracle>,
+        meanwhile: &mut dyn FnMut(),
     ) -> anyhow::Result<Tested> {
         let Proposal { program, record_comparisons, fresh_server } = proposal;
         if *fresh_server {
@@ -187,7 +197,7 @@ impl Tester {
         }
         let options =
             Options { patience: self.patience, record_comparisons: *record_comparisons, settle: false };
-        let trace = self.executor.run(program, options)?;
+        let trace = self.executor.run_meanwhile(program, options, meanwhile)?;
         let overhead =
             self.executor.take_overhead(*fresh_server || program.steps.iter().any(|step| step.session != 0));
         let novel = self.coverage.record(program, &trace, self.executor.server.probe.as_mut());
@@ -207,10 +217,15 @@ impl Tester {
     ) -> anyhow::Result<(Trace, Vec<Violation>)> {
         let trace =
             self.executor.run(program, Options { patience, record_comparisons: false, settle: true })?;
-        self.coverage.discard(self.executor.server.probe.as_mut());
+        self.discard_edges();
         let violations = self.judge(program, &trace, extra);
         self.tick(&trace);
         Ok((trace, violations))
+    }
+
+    /// For runs that are not part of the search.
+    fn discard_edges(&mut self) {
+        self.executor.server.probe.iter_mut().for_each(Probe::discard_edges);
     }
 
     fn judge(&mut self, program: &Program, trace: &Trace, extra: Extra) -> Vec<Violation> {

@@ -53,6 +53,8 @@ impl Tester {
                     self.settle(violation);
                     findings.extend(is_new.then(|| self.record(confirmed)));
                 }
+                // It may need what the journal forgot, so it gets its chances anew.
+                None if journal.was_cut_short() => self.executor.keep_whole_history(),
                 None => *self.doubts.entry(violation.id()).or_default() += 1,
             }
         }

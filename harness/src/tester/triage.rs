@@ -147,7 +147,7 @@ impl Tester {
         let patience = match violation.severity {
             _ if !is_hang => Patience::Learned,
             // Later requests were answered, so this one was dropped and is not just slow.
-            Severity::Low => Patience::LearnedTwice,
+            Severity::Low => Patience::BriefTwice,
             _ => Patience::Doubled,
         };
         let mut shown = Vec::new();

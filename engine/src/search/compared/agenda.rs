@@ -4,12 +4,12 @@
 //! given up.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
 use super::edit::{Confidence, Edit};
 use super::numbers;
 use crate::program::Program;
+use crate::search::fingerprint;
 use crate::trace::Trace;
 
 /// Tries in a row without anything new, after which a place is given up. A loop over the characters of a long
@@ -26,13 +26,6 @@ const MAX_SITES: usize = 4096;
 const MAX_GOALS: usize = 1 << 17;
 /// Attempts of a lower rank come before the recording of further programs.
 const PROMISING_RANK: u32 = 3;
-
-/// The same in every run, unlike the hashes of a `HashMap`.
-pub fn fingerprint(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
 
 pub struct Attempt {
     /// Its last step made the comparison.

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::agenda::fingerprint;
 use super::{numbers, texts};
 use crate::json;
 use crate::observation::{Comparison, Relation};
 use crate::program::template::{Directive, places};
 use crate::redact::{is_sensitive_name, looks_like_a_token};
+use crate::search::fingerprint;
 use crate::search::values::HARMFUL_WORDS;
 use crate::stage::Stage;
 use crate::text::name_words;

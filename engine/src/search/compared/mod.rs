@@ -18,9 +18,9 @@ use std::rc::Rc;
 use arbitrary::Unstructured;
 use serde_json::Value;
 
-use self::agenda::{Agenda, Attempt, fingerprint};
+use self::agenda::{Agenda, Attempt};
 use self::edit::{Confidence, Leaf};
-use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
+use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic, fingerprint};
 use crate::oracle::Case;
 use crate::program::{Program, Step};
 use crate::trace::Exchange;

@@ -36,6 +36,9 @@ impl Habits {
     /// Takes in the call at `step` of `program`.
     pub fn note(&mut self, tool: &Tool, program: &Program, step: usize, exchange: &Exchange) {
         self.calls += 1;
+        if exchange.effects.is_empty() {
+            return;
+        }
         let has = |wanted: fn(&Effect) -> bool| exchange.effects.iter().any(wanted);
         self.touches_files |= has(|effect| matches!(effect, Effect::Opened { .. } | Effect::Changed { .. }));
         for effect in &exchange.effects {

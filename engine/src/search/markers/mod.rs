@@ -149,12 +149,11 @@ impl Tactic for Markers {
     fn observe(&mut self, _: &Knowledge, run: &Run) {
         self.progress.runs += 1;
         for (step, tool, exchange) in run.case.calls() {
-            self.progress.habits.entry(tool.name.clone()).or_default().note(
-                tool,
-                run.case.program,
-                step,
-                exchange,
-            );
+            let habits = match self.progress.habits.get_mut(&tool.name) {
+                Some(known) => known,
+                None => self.progress.habits.entry(tool.name.clone()).or_default(),
+            };
+            habits.note(tool, run.case.program, step, exchange);
         }
     }
 }

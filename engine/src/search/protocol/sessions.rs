@@ -56,7 +56,9 @@ fn plans(knowledge: &Knowledge) -> Vec<Plan> {
         (default_revision(knowledge), knowledge.catalog.revisions.contains(&Revision::NEWEST));
     // Any server may speak an older revision, but one that speaks the newest has said so.
     let tour = |revision: Revision| {
-        let client = Client { revision: Some(revision), ..Client::default() };
+        // One tour doubles as that of a client with no capabilities.
+        let capabilities = (revision == V2025_03_26).then(|| json!({}));
+        let client = Client { revision: Some(revision), capabilities, ..Client::default() };
         (revision != usual && (revision.has_handshake() || is_modern)).then_some(Plan::Tour(client))
     };
     let plans = [
@@ -64,9 +66,8 @@ fn plans(knowledge: &Knowledge) -> Vec<Plan> {
         tour(V2025_11_25),
         (knowledge.mode != Mode::Conform).then_some(Plan::OutOfOrder),
         tour(V2024_11_05),
-        Some(Plan::Tour(Client { capabilities: Some(json!({})), ..Client::default() })),
+        tour(V2025_03_26).or(Some(Plan::Tour(Client { capabilities: Some(json!({})), ..Client::default() }))),
         is_modern.then_some(Plan::UnknownVersion),
-        tour(V2025_03_26),
         tour(V2025_06_18),
     ];
     plans.into_iter().flatten().collect()
@@ -76,9 +77,8 @@ fn plans(knowledge: &Knowledge) -> Vec<Plan> {
 pub fn in_own_session(knowledge: &Knowledge, client: Client, body: &Program) -> Program {
     let mut program = Program::from(Step::from(Action::Open { client }));
     program.append(body);
-    // A second process is cheaper than a restart, but some servers cannot run twice on the same files. One that
-    // is known to speak two revisions has done so.
-    if knowledge.http || knowledge.catalog.revisions.len() > 1 {
+    // A second process is cheaper than a restart, but some servers cannot run twice on the same files.
+    if knowledge.http || knowledge.runs_twice {
         program.steps.iter_mut().for_each(|step| step.session = 1);
     } else {
         program.push(Action::Close { close: Closing::Abruptly });
