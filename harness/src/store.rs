@@ -8,6 +8,8 @@ use anyhow::{Context, bail};
 use wallfacer_engine::finding::Finding;
 
 const LONGEST_FOLDER_NAME: usize = 100;
+/// These name what a process has open, which may be a regular file.
+const DESCRIPTORS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
 
 pub struct Store {
     directory: PathBuf,
@@ -17,7 +19,7 @@ pub struct Store {
 pub struct Contents {
     /// Sorted by id.
     pub findings: Vec<Finding>,
-    /// One for each file that could not be read.
+    /// One for each file or folder that could not be read.
     pub warnings: Vec<String>,
 }
 
@@ -38,11 +40,18 @@ impl Store {
     /// Every finding, at any depth. A missing directory holds none.
     pub fn load(&self) -> Contents {
         let mut contents = Contents::default();
-        let files = walkdir::WalkDir::new(&self.directory).sort_by_file_name().into_iter().flatten();
-        for path in files
-            .map(walkdir::DirEntry::into_path)
-            .filter(|path| path.extension().is_some_and(|end| end == "json"))
-        {
+        if self.directory.try_exists().is_ok_and(|exists| !exists) {
+            return contents;
+        }
+        for entry in walkdir::WalkDir::new(&self.directory).sort_by_file_name() {
+            let path = match entry {
+                Ok(entry) if entry.path().extension().is_some_and(|end| end == "json") => entry.into_path(),
+                Ok(_) => continue,
+                Err(error) => {
+                    contents.warnings.push(format!("findings may be missing: {error}"));
+                    continue;
+                }
+            };
             match fs::read(&path).map_err(anyhow::Error::from).and_then(|bytes| Ok(Finding::parse(&bytes)?)) {
                 Ok(finding) => contents.findings.push(finding),
                 Err(error) => contents.warnings.push(format!("{} is passed over: {error}", path.display())),
@@ -87,8 +96,7 @@ pub fn file_name_for(name: &str) -> String {
 /// Replaces a file atomically, with mode 0600, and makes its directory.
 pub fn write_private(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let write = || -> std::io::Result<()> {
-        // Renaming over `/dev/null` would replace the device.
-        if path.metadata().is_ok_and(|existing| !existing.is_file()) || path.starts_with("/dev/stdout") {
+        if is_stream(path) {
             return fs::OpenOptions::new().append(true).open(path)?.write_all(bytes);
         }
         let directory =
@@ -101,4 +109,33 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Renaming over a device or a pipe would replace it.
+fn is_stream(path: &Path) -> bool {
+    path.metadata().is_ok_and(|existing| !existing.is_file())
+        || DESCRIPTORS.iter().any(|descriptors| path.starts_with(descriptors))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsRawFd;
+
+    use super::*;
+
+    #[test]
+    fn a_descriptor_is_written_to_and_not_replaced() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        write_private(Path::new(&format!("/dev/fd/{}", file.as_raw_fd())), b"report").unwrap();
+        assert_eq!(fs::read(file.path()).unwrap(), b"report");
+    }
+
+    #[test]
+    fn a_folder_that_cannot_be_read_is_a_warning_and_a_missing_one_is_not() {
+        let place = tempfile::tempdir().unwrap();
+        let store = Store::new(place.path().join("findings"));
+        assert_eq!(store.load().warnings, [""; 0]);
+        std::os::unix::fs::symlink("findings", &store.directory).unwrap();
+        assert_eq!(store.load().warnings.len(), 1);
+    }
 }
