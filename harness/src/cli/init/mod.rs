@@ -6,8 +6,8 @@ mod client_file;
 mod integrations;
 mod target;
 
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -91,16 +91,18 @@ fn choose_target(args: &Args) -> anyhow::Result<(Target, Vec<String>)> {
 
 /// Returns false, and leaves the file as it is, if there is one already.
 fn create(path: &Path, content: &[u8]) -> anyhow::Result<bool> {
-    let write = || {
-        std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
-        let mode = if content.starts_with(b"#!/") { 0o777 } else { 0o666 };
-        match std::fs::File::options().write(true).create_new(true).mode(mode).open(path) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-            opened => opened?.write_all(content).map(|()| true).inspect_err(|_| {
-                // The next run would keep half a file.
-                let _ = std::fs::remove_file(path);
-            }),
+    let write = || -> std::io::Result<bool> {
+        if path.symlink_metadata().is_ok() {
+            return Ok(false);
         }
+        let directory = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
+        std::fs::create_dir_all(&directory)?;
+        let mode = PermissionsExt::from_mode(if content.starts_with(b"#!/") { 0o777 } else { 0o666 });
+        // Under another name until it is whole, since the next run would keep half a file.
+        let mut draft = tempfile::Builder::new().permissions(mode).tempfile_in(directory)?;
+        draft.write_all(content)?;
+        draft.persist_noclobber(path)?;
+        Ok(true)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
