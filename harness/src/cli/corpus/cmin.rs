@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use wallfacer_engine::program::{Program, UNKNOWN_TOOL};
 use wallfacer_engine::search::{Focus, Search};
 
@@ -36,7 +36,7 @@ type Positions = BTreeSet<usize>;
 pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let settings = args.target.settings(global)?;
     let directory = args.directory.unwrap_or_else(|| settings.fuzz_corpus_dir());
-    let files = files_in(&directory)?;
+    let (cut_off, files): (Vec<_>, Vec<_>) = files_in(&directory)?.into_iter().partition(File::is_cut_off);
     let mut tester = Tester::start(settings, Box::new(terminal::print_notes))?;
     (tester.only, tester.patience) = (Some(Vec::new()), Patience::Full);
     let search = Search::new(tester.knowledge(|_| true), Focus::All, 0.0);
@@ -55,8 +55,9 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         chosen.iter().map(&mut run).collect()
     })?;
     ensure!(!crate::interrupt::requested(), "interrupted, and nothing was removed");
-    for (_, file) in files.iter().enumerate().filter(|(index, _)| !args.dry_run && !kept.contains(index)) {
-        std::fs::remove_file(&file.path).with_context(|| format!("cannot remove {}", file.path.display()))?;
+    if !args.dry_run {
+        let needless = files.iter().enumerate().filter(|(index, _)| !kept.contains(index));
+        needless.map(|(_, file)| file).chain(&cut_off).try_for_each(File::remove)?;
     }
     let verb = if args.dry_run { "would keep" } else { "kept" };
     say!("{verb} {} of {} programs, which reach {} edges", kept.len(), files.len(), tester.stats().edges);

@@ -1,8 +1,10 @@
 //! The files of a libFuzzer corpus.
 
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use serde::de::IgnoredAny;
 use wallfacer_engine::program::Program;
 
 /// libFuzzer names each file by this many hex digits of its content's hash.
@@ -10,6 +12,9 @@ pub const NAME_LENGTH: usize = 40;
 
 /// Far above any input or finding. A larger file is something else, and is not read.
 const LARGEST_FILE: u64 = 16 << 20;
+
+/// How every program that we encode begins.
+const PROGRAM_START: &[u8] = b"{\"version\":";
 
 pub struct File {
     pub path: PathBuf,
@@ -30,8 +35,35 @@ pub fn files_in(directory: &Path) -> anyhow::Result<Vec<File>> {
     Ok(files)
 }
 
+/// Makes the directory ready for libFuzzer. It is private, since libFuzzer gives its files the usual mode.
+pub fn prepare(directory: &Path) -> anyhow::Result<()> {
+    directory.parent().into_iter().try_for_each(std::fs::create_dir_all)?;
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(directory)
+        .with_context(|| format!("cannot make {}", directory.display()))?;
+    let is_ours_to_clear = |file: &&File| file.path.parent() == Some(directory) && file.is_cut_off();
+    // Such a file is harmless, so a corpus that we cannot tidy is still of use.
+    for file in files_in(directory).unwrap_or_default().iter().filter(is_ours_to_clear) {
+        let _ = file.remove();
+    }
+    Ok(())
+}
+
 impl File {
-    pub fn is_named_by_hash(&self) -> bool {
+    pub fn remove(&self) -> anyhow::Result<()> {
+        std::fs::remove_file(&self.path).with_context(|| format!("cannot remove {}", self.path.display()))
+    }
+
+    /// libFuzzer writes in place, so a kill or a full disk can leave the start of a program, or an empty file.
+    pub fn is_cut_off(&self) -> bool {
+        self.is_named_by_hash()
+            && self.bytes.iter().zip(PROGRAM_START).all(|(found, expected)| found == expected)
+            && serde_json::from_slice::<IgnoredAny>(&self.bytes).is_err()
+    }
+
+    fn is_named_by_hash(&self) -> bool {
         let name = self.path.file_name().unwrap_or_default().as_encoded_bytes();
         name.len() == NAME_LENGTH && name.iter().all(u8::is_ascii_hexdigit)
     }
@@ -39,6 +71,35 @@ impl File {
     /// A program, or raw bytes that libFuzzer kept. JSON that we cannot read may be a newer release's.
     pub fn is_input(&self) -> bool {
         Program::parse(&self.bytes).is_ok()
-            || (self.is_named_by_hash() && !self.bytes.starts_with(b"{\"version\":"))
+            || (self.is_named_by_hash() && !self.bytes.starts_with(PROGRAM_START) && !self.is_cut_off())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wallfacer_engine::program::Step;
+
+    use super::*;
+
+    #[test]
+    fn only_what_libfuzzer_left_unfinished_is_cleared() {
+        let corpus = tempfile::tempdir().unwrap();
+        let hash = |number: usize| format!("{number:040x}");
+        let program = Program::from(Step::call("add", serde_json::json!({"é": [-1.5, true]}))).encode();
+        for length in 0..program.trim_ascii_end().len() {
+            std::fs::write(corpus.path().join(hash(length)), &program[..length]).unwrap();
+        }
+        let kept: [(String, &[u8]); 5] = [
+            (format!("nested/{}", hash(0)), b""),
+            ("a-draft-of-the-users".into(), &program[..2]),
+            (hash(1000), b"raw bytes"),
+            (hash(1001), br#"{"version":99,"plan":[]}"#),
+            (hash(1002), &program),
+        ];
+        std::fs::create_dir(corpus.path().join("nested")).unwrap();
+        kept.iter().for_each(|(name, bytes)| std::fs::write(corpus.path().join(name), bytes).unwrap());
+        prepare(corpus.path()).unwrap();
+        let left = files_in(corpus.path()).unwrap().into_iter().map(|file| file.path).collect::<Vec<_>>();
+        assert_eq!(left, kept.map(|(name, _)| corpus.path().join(name)));
     }
 }

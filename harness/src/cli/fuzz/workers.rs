@@ -1,9 +1,7 @@
 //! Starts one worker process for each job, and passes their events on.
 
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -15,6 +13,7 @@ use wallfacer_engine::text::tail;
 
 use crate::campaign::Plan;
 use crate::child::Log;
+use crate::cli::corpus::programs;
 use crate::interrupt;
 
 /// Returns when every job has ended. `listen` gets each event with its job's number.
@@ -22,7 +21,7 @@ pub fn run(plan: &Plan, jobs: usize, listen: &mut dyn FnMut(usize, Event)) -> an
     let mut plan = plan.clone();
     let target = &mut plan.settings.config.target;
     target.rate = target.permitted_rate()?.map(|rate| rate / jobs as f64);
-    if let Some(Err(error)) = plan.corpus.as_deref().map(prepare_corpus) {
+    if let Some(Err(error)) = plan.corpus.as_deref().map(programs::prepare) {
         listen(0, Event::Warning(format!("no corpus is kept: {error:#}")));
         plan.corpus = None;
     }
@@ -89,25 +88,4 @@ fn share_of(plan: &Plan, job: usize, jobs: usize) -> Plan {
     (share.limits.calls, share.iterations) = (plan.limits.calls.map(divide), plan.iterations.map(divide));
     share.settings.seed = plan.settings.seed.wrapping_add((job as u64) << 20);
     share
-}
-
-/// libFuzzer writes its files with the usual mode and not atomically, so the directory is private, and the
-/// empty files that a full disk leaves are cleared.
-fn prepare_corpus(directory: &Path) -> anyhow::Result<()> {
-    directory.parent().into_iter().try_for_each(std::fs::create_dir_all)?;
-    std::fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(directory)
-        .with_context(|| format!("cannot make {}", directory.display()))?;
-    for file in std::fs::read_dir(directory)?.flatten() {
-        let is_named_by_hash = file
-            .file_name()
-            .to_str()
-            .is_some_and(|name| name.len() == 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit()));
-        if is_named_by_hash && file.metadata()?.len() == 0 {
-            std::fs::remove_file(file.path())?;
-        }
-    }
-    Ok(())
 }

@@ -48,9 +48,10 @@ fn cmin_drops_padding_and_keeps_what_later_programs_need() {
     project.write("programs/knock-again", format!("{}{:80}", program(&[("knock", json!({}))]), ""));
     write("other-server", "absent", json!({}));
     project.write("programs/README", "Not a program.");
+    project.write(&format!("programs/{:040}", 0), r#"{"version":1,"steps":["#);
 
     project.run("corpus cmin programs --dry-run", &[]).exits(0);
-    assert_eq!(names_in(&project, "programs").len(), 16);
+    assert_eq!(names_in(&project, "programs").len(), 17);
     project.run("corpus cmin programs", &[]).exits(0);
     let kept = ["README", "first-sign", "knock", "knock-again", "open-sign", "order-0", "other-server"];
     assert_eq!(names_in(&project, "programs"), kept);
@@ -64,6 +65,7 @@ fn merge_joins_programs_and_findings_once_each() {
         let input = program(&[("order", json!({"item": item}))]);
         shard.write(&format!(".wallfacer/fuzz_corpus/{name}"), input.to_string());
     }
+    shard.write(&format!(".wallfacer/fuzz_corpus/{:040}", 0), "");
     let source = shard.path(".wallfacer").display().to_string();
     project.run(&format!("corpus merge {source} mistyped"), &[]).exits(2);
     assert!(!project.path(".wallfacer").exists());
