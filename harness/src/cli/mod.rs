@@ -1,12 +1,7 @@
 //! The command line. Each command is one small file; what they share is in `target` and `output`.
 
-/// `println!` that does not panic when the reader has gone, as with `| head`.
-macro_rules! say {
-    ($($argument:tt)*) => {{
-        use std::io::Write as _;
-        let _ = writeln!(std::io::stdout(), $($argument)*);
-    }};
-}
+#[macro_use]
+mod print;
 
 mod ci;
 mod completions;
@@ -121,8 +116,9 @@ pub fn main() -> ExitCode {
         Some(Command::Completions(args)) => completions::run(args, &global),
         Some(Command::Worker) => crate::libfuzzer::embedded::work(),
     };
+    let status = status.and_then(|status| print::check_stdout().map(|()| status));
     ExitCode::from(status.unwrap_or_else(|error| {
-        eprintln!("Error: {}", printable(&format!("{error:#}")));
+        note!("Error: {}", printable(&format!("{error:#}")));
         2
     }))
 }

@@ -25,7 +25,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let replayed = tester.replay(&finding)?;
     if args.show_payload {
         for (step, exchange) in replayed.program.steps.iter().zip(&replayed.trace.exchanges) {
-            eprintln!("{}", printable(&format!("{} {}", step.subject(), exchange.sent)));
+            note!("{}", printable(&format!("{} {}", step.subject(), exchange.sent)));
         }
     }
     let line = match &replayed.violation {

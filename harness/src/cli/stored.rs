@@ -27,5 +27,5 @@ pub fn findings(directory: &Path) -> Vec<Finding> {
 }
 
 pub fn warn(warning: &str) {
-    eprintln!("warning: {}", printable(warning));
+    note!("warning: {}", printable(warning));
 }

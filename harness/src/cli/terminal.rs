@@ -59,7 +59,7 @@ impl Terminal {
     }
 
     fn note(&self, line: &str) {
-        self.bar.suspend(|| eprintln!("{}", printable(line)));
+        self.bar.suspend(|| note!("{}", printable(line)));
     }
 
     fn describe(&self, finding: &Finding) -> String {
@@ -121,6 +121,6 @@ fn successful_share(stats: &Stats) -> u64 {
 /// For commands that print no summary: shows skips and warnings as they come.
 pub fn print_notes(event: Event) {
     if matches!(event, Event::Skipped(_) | Event::Warning(_) | Event::Failed(_)) {
-        eprintln!("{event}");
+        note!("{event}");
     }
 }

@@ -53,13 +53,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let confirmed = tester.minimize(replayed.violation.with_context(gone)?, replayed.program, rule)?;
     let smaller = tester.record(confirmed.with_context(gone)?).finding;
     let path = store.save(&smaller)?;
-    eprintln!(
-        "from {} to {}, in {}\n{}",
-        size(&finding),
-        size(&smaller),
-        path.display(),
-        smaller.repro.program
-    );
+    note!("from {} to {}, in {}\n{}", size(&finding), size(&smaller), path.display(), smaller.repro.program);
     say!("{:#}", smaller.repro.tool_call);
     Ok(0)
 }

@@ -8,9 +8,8 @@ use anyhow::{Context, ensure};
 use serde_json::json;
 use wallfacer_engine::search::{Focus, Search};
 use wallfacer_engine::summary::Event;
-use wallfacer_engine::text::printable;
 
-use crate::cli::table;
+use crate::cli::{stored, table};
 use crate::config::Settings;
 use crate::probe::{COUNT_LINES, Lines};
 use crate::store::write_private;
@@ -54,7 +53,7 @@ pub fn run(args: &Args, mut settings: Settings, as_json: bool) -> anyhow::Result
 fn replay(settings: Settings, inputs: &[PathBuf]) -> anyhow::Result<Lines> {
     let show_warning = |event| {
         if let Event::Warning(warning) = event {
-            eprintln!("warning: {}", printable(&warning));
+            stored::warn(&warning);
         }
     };
     let mut tester = Tester::start(settings, Box::new(show_warning))?;

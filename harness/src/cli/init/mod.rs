@@ -62,10 +62,10 @@ pub fn run(args: Args, _: &Global) -> anyhow::Result<u8> {
         if !args.skip_invariants {
             create_and_tell("invariants.yaml", include_bytes!("templates/invariants.yaml"))?;
         }
-        notes.iter().for_each(|note| eprintln!("to do: {}", printable(note)));
+        notes.iter().for_each(|note| note!("to do: {}", printable(note)));
     }
     args.integrations.write()?;
-    eprintln!("Next: `wallfacer doctor` shows what the server offers, and `wallfacer fuzz` tests it.");
+    note!("Next: `wallfacer doctor` shows what the server offers, and `wallfacer fuzz` tests it.");
     Ok(0)
 }
 

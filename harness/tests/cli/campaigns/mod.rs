@@ -4,6 +4,7 @@ mod corpus;
 mod gate;
 mod init;
 mod older_findings;
+mod output;
 
 use serde_json::{Value, json};
 
