@@ -25,11 +25,13 @@ mod target;
 mod terminal;
 mod torture;
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{ArgAction, Parser, Subcommand};
+use wallfacer_engine::redact::Redactor;
 use wallfacer_engine::text::printable;
 
 /// A coverage-guided fuzzer and invariant tester for MCP servers
@@ -50,6 +52,9 @@ pub struct Global {
     /// Show the server's stderr; twice, libFuzzer's log too
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
+    /// Known once a command has settled on its server. The error that ends a command may quote that server.
+    #[arg(skip)]
+    redactor: OnceCell<Redactor>,
 }
 
 #[derive(Subcommand)]
@@ -118,7 +123,8 @@ pub fn main() -> ExitCode {
     };
     let status = status.and_then(|status| print::check_stdout().map(|()| status));
     ExitCode::from(status.unwrap_or_else(|error| {
-        note!("Error: {}", printable(&format!("{error:#}")));
+        let error = format!("{error:#}");
+        note!("Error: {}", printable(&global.redactor.get().map(|it| it.text(&error)).unwrap_or(error)));
         2
     }))
 }

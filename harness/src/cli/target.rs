@@ -96,6 +96,7 @@ impl TargetArgs {
             let glob = globset::Glob::new(glob).context("bad `--allow-tool`")?;
             config.allow_destructive.tools.push(glob.regex().trim_start_matches("(?-u)").to_owned());
         }
+        global.redactor.get_or_init(|| settings.redactor());
         Ok(settings)
     }
 

@@ -6,6 +6,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use wallfacer_engine::finding::Kind;
+use wallfacer_engine::redact::Redactor;
 use wallfacer_engine::violation::{Check, Severity};
 
 use super::{Config, Settings};
@@ -77,7 +78,7 @@ impl Settings {
                     if line.trim_start().starts_with('#') { Ok(String::new()) } else { expander.text(line) }
                 });
                 bare = lines.collect::<anyhow::Result<Vec<_>>>()?.join("\n");
-                DeTable::parse(&bare).map_err(|_| error)?
+                DeTable::parse(&bare).map_err(|_| describe(error, text, &[]))?
             }
         };
         wrap_single_examples(document.get_mut());
@@ -85,10 +86,7 @@ impl Settings {
         let config: Config = serde_ignored::deserialize(toml::Deserializer::from(document), |key| {
             unknown.push(key.to_string())
         })
-        .map_err(|mut error| {
-            error.set_input(Some(text));
-            error
-        })?;
+        .map_err(|error| describe(error, text, &expander.used))?;
         ensure!(config.target.timeout_ms > 0, "`target.timeout_ms` must be above 0");
         let mut warnings: Vec<String> = unknown.iter().map(|key| unknown_key(key, known_keys())).collect();
         warnings.extend(config.severity.iter().filter_map(|(key, value)| severity_warning(key, value)));
@@ -96,6 +94,22 @@ impl Settings {
         settings.guard()?;
         Ok(settings)
     }
+}
+
+/// Gives the line's number and not its text, which may hold a credential. So may a value that the error quotes.
+fn describe(mut error: toml::de::Error, text: &str, variables: &[(String, String)]) -> anyhow::Error {
+    error.set_input(None);
+    let mut redactor = Redactor::default();
+    variables.iter().for_each(|(name, value)| redactor.add_setting(name, value));
+    let cause = anyhow!(redactor.text(&error.to_string().trim_end().replace('\n', " ")));
+    match error.span() {
+        Some(span) => cause.context(line_at(text, span.start)),
+        None => cause,
+    }
+}
+
+fn line_at(text: &str, offset: usize) -> String {
+    format!("line {}", text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1)
 }
 
 /// `[examples.tool]` is short for one `[[examples.tool]]`.
@@ -160,7 +174,7 @@ impl Expander<'_> {
             }
             DeValue::Array(items) => items.iter_mut().try_for_each(|item| self.value(item, key, source))?,
             DeValue::String(text) => {
-                let line = || format!("line {}", source[..span.start].matches('\n').count() + 1);
+                let line = || line_at(source, span.start);
                 *text = self.text(text).with_context(line)?.into();
             }
             scalar if HOLDING_TEXT.iter().any(|prefix| key.starts_with(prefix)) => {
@@ -200,7 +214,7 @@ mod tests {
 
     fn parse(text: &str) -> anyhow::Result<Settings> {
         Settings::parse(text, &|name| {
-            [("KEY", "a\"b"), ("MS", "70")]
+            [("KEY", "a\"b"), ("MS", "70"), ("TOKEN", "hunter2")]
                 .iter()
                 .find(|(known, _)| *known == name)
                 .map(|(_, value)| value.to_string())
@@ -227,6 +241,19 @@ mod tests {
         assert!(error("[target]\n\ntimeout_ms = 'soon'").contains("line 3"));
         assert!(error("[target\n").contains("line 1"));
         assert!(error("[allow_destructive]\ntools = ['(']").contains("allow_destructive.tools"));
+    }
+
+    #[test]
+    fn errors_hold_no_secret() {
+        for line in [
+            "headers = { X-Key = 'hunter2 }",
+            "headers = 'Authorization: Bearer hunter2'",
+            "timeout_ms = '${TOKEN}'",
+        ] {
+            let error = error(&format!("[target]\n{line}"));
+            assert!(error.starts_with("line 2: ") && !error.contains("hunter2"), "{error}");
+        }
+        assert!(error("[target]\ntimeout_ms = 'soon'").ends_with("in `target.timeout_ms`"));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use libfuzzer_sys::Corpus;
 use wallfacer_engine::finding::Finding;
 use wallfacer_engine::search::Parents;
@@ -36,7 +36,9 @@ impl Standalone {
             std::env::var_os("WALLFACER_KEEP_GOING").is_some_and(|value| !value.is_empty() && value != "0");
         let minimizing = std::env::args().any(|flag| flag == "-minimize_crash_internal_step=1");
         let started = settings().and_then(|settings| {
+            let redactor = settings.redactor();
             Campaign::start(&Plan { settings, ..Plan::default() }, focus, Box::new(print_event))
+                .map_err(|error| anyhow!(redactor.text(&format!("{error:#}"))))
         });
         let mut campaign = started.unwrap_or_else(|error| {
             print_event(Event::Failed(format!("{error:#}")));

@@ -53,10 +53,12 @@ pub fn run(plan: &Plan, jobs: usize, listen: &mut dyn FnMut(usize, Event)) -> an
         workers.push((worker, log));
     }
     drop(sender);
+    let redactor = plan.settings.redactor();
     let starts_http_servers =
         plan.settings.config.target.command.is_some() && plan.settings.config.target.http_url().is_some();
     loop {
         match events.recv_timeout(Duration::from_millis(50)) {
+            Ok((job, Event::Failed(error))) => listen(job, Event::Failed(redactor.text(&error))),
             Ok((job, event)) => {
                 if matches!(&event, Event::Started(header) if jobs > 1 && starts_http_servers && header.sandbox != SandboxLevel::Namespaces)
                 {
@@ -75,7 +77,7 @@ pub fn run(plan: &Plan, jobs: usize, listen: &mut dyn FnMut(usize, Event)) -> an
     for (job, (mut worker, log)) in workers.into_iter().enumerate() {
         let status = worker.wait()?;
         if !status.success() {
-            let log = plan.settings.redactor().text(tail(&log.last_words(), 1500));
+            let log = redactor.text(tail(&log.last_words(), 1500));
             listen(job, Event::Failed(format!("a worker of wallfacer itself ended with {status}:\n{log}")));
         }
     }

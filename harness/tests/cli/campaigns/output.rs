@@ -1,7 +1,9 @@
 //! Where the output cannot go, and what must stay out of it.
 
-use super::{read, shop};
-use crate::support::{Project, Run};
+use serde_json::json;
+
+use super::{program, read, shop};
+use crate::support::{Project, Run, python, repository};
 
 #[cfg(target_os = "linux")]
 #[test]
@@ -18,4 +20,16 @@ fn a_run_that_nobody_reads_any_more_still_writes_its_report() {
     let flags = "fuzz --seed 1 --max-calls 30 --env FIXED=1 --report json=out.json".split(' ');
     Run::of(project.command().args(flags).stdout(closed()).stderr(closed())).exits(0);
     assert!(read(&project, "out.json").contains("successful_calls"));
+}
+
+#[test]
+fn a_secret_is_kept_out_of_the_error_when_a_server_does_not_start_again() {
+    let once =
+        r#"if [ -e started ]; then echo "refused $SHOP_TOKEN" >&2; exit 1; fi; : > started; exec "$@""#;
+    let server = ["sh", "-c", once, "sh", python(), &repository("harness/tests/cli/campaigns/shop.py")];
+    let project = Project::new();
+    project.write("programs/one", program(&[("order", json!({"item": "tea"}))]).to_string());
+    let flags = "corpus cmin programs --sandbox none --allow-tool order --env SHOP_TOKEN=open-sesame";
+    let error = project.run(flags, &server).exits(2).stderr;
+    assert!(error.contains("refused <redacted>") && !error.contains("open-sesame"), "{error}");
 }
