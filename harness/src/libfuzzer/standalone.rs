@@ -26,6 +26,8 @@ pub struct Standalone {
     /// libFuzzer is shrinking one input, as for `cargo fuzz tmin`.
     minimizing: bool,
     has_reduced: bool,
+    /// The target is about tools, and none of the server's may be called.
+    is_barred: bool,
     /// A finding that waits for its reproducer to be the current input, since that is what libFuzzer saves.
     awaited: Option<Finding>,
 }
@@ -46,7 +48,17 @@ impl Standalone {
         });
         // Engines allow an input 25 s, and have their own step for shrinking it.
         (campaign.tester.reduces, campaign.tester.stores) = (keep_going || minimizing, keep_going);
-        Self { campaign: Some(campaign), keep_going, minimizing, has_reduced: false, awaited: None }
+        let knowledge = &campaign.search.knowledge;
+        let is_barred =
+            focus != Focus::Protocol && !knowledge.catalog.tools.is_empty() && knowledge.tools().count() == 0;
+        Self {
+            campaign: Some(campaign),
+            keep_going,
+            minimizing,
+            has_reduced: false,
+            is_barred,
+            awaited: None,
+        }
     }
 
     fn end(&mut self, outcome: anyhow::Result<()>) {
@@ -138,8 +150,14 @@ impl Drop for Standalone {
             exit_now(1)
         }
         let runs_given_files = std::env::args().skip(1).any(|argument| Path::new(&argument).is_file());
-        if !runs_given_files {
-            self.end(Ok(()));
+        if runs_given_files {
+            return;
+        }
+        let has_tested_nothing = self.is_barred
+            && self.campaign.as_ref().is_some_and(|it| it.tester.stats().successful_calls == 0);
+        self.end(Ok(()));
+        if has_tested_nothing {
+            exit_now(2)
         }
     }
 }

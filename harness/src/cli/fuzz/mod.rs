@@ -89,7 +89,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     }
     let mut output = Output::new(&args.output, &args.target, global, &plan.settings, plan.limits);
     let mut runs = Vec::new();
-    for run in (0..args.runs).take_while(|_| !crate::interrupt::requested()) {
+    // The first run always starts, since it is what says that nothing was tested.
+    for run in (0..args.runs).take_while(|run| *run == 0 || !crate::interrupt::requested()) {
         let mut plan = plan.clone();
         plan.settings.seed = plan.settings.seed.wrapping_add(run.into());
         let mut found = Vec::new();

@@ -2,11 +2,11 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::Context;
-use crossbeam_channel::RecvTimeoutError;
+use crossbeam_channel::{RecvTimeoutError, Sender};
 use wallfacer_engine::stage::SandboxLevel;
 use wallfacer_engine::summary::Event;
 use wallfacer_engine::text::tail;
@@ -14,7 +14,12 @@ use wallfacer_engine::text::tail;
 use crate::campaign::Plan;
 use crate::child::Log;
 use crate::cli::corpus::programs;
+use crate::config::Config;
 use crate::interrupt;
+
+const SHOWN_LOG: usize = 1500;
+const ONE_PORT_EACH: &str = "`--jobs` needs the `namespaces` sandbox here, without `--allow-network`, \
+                             so that each server has the port to itself";
 
 /// Returns when every job has ended. `listen` gets each event with its job's number.
 pub fn run(plan: &Plan, jobs: usize, listen: &mut dyn FnMut(usize, Event)) -> anyhow::Result<()> {
@@ -26,47 +31,21 @@ pub fn run(plan: &Plan, jobs: usize, listen: &mut dyn FnMut(usize, Event)) -> an
         plan.corpus = None;
     }
     let (sender, events) = crossbeam_channel::bounded(64);
-    let mut workers = Vec::new();
-    for job in 0..jobs {
-        // In a group of its own, a worker gets no Ctrl-C. It hears of it from us, and has time to report.
-        let mut worker = Command::new(std::env::current_exe()?);
-        worker
-            .arg("__worker")
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut worker = worker.spawn().context("cannot start a worker process")?;
-        let log = Log::of(worker.stderr.take(), plan.settings.verbose);
-        let (lines, sender) =
-            (BufReader::new(worker.stdout.take().context("a worker has no stdout")?).lines(), sender.clone());
-        std::thread::spawn(move || {
-            let events =
-                lines.map_while(Result::ok).filter_map(|line| serde_json::from_str::<Event>(&line).ok());
-            let _ = events.into_iter().try_for_each(|event| sender.send((job, event)));
-        });
-        writeln!(
-            worker.stdin.as_mut().context("a worker has no stdin")?,
-            "{}",
-            serde_json::to_string(&share_of(&plan, job, jobs))?
-        )?;
-        workers.push((worker, log));
-    }
+    let started = (0..jobs).map(|job| start(&share_of(&plan, job, jobs), job, sender.clone()));
+    let mut workers = started.collect::<anyhow::Result<Vec<_>>>()?;
     drop(sender);
     let redactor = plan.settings.redactor();
-    let starts_http_servers =
-        plan.settings.config.target.command.is_some() && plan.settings.config.target.http_url().is_some();
     loop {
         match events.recv_timeout(Duration::from_millis(50)) {
             Ok((job, Event::Failed(error))) => listen(job, Event::Failed(redactor.text(&error))),
-            Ok((job, event)) => {
-                if matches!(&event, Event::Started(header) if jobs > 1 && starts_http_servers && header.sandbox != SandboxLevel::Namespaces)
-                {
-                    listen(job, Event::Failed("`--jobs` needs the `namespaces` sandbox here, so that each server has the port to itself".into()));
-                    interrupt::request();
-                }
-                listen(job, event);
+            Ok((job, Event::Started(header)))
+                if jobs > 1 && share_a_port(&plan.settings.config, header.sandbox) =>
+            {
+                listen(job, Event::Started(header));
+                listen(job, Event::Failed(ONE_PORT_EACH.into()));
+                interrupt::request();
             }
+            Ok((job, event)) => listen(job, event),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,
         }
@@ -77,11 +56,43 @@ pub fn run(plan: &Plan, jobs: usize, listen: &mut dyn FnMut(usize, Event)) -> an
     for (job, (mut worker, log)) in workers.into_iter().enumerate() {
         let status = worker.wait()?;
         if !status.success() {
-            let log = redactor.text(tail(&log.last_words(), 1500));
+            let log = redactor.text(&log.last_words());
+            let log = tail(&log, SHOWN_LOG);
             listen(job, Event::Failed(format!("a worker of wallfacer itself ended with {status}:\n{log}")));
         }
     }
     Ok(())
+}
+
+fn start(plan: &Plan, job: usize, events: Sender<(usize, Event)>) -> anyhow::Result<(Child, Log)> {
+    let mut worker = Command::new(std::env::current_exe()?)
+        .arg("__worker")
+        // In a group of its own, a worker gets no Ctrl-C. It hears of it from us, and has time to report.
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .context("cannot start a worker process")?;
+    let log = Log::of(worker.stderr.take(), plan.settings.verbose);
+    let lines = BufReader::new(worker.stdout.take().context("a worker has no stdout")?).split(b'\n');
+    std::thread::spawn(move || {
+        lines.map_while(Result::ok).try_for_each(|line| events.send((job, parse(&line))).ok())
+    });
+    writeln!(worker.stdin.as_mut().context("a worker has no stdin")?, "{}", serde_json::to_string(plan)?)?;
+    Ok((worker, log))
+}
+
+/// The line may have held a finding, so a run that loses it must not pass.
+fn parse(line: &[u8]) -> Event {
+    serde_json::from_slice(line)
+        .unwrap_or_else(|error| Event::Failed(format!("a report from a worker cannot be read: {error}")))
+}
+
+/// Whether the servers that several jobs start would all listen on one loopback.
+fn share_a_port(Config { target, sandbox, .. }: &Config, level: SandboxLevel) -> bool {
+    let has_own_network = level == SandboxLevel::Namespaces && !sandbox.allow_network;
+    target.command.is_some() && target.http_url().is_some() && !has_own_network
 }
 
 fn share_of(plan: &Plan, job: usize, jobs: usize) -> Plan {
@@ -90,4 +101,25 @@ fn share_of(plan: &Plan, job: usize, jobs: usize) -> Plan {
     (share.limits.calls, share.iterations) = (plan.limits.calls.map(divide), plan.iterations.map(divide));
     share.settings.seed = plan.settings.seed.wrapping_add((job as u64) << 20);
     share
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_that_cannot_be_read_fails_the_run() {
+        assert!(matches!(parse(br#"{"Warning":"slow"}"#), Event::Warning(_)));
+        assert!(matches!(parse(br#"{"Found":{"id":"#), Event::Failed(_)));
+    }
+
+    #[test]
+    fn only_a_network_of_its_own_gives_a_server_its_own_port() {
+        let mut config: Config =
+            toml::from_str("target = { command = 'x', url = 'http://localhost' }").unwrap();
+        assert!(!share_a_port(&config, SandboxLevel::Namespaces));
+        assert!(share_a_port(&config, SandboxLevel::Landlock));
+        config.sandbox.allow_network = true;
+        assert!(share_a_port(&config, SandboxLevel::Namespaces));
+    }
 }
