@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use wallfacer_engine::search::{Focus, Proposal, Search};
+use wallfacer_engine::summary::Event;
 
 use crate::cli::Global;
 use crate::cli::output::{Output, OutputArgs};
@@ -38,7 +39,12 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         tester.add_configured_rules()?;
         let search = Search::new(tester.knowledge(|_| true), Focus::All, 0.0);
         let shown_at_the_start = !tester.judge_survey()?.is_empty();
-        for (bytes, path) in &inputs {
+        for (done, (bytes, path)) in inputs.iter().enumerate() {
+            if tester.is_done() {
+                let error = format!("interrupted after {done} of {} artifacts", inputs.len());
+                tester.emit(Event::Failed(error));
+                break;
+            }
             let proposal = Proposal { fresh_server: true, ..search.decode(bytes).into() };
             if tester.test_with(&proposal, None)?.violations.is_empty() && !shown_at_the_start {
                 tester.warn(format!("{} shows no bug on this server", path.display()));

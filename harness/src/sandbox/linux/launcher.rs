@@ -8,6 +8,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::interrupt;
 use crate::sandbox::{Process, layout};
 use crate::transport::Dialer;
 
@@ -85,7 +86,7 @@ pub fn rehearse(mut process: Process, port: Option<u16>, dialer: &Dialer) -> Res
 
 fn wait(limit: Duration, mut is_over: impl FnMut() -> bool) {
     let deadline = Instant::now() + limit;
-    while !is_over() && Instant::now() < deadline {
+    while !is_over() && Instant::now() < deadline && !interrupt::requested() {
         thread::sleep(POLL_INTERVAL);
     }
 }

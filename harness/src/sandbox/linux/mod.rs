@@ -211,7 +211,9 @@ impl Confinement {
         self.renew_files(true)?;
         let policy = Policy { online, ledger: Arc::default(), ..self.policy.clone() };
         let process = self.start(launch, policy).with_context(|| launch.failure_to_start())?;
-        Ok(launcher::rehearse(process, launch.server_port, &self.dialer_when(online)))
+        let outcome = launcher::rehearse(process, launch.server_port, &self.dialer_when(online));
+        ensure!(!crate::interrupt::requested(), "interrupted");
+        Ok(outcome)
     }
 
     fn move_to_kept(&mut self, variables: &[&str]) {

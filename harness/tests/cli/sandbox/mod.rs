@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::process::Stdio;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use crate::support::{Project, Run, python, repository};
@@ -22,11 +23,12 @@ fn twins(project: &Project, group: &str, flags: &str) -> Run {
 }
 
 /// The levels at which this machine can confine a server. The unit tests check that none is missed.
-fn confined_levels() -> Vec<&'static str> {
+fn confined_levels() -> &'static [&'static str] {
+    static LEVELS: OnceLock<Vec<&str>> = OnceLock::new();
     let works = |level: &&str| {
         !project().fuzz(&format!("--sandbox {level}"), &["true"]).everything().contains("is not available")
     };
-    ["namespaces", "landlock"].into_iter().filter(works).collect()
+    LEVELS.get_or_init(|| ["namespaces", "landlock"].into_iter().filter(works).collect())
 }
 
 impl Run {
@@ -64,7 +66,7 @@ fn contents(directory: &Path) -> Vec<(String, Option<Vec<u8>>)> {
 
 #[test]
 fn each_route_out_of_a_root_is_named_and_the_real_files_stay_as_they_were() {
-    for level in confined_levels() {
+    for &level in confined_levels() {
         let project = project();
         let before = contents(&project.path(""));
         let run = twins(&project, "paths", &format!("--max-calls 1500 --sandbox {level}")).exits(1);
@@ -105,7 +107,7 @@ fn unconfined_a_read_is_still_checked_and_a_write_is_never_called() {
 
 #[test]
 fn injections_are_told_from_their_correct_twins() {
-    let Some(level) = confined_levels().into_iter().next() else { return };
+    let Some(level) = confined_levels().first() else { return };
     for (group, calls, expected) in [
         ("commands", 800, &["command-injection greet_bad", "command-injection run_allowed_bad"][..]),
         ("options", 300, &["argument-injection sort_bad"]),
@@ -134,7 +136,7 @@ fn a_fetch_and_a_leaked_secret_are_reported_and_the_secret_is_kept_out() {
 
 #[test]
 fn false_hints_are_told_from_a_clock_and_a_log() {
-    let Some(level) = confined_levels().into_iter().next() else { return };
+    let Some(level) = confined_levels().first() else { return };
     let run = twins(&project(), "hints", &format!("--max-calls 900 --sandbox {level}"));
     let expected = ["get_ticket_bad low", "move_bad medium", "take_bad medium"];
     assert_eq!(run.of_check("false-annotation", "severity"), expected);
@@ -143,7 +145,7 @@ fn false_hints_are_told_from_a_clock_and_a_log() {
 #[cfg(target_os = "linux")]
 #[test]
 fn nothing_outlives_a_killed_fuzzer() {
-    for level in confined_levels().into_iter().chain(["none"]) {
+    for level in confined_levels().iter().copied().chain(["none"]) {
         let (project, temporary) = (project(), tempfile::tempdir().unwrap());
         let before = contents(&project.path(""));
         // The server's processes are known by this, in whatever namespace they are.
@@ -169,20 +171,47 @@ fn nothing_outlives_a_killed_fuzzer() {
         assert!(output.by_ref().lines().any(|line| line.unwrap().contains("daemon is 2")), "{level}");
         fuzzer.kill().and_then(|()| fuzzer.wait()).unwrap();
 
-        let leftovers = || {
-            let commands = fs::read_dir("/proc")
-                .unwrap()
-                .filter_map(|entry| fs::read(entry.ok()?.path().join("cmdline")).ok());
-            let commands = commands.map(|command| String::from_utf8_lossy(&command).into_owned());
-            let files =
-                fs::read_dir(&temporary).unwrap().map(|entry| entry.unwrap().path().display().to_string());
-            commands.chain(files).filter(|text| text.contains(name)).collect::<Vec<_>>()
-        };
-        let deadline = Instant::now() + Duration::from_secs(60);
-        while !leftovers().is_empty() {
-            assert!(Instant::now() < deadline, "{level}: {:?}", leftovers());
-            std::thread::sleep(Duration::from_millis(50));
-        }
+        wait_until(|| !commands().any(|command| command.contains(name)));
+        wait_until(|| fs::read_dir(&temporary).unwrap().next().is_none());
         assert_eq!(contents(&project.path("")), before, "{level}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn ctrl_c_ends_the_wait_for_a_launcher() {
+    use std::os::unix::fs::PermissionsExt;
+
+    use nix::sys::signal::{Signal, kill};
+
+    let Some(level) = confined_levels().first() else { return };
+    let project = project();
+    let name = project.path("is-downloading").display().to_string();
+    project.write("npx", format!("#!/bin/sh\nexec sh -c 'sleep 600; : {name}'"));
+    fs::set_permissions(project.path("npx"), PermissionsExt::from_mode(0o755)).unwrap();
+    let mut command = project.command();
+    let doctor =
+        command.args(["doctor", "--sandbox", level, "--", "./npx"]).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until(|| commands().any(|command| command.contains(&name)));
+    kill(nix::unistd::Pid::from_raw(doctor.id() as i32), Signal::SIGINT).unwrap();
+    wait_until(|| !commands().any(|command| command.contains(&name)));
+    assert_eq!(String::from_utf8(doctor.wait_with_output().unwrap().stderr).unwrap(), "Error: interrupted\n");
+}
+
+/// The command line of every process.
+#[cfg(target_os = "linux")]
+fn commands() -> impl Iterator<Item = String> {
+    let processes = fs::read_dir("/proc").unwrap().flatten();
+    let commands = processes.filter_map(|process| fs::read(process.path().join("cmdline")).ok());
+    commands.map(|command| String::from_utf8_lossy(&command).into_owned())
+}
+
+#[cfg(target_os = "linux")]
+#[track_caller]
+fn wait_until(condition: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !condition() {
+        assert!(Instant::now() < deadline, "it did not happen in time");
+        std::thread::sleep(Duration::from_millis(20));
     }
 }
