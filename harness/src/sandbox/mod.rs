@@ -14,6 +14,7 @@ mod keeper;
 mod known;
 mod layout;
 mod listener;
+mod marker;
 mod process;
 mod scratch;
 mod staging;
@@ -34,9 +35,9 @@ use self::confinement::Confinement;
 use self::decoys::Decoys;
 use self::layout::Layout;
 use self::listener::Listener;
+use self::marker::MarkerProgram;
 pub use self::process::Process;
 pub use self::scratch::Scratch;
-use self::staging::MarkerProgram;
 use crate::transport::Dialer;
 
 #[derive(Clone, Debug, Default)]
@@ -100,7 +101,7 @@ impl Sandbox {
         let layout = Layout::of(&launch)?;
         launch.cwd = layout.cwd.clone();
         let scratch = Scratch::new().context("cannot make a temporary directory")?;
-        let marker = MarkerProgram::install(scratch.path(), &mut launch)?;
+        let mut marker = MarkerProgram::install(scratch.path(), &mut launch)?;
         let mut notes = Vec::new();
         let (level, mut confinement, socket) = confine(&launch, &layout, scratch.path(), &mut notes)?;
         match &mut confinement {

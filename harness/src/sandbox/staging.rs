@@ -1,14 +1,11 @@
-//! Describes the server's surroundings to the engine: roots, fences, secrets and the marker program.
+//! Describes the server's surroundings to the engine: roots, fences and secrets.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use url::Url;
-use wallfacer_engine::effect::Effect;
 use wallfacer_engine::redact;
-use wallfacer_engine::stage::marker::{OUTSIDE_DIRECTORY, PROGRAM, SAMPLES, SIBLING_SUFFIX};
+use wallfacer_engine::stage::marker::{OUTSIDE_DIRECTORY, SAMPLES, SIBLING_SUFFIX};
 use wallfacer_engine::stage::{Fence, Stage};
 use wallfacer_engine::text::name_words;
 
@@ -23,44 +20,6 @@ const SETTING_WORDS: [&str; 20] = [
     "audience", "dir", "domain", "email", "endpoint", "file", "header", "host", "id", "issuer", "method",
     "mode", "name", "path", "provider", "scopes", "type", "url", "user", "username",
 ];
-
-/// The program that injection payloads try to run.
-pub struct MarkerProgram {
-    pub directory: PathBuf,
-    /// Where it leaves a trace, which matters when no supervisor sees it start.
-    footprint: PathBuf,
-}
-
-impl MarkerProgram {
-    /// Writes the program and puts it at the end of the server's `PATH`.
-    pub fn install(scratch: &Path, launch: &mut Launch) -> io::Result<Self> {
-        let directory = scratch.join("bin");
-        let program = directory.join(PROGRAM);
-        fs::create_dir(&directory)?;
-        fs::write(&program, "#!/bin/sh\n[ -e \"$0.unwatched\" ] && echo \"$1\" >> \"$0.ran\"\nexit 0\n")?;
-        fs::set_permissions(&program, PermissionsExt::from_mode(0o755))?;
-        let path = launch.variable("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
-        launch.probe_env.push(("PATH".into(), format!("{path}:{}", directory.display())));
-        Ok(Self { footprint: program.with_extension("ran"), directory })
-    }
-
-    /// Makes the program leave its footprint from now on.
-    pub fn leave_footprints(&self) -> io::Result<()> {
-        fs::write(self.footprint.with_extension("unwatched"), "")
-    }
-
-    /// The runs since the last call of this, each with its first argument.
-    pub fn take_runs(&self) -> Vec<Effect> {
-        let Ok(lines) = fs::read_to_string(&self.footprint) else { return Vec::new() };
-        let _ = fs::remove_file(&self.footprint);
-        let program = self.directory.join(PROGRAM).display().to_string();
-        let arguments = |line: &str| line.split_terminator('\n').map(String::from).collect();
-        lines
-            .lines()
-            .map(|line| Effect::Ran { program: program.clone(), arguments: arguments(line) })
-            .collect()
-    }
-}
 
 pub fn stage(launch: &Launch, layout: &Layout, confinement: Option<&Confinement>, scratch: &Path) -> Stage {
     let seen = |real: &Path| confinement.map_or(real.to_owned(), |it| it.seen_as(real)).display().to_string();
