@@ -20,6 +20,8 @@ use crate::transport::Transport;
 
 /// How long a server has to save its state after its stdin is closed.
 const POLITE_EXIT: Duration = Duration::from_secs(1);
+/// Half of this is lost at each start of an HTTP server.
+const LISTENING_POLL: Duration = Duration::from_millis(2);
 const SHOWN_STDERR: usize = 2000;
 
 // Fields drop in this order: the processes must end before what they run in goes.
@@ -144,7 +146,7 @@ impl Server {
         let mut child = self.spawn()?;
         let deadline = Instant::now() + self.start_timeout;
         while !self.is_listening() {
-            let cause = match child.wait(Duration::from_millis(10)) {
+            let cause = match child.wait(LISTENING_POLL) {
                 Some(status) => format!("the server ended with {status} before it listened at the URL"),
                 None if interrupt::requested() => "interrupted".to_owned(),
                 None if Instant::now() < deadline => continue,
