@@ -1,5 +1,11 @@
 //! Starts the server, and confines it so that every tool is safe to call.
 
+// Without confinement, the parts that only it uses are still compiled.
+#![cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    allow(dead_code)
+)]
+
 #[cfg_attr(
     all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")),
     path = "linux/mod.rs"
