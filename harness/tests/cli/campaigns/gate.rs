@@ -2,11 +2,14 @@ use serde_json::{Value, json};
 
 use super::{id_of, program, read, shop, store_finding};
 
+/// With a pack that has no rule for the shop, since the default ones take most of a short gate's time.
+const BARE_GATE: &str = "ci --pack rate-limit --format json";
+
 #[test]
 fn a_stored_finding_fails_the_gate_until_it_is_fixed_or_accepted() {
     let project = shop();
     let finding = store_finding(&project, "boom");
-    let gate = |flags: &str| project.run(&format!("ci --max-calls 0 --format json {flags}"), &[]);
+    let gate = |flags: &str| project.run(&format!("{BARE_GATE} --max-calls 0 {flags}"), &[]);
 
     assert_eq!(gate("--report sarif=out.sarif --report junit=out.xml").exits(1).bugs(), ["crash order"]);
     let sarif: Value = serde_json::from_str(&read(&project, "out.sarif")).unwrap();
@@ -26,7 +29,8 @@ fn the_gate_runs_the_whole_corpus_whatever_its_budget() {
         let input = program(&[("order", json!({"item": item, "note": name.to_string()}))]);
         project.write(&format!(".wallfacer/fuzz_corpus/{name}"), input.to_string());
     }
-    assert_eq!(project.run("ci --max-calls 20 --format json", &[]).exits(1).bugs(), ["stdout-noise order"]);
+    let run = project.run(&format!("{BARE_GATE} --max-calls 20"), &[]).exits(1);
+    assert_eq!(run.bugs(), ["stdout-noise order"]);
 }
 
 #[test]

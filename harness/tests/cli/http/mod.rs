@@ -18,7 +18,10 @@ fn free_port() -> u16 {
 
 fn over_stdio(project: &Project, flags: &str, script: &str, arguments: &str) -> Run {
     let script = repository(script);
-    let server: Vec<&str> = [python(), &script].into_iter().chain(arguments.split_whitespace()).collect();
+    let mut server = vec![python()];
+    // Torture restarts the server often and needs no probe. Without `site`, a start is much shorter.
+    server.extend(flags.starts_with("torture").then_some("-S"));
+    server.extend([script.as_str()].into_iter().chain(arguments.split_whitespace()));
     let format = if flags.starts_with("replay") { "" } else { "--format json" };
     project.run(&format!("{flags} {format}"), &server)
 }
@@ -118,7 +121,7 @@ fn a_reply_that_is_routed_by_id_alone_is_a_leak() {
 
 #[test]
 fn a_server_that_ends_some_time_after_a_session_does_has_crashed() {
-    let run = over_http(&Project::new(), "fuzz --seed 1 --max-calls 120", STORES, "echo leftover-timer");
+    let run = over_http(&Project::new(), "fuzz --seed 1 --max-calls 60", STORES, "echo leftover-timer");
     assert!(run.findings().iter().any(|finding| finding["check"] == "crash"), "{}", run.stdout);
 }
 

@@ -6,7 +6,6 @@ import itertools
 import threading
 import time
 
-from mcp_http import Handler, Listener
 from mcp_stdlib import Server, current_session, object_schema
 
 parser = argparse.ArgumentParser()
@@ -84,39 +83,12 @@ if "echo" in traits:
         return arguments["text"]
 
 
-class Quirky(Handler):
-    def answer(self):
-        is_call = self.message.get("method") == "tools/call"
-        shared["requests"] = shared.get("requests", 0) + 1
-        is_expired = "expiring" in traits and shared["requests"] > 40
-        is_known = (
-            self.headers.get("Authorization", "").startswith("Bearer key-") and not is_expired
-        )
-        if "guarded" in traits and not is_known and not (is_call and "side-door" in traits):
-            self.respond(401)
-            return
-        if self.command == "DELETE" and "leftover-timer" in traits:
-            threading.Timer(0.3, self.server.shutdown).start()
-        if is_call and "mortal" in traits:
-            self.server.shutdown()
-            threading.Event().wait()
-        super().answer()
-
-    def respond(self, status, reply=None, session_id=None):
-        if "routed-by-id" in traits and self.message.get("method") == "tools/call" and reply:
-            # The first reply under an id goes to the last client that used it.
-            waiting = shared.setdefault(str(reply["id"]), [])
-            waiting.append((self, reply))
-            time.sleep(0.1)
-            shared.pop(str(reply["id"]), None)
-            if waiting[-1][0] is not self:
-                self.close_connection = True
-                return
-            reply = waiting[0][1]
-        super().respond(status, reply, session_id)
-
-
 if options.port:
+    # Only here, since these imports would double the time of each start over stdio.
+    from mcp_http import Listener
+    from quirks import Quirky
+
+    Quirky.traits = traits
     Listener(server, options.port, Quirky).serve_forever()
 else:
     server.serve_stdio(threaded=True)
