@@ -1,5 +1,11 @@
 //! Starts the server, and confines it so that every tool is safe to call.
 
+// Without confinement, the parts that only it uses are still compiled.
+#![cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    allow(dead_code)
+)]
+
 #[cfg_attr(
     all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")),
     path = "linux/mod.rs"
@@ -14,6 +20,7 @@ mod keeper;
 mod known;
 mod layout;
 mod listener;
+mod marker;
 mod process;
 mod scratch;
 mod staging;
@@ -34,9 +41,9 @@ use self::confinement::Confinement;
 use self::decoys::Decoys;
 use self::layout::Layout;
 use self::listener::Listener;
+use self::marker::MarkerProgram;
 pub use self::process::Process;
 pub use self::scratch::Scratch;
-use self::staging::MarkerProgram;
 use crate::transport::Dialer;
 
 #[derive(Clone, Debug, Default)]
@@ -100,7 +107,7 @@ impl Sandbox {
         let layout = Layout::of(&launch)?;
         launch.cwd = layout.cwd.clone();
         let scratch = Scratch::new().context("cannot make a temporary directory")?;
-        let marker = MarkerProgram::install(scratch.path(), &mut launch)?;
+        let mut marker = MarkerProgram::install(scratch.path(), &mut launch)?;
         let mut notes = Vec::new();
         let (level, mut confinement, socket) = confine(&launch, &layout, scratch.path(), &mut notes)?;
         match &mut confinement {
