@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
+use wallfacer_engine::redact::Redactor;
 use wallfacer_engine::text::printable;
 
 use crate::sandbox::Process;
@@ -28,7 +29,7 @@ pub struct Log {
 
 impl Child {
     /// Takes the process's stderr, and its stdout too unless that carries messages.
-    pub fn new(mut process: Process, stdout_is_a_log: bool, echo: bool) -> Self {
+    pub fn new(mut process: Process, stdout_is_a_log: bool, echo: Option<&Redactor>) -> Self {
         let stdout = process.stdout.take_if(|_| stdout_is_a_log);
         let log = Log::of([process.stderr.take(), stdout].into_iter().flatten(), echo);
         Self { process, log }
@@ -52,11 +53,13 @@ impl Child {
 }
 
 impl Log {
-    pub fn of(pipes: impl IntoIterator<Item = impl Read + Send + 'static>, echo: bool) -> Self {
+    /// With a redactor, the text is also shown on our stderr.
+    pub fn of(pipes: impl IntoIterator<Item = impl Read + Send + 'static>, echo: Option<&Redactor>) -> Self {
         let tail = Arc::<Mutex<VecDeque<u8>>>::default();
         let (running, ended) = crossbeam_channel::bounded(0);
         for pipe in pipes {
             let (tail, running) = (tail.clone(), running.clone());
+            let echo = echo.map(|redactor| Echo { redactor: redactor.clone(), unshown: Vec::new() });
             std::thread::spawn(move || drain(pipe, &tail, echo, running));
         }
         Self { tail, ended }
@@ -75,20 +78,62 @@ impl Log {
     }
 }
 
-fn drain(mut pipe: impl Read, tail: &Mutex<VecDeque<u8>>, echo: bool, _running: Sender<()>) {
+/// Holds back half a line, since a secret may span two reads.
+struct Echo {
+    redactor: Redactor,
+    unshown: Vec<u8>,
+}
+
+impl Echo {
+    /// What may be shown now. An empty chunk is the end.
+    fn push(&mut self, chunk: &[u8]) -> String {
+        self.unshown.extend(chunk);
+        let end = match memchr::memrchr(b'\n', &self.unshown) {
+            _ if chunk.is_empty() => self.unshown.len(),
+            Some(newline) => newline + 1,
+            None if self.unshown.len() > KEPT_LOG_BYTES => self.unshown.len(),
+            None => 0,
+        };
+        let shown: Vec<u8> = self.unshown.drain(..end).collect();
+        printable(&self.redactor.text(&String::from_utf8_lossy(&shown)))
+    }
+}
+
+fn drain(mut pipe: impl Read, tail: &Mutex<VecDeque<u8>>, mut echo: Option<Echo>, _running: Sender<()>) {
     let mut buffer = vec![0; KEPT_LOG_BYTES];
     loop {
         let chunk = match pipe.read(&mut buffer) {
             Ok(length @ 1..) => &buffer[..length],
             Err(error) if error.kind() == std::io::ErrorKind::Interrupted => continue,
-            _ => return,
+            _ => &[],
         };
-        if echo {
-            let _ = std::io::stderr().write_all(printable(&String::from_utf8_lossy(chunk)).as_bytes());
+        if let Some(echo) = &mut echo {
+            let _ = std::io::stderr().write_all(echo.push(chunk).as_bytes());
+        }
+        if chunk.is_empty() {
+            return;
         }
         let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
         let excess = (tail.len() + chunk.len()).saturating_sub(KEPT_LOG_BYTES);
         tail.drain(..excess);
         tail.extend(chunk);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_that_spans_two_reads_is_not_shown() {
+        let mut echo = Echo { redactor: Redactor::default(), unshown: Vec::new() };
+        echo.redactor.add_setting("API_KEY", "a-very-private-value");
+        let shown: String = [b"one\nkey a-very-".as_slice(), b"private-value\ntwo", b""]
+            .map(|chunk| echo.push(chunk))
+            .concat();
+        assert!(
+            shown.starts_with("one\nkey ") && shown.ends_with("\ntwo") && !shown.contains("private"),
+            "{shown}"
+        );
     }
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
 use wallfacer_engine::program::{Closing, Session};
+use wallfacer_engine::redact::Redactor;
 use wallfacer_engine::stage::SandboxLevel;
 use wallfacer_engine::text::{printable, tail};
 use wallfacer_engine::trace::Exit;
@@ -36,7 +37,8 @@ pub struct Server {
     /// Whether the sandbox takes back whatever a call does.
     pub confined: bool,
     start_timeout: Duration,
-    echo_stderr: bool,
+    /// Set if the server's stderr is shown.
+    echo: Option<Redactor>,
 }
 
 enum Wire {
@@ -80,17 +82,8 @@ impl Server {
             })?)),
         };
         let confined = sandbox.level() != SandboxLevel::None && !confinement.allow_network;
-        let (start_timeout, echo_stderr) = (target.start_timeout(), settings.verbose);
-        Ok(Self {
-            wire,
-            children: BTreeMap::new(),
-            sandbox,
-            probe,
-            is_ours,
-            confined,
-            start_timeout,
-            echo_stderr,
-        })
+        let (start_timeout, echo) = (target.start_timeout(), settings.verbose.then(|| settings.redactor()));
+        Ok(Self { wire, children: BTreeMap::new(), sandbox, probe, is_ours, confined, start_timeout, echo })
     }
 
     pub fn is_http(&self) -> bool {
@@ -129,7 +122,7 @@ impl Server {
 
     fn spawn(&mut self) -> anyhow::Result<Child> {
         self.probe.iter_mut().try_for_each(|probe| probe.restore())?;
-        Ok(Child::new(self.sandbox.spawn()?, self.is_http(), self.echo_stderr))
+        Ok(Child::new(self.sandbox.spawn()?, self.is_http(), self.echo.as_ref()))
     }
 
     pub fn is_listening(&self) -> bool {

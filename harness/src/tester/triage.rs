@@ -9,6 +9,7 @@ use wallfacer_engine::violation::{Check, Proof, Severity, Violation};
 
 use super::{Extra, Tester};
 use crate::executor::{Journal, Patience};
+use crate::store::Store;
 
 /// How often a program whose outcome depends on timing is tried.
 const RACE_RUNS: usize = 3;
@@ -63,7 +64,10 @@ impl Tester {
         journal: Option<&Journal>,
         extra: Extra,
     ) -> anyhow::Result<Option<Confirmed>> {
-        let (mut witness, mut misses) = (self.show_excerpt(suspect, program, extra)?, 0);
+        let (mut witness, mut misses) = (self.show_stored(suspect, extra)?, 0);
+        if witness.is_none() {
+            witness = self.show_excerpt(suspect, program, extra)?;
+        }
         // Among calls in flight together, a crash may be laid at the wrong one's door.
         if witness.is_none() && suspect.check == Check::Crash && program.has_parallel_steps() {
             witness = self.show_again(suspect, &program.serialized(), Patience::Learned, extra)?;
@@ -181,6 +185,16 @@ impl Tester {
             .into_iter()
             .find(is_it)
             .map(|violation| Witness { violation, program: program.clone() }))
+    }
+
+    /// Tries the reproducer that an earlier run stored for this bug, so that a longer one never replaces it.
+    fn show_stored(&mut self, suspect: &Violation, extra: Extra) -> anyhow::Result<Option<Witness>> {
+        let store = Store::new(&self.settings.config.output.corpus_dir);
+        let stored = (self.stores && extra.is_none()).then(|| store.find(&suspect.id()).ok()).flatten();
+        let Some(mut program) = stored.map(|finding| finding.repro.program) else { return Ok(None) };
+        defuse(&mut program, &self.executor.catalog);
+        let witness = self.show_again(suspect, &program, Patience::Learned, extra)?;
+        Ok(witness.filter(|witness| witness.violation.id() == suspect.id()))
     }
 
     /// Tries only the steps that the oracle named. If they are small too, reducing would buy little with many restarts.

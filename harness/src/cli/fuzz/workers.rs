@@ -74,7 +74,7 @@ fn start(plan: &Plan, job: usize, events: Sender<(usize, Event)>) -> anyhow::Res
         .stderr(Stdio::piped())
         .spawn()
         .context("cannot start a worker process")?;
-    let log = Log::of(worker.stderr.take(), plan.settings.verbose);
+    let log = Log::of(worker.stderr.take(), plan.settings.verbose.then(|| plan.settings.redactor()).as_ref());
     let lines = BufReader::new(worker.stdout.take().context("a worker has no stdout")?).split(b'\n');
     std::thread::spawn(move || {
         lines.map_while(Result::ok).try_for_each(|line| events.send((job, parse(&line))).ok())
