@@ -28,11 +28,13 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         }
         None => Violation::new(Check::Crash, exit.step, subject, exit.status.clone(), ended),
     };
-    vec![violation.with_details(format!(
-        "{}\nstderr:\n{}",
-        exit.status,
-        tail(&exit.stderr_tail, SHOWN_STDERR)
-    ))]
+    vec![violation.with_details(format!("{}\nstderr:\n{}", exit.status, last_words(&exit.stderr_tail)))]
+}
+
+/// A word that was cut in two is left out, since the rest of a secret would not be known for one.
+fn last_words(stderr: &str) -> &str {
+    let end = tail(stderr, SHOWN_STDERR);
+    if end.len() == stderr.len() { end } else { end.trim_start_matches(|next: char| !next.is_whitespace()) }
 }
 
 #[cfg(test)]
@@ -64,5 +66,11 @@ mod tests {
         assert!(ending("shutdown_server", "exit status 0", "").is_empty());
         assert_eq!(ending("shutdown_server", "exit status 1", "").len(), 1);
         assert_eq!(ending("add", "exit status 0", "").len(), 1);
+    }
+
+    #[test]
+    fn a_long_log_is_not_cut_inside_a_word() {
+        let log = format!("key open-sesame {}", "x".repeat(SHOWN_STDERR - "sesame ".len()));
+        assert!(!ending("a", "exit status 1", &log)[0].details.contains("sesame"));
     }
 }
