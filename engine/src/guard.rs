@@ -5,8 +5,11 @@
 use regex::RegexSet;
 
 use crate::catalog::Tool;
+use crate::json;
+use crate::purpose::{Verb, singular};
 use crate::text::name_words;
 
+/// Fewer than [`Verb::Read`] has: `open_ticket` and `load_fixtures` change things.
 const READING_VERBS: [&str; 24] = [
     "get",
     "list",
@@ -33,16 +36,24 @@ const READING_VERBS: [&str; 24] = [
     "parse",
     "preview",
 ];
-/// A name with one of these is no plain read, whatever else it says: `find_and_replace`, `set_status`.
-const ACTING_WORDS: [&str; 46] = [
-    "and", "or", "then", "add", "append", "apply", "approve", "archive", "cancel", "clear", "close",
-    "commit", "create", "deploy", "edit", "erase", "exec", "execute", "import", "insert", "install", "mark",
-    "merge", "modify", "move", "patch", "pay", "post", "publish", "push", "put", "remove", "rename",
-    "replace", "restart", "revoke", "run", "save", "send", "set", "start", "stop", "sync", "update",
-    "upload", "write",
+/// Like a [`Verb`] that changes something, these make a name no plain read wherever they stand: `find_and_run`.
+const ACTING_WORDS: [&str; 25] = [
+    "and", "or", "then", "apply", "approve", "archive", "cancel", "close", "commit", "deploy", "exec",
+    "execute", "import", "install", "mark", "merge", "pay", "publish", "push", "restart", "run", "send",
+    "start", "stop", "sync",
+];
+/// After a reading verb these are its object, and no verbs themselves: `get_store`, `list_new_books`.
+const NOUNS_TOO: [&str; 7] = ["change", "login", "logon", "make", "new", "register", "store"];
+/// Verbs that go with a list or a search as their object, and would pass for a prefix: `reorder_list_items`.
+const NO_PREFIXES: [&str; 16] = [
+    "assign", "check", "complete", "copy", "disable", "enable", "export", "flush", "index", "rebuild",
+    "refresh", "reorder", "restore", "share", "sort", "toggle",
 ];
 /// Arguments through which a tool with a harmless name runs whatever it is given.
 const RUNNABLE_ARGUMENTS: [&str; 6] = ["command", "cmd", "script", "shell", "sql", "statement"];
+/// One word of each kind in an argument's name says where the tool writes: `output_path`.
+const OUTPUT_WORDS: [&str; 5] = ["output", "out", "dest", "destination", "save"];
+const FILE_WORDS: [&str; 7] = ["path", "file", "filename", "filepath", "dir", "directory", "folder"];
 const DESTRUCTIVE_STEMS: [&str; 8] =
     ["delete", "drop", "destroy", "truncate", "kill", "wipe", "purge", "reset"];
 
@@ -72,7 +83,7 @@ impl Guard {
             && name.iter().chain(&name_words(tool.description())).any(destructive_word)
         {
             Some("its name or description speaks of destroying something")
-        } else if !is_plainly_a_read(&name) || takes_something_to_run(tool) {
+        } else if !is_plainly_a_read(&name) || takes_something_to_run_or_write(tool) {
             Some("nothing shows that it only reads")
         } else {
             None
@@ -83,17 +94,35 @@ impl Guard {
 /// The verb comes first, or second after a prefix such as `git_`. `status` and its like are nouns too, so a
 /// name that merely ends in one (`toggle_status`) proves nothing.
 fn is_plainly_a_read(name: &[String]) -> bool {
-    let reads = |word: &String| READING_VERBS.contains(&word.as_str());
-    let after_prefix =
-        name.len() > 2 && matches!(name[1].as_str(), "get" | "list" | "search" | "find" | "describe");
-    (name.first().is_some_and(reads) || after_prefix)
-        && !name.iter().any(|word| ACTING_WORDS.contains(&word.as_str()))
+    let name: Vec<&str> = name.iter().map(String::as_str).collect();
+    let has_reading_verb = match name[..] {
+        [verb, ..] if READING_VERBS.contains(&verb) => true,
+        [_, "get" | "find" | "describe", _, ..] => true,
+        // These two are nouns as well. As verbs they yield several things: `shop_list_items`, not `pin_list_item`.
+        [prefix, "list" | "search", ref object @ ..] => {
+            !NO_PREFIXES.contains(&prefix) && object.iter().any(|word| singular(word) != *word)
+        }
+        _ => false,
+    };
+    let acts = |(position, word): (usize, &&str)| {
+        let is_object = position > 0 && NOUNS_TOO.contains(word);
+        ACTING_WORDS.contains(word) || (Verb::of(word).is_some_and(Verb::changes_something) && !is_object)
+    };
+    has_reading_verb && !name.iter().enumerate().any(acts)
 }
 
-fn takes_something_to_run(tool: &Tool) -> bool {
-    let arguments =
-        tool.input_schema()["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
-    arguments.flat_map(|name| name_words(name)).any(|word| RUNNABLE_ARGUMENTS.contains(&word.as_str()))
+/// Arguments count at any depth, those behind a `$ref` too.
+fn takes_something_to_run_or_write(tool: &Tool) -> bool {
+    let is_dangerous = |argument: &String| {
+        let words = name_words(argument);
+        let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
+        has(&RUNNABLE_ARGUMENTS) || has(&["overwrite"]) || (has(&OUTPUT_WORDS) && has(&FILE_WORDS))
+    };
+    let mut found = false;
+    json::visit(tool.input_schema(), &mut |_, schema| {
+        found |= schema["properties"].as_object().is_some_and(|arguments| arguments.keys().any(is_dangerous));
+    });
+    found
 }
 
 #[cfg(test)]
@@ -108,7 +137,7 @@ mod tests {
 
     #[test]
     fn only_plain_reads_pass() {
-        for name in ["get_time", "listBooks", "shop_search_items", "echo"] {
+        for name in ["get_time", "listBooks", "shop_search_items", "echo", "get_store", "git_get_log"] {
             assert!(permits(&Guard::default(), json!({"name": name})), "{name}");
         }
         for name in [
@@ -118,6 +147,10 @@ mod tests {
             "find_and_replace",
             "toggle_status",
             "get_or_create",
+            "pin_list_item",
+            "reorder_list_items",
+            "rebuild_search_index",
+            "upsert_list_items",
         ] {
             assert!(!permits(&Guard::default(), json!({"name": name})), "{name}");
         }
@@ -129,6 +162,17 @@ mod tests {
         assert!(!permits(&guard, json!({"name": "get_job", "description": "Fetches a job and deletes it."})));
         assert!(!permits(&guard, json!({"name": "get_job", "annotations": {"readOnlyHint": false}})));
         assert!(!permits(&guard, json!({"name": "get_rows", "inputSchema": {"properties": {"sql": {}}}})));
+        let nested = json!({"$defs": {"Request": {"properties": {"command": {}}}}});
+        assert!(!permits(&guard, json!({"name": "get_rows", "inputSchema": nested})));
+        for (argument, is_permitted) in [("outputPath", false), ("output_format", true), ("path", true)] {
+            let schema = json!({"properties": {argument: {}}});
+            assert_eq!(
+                permits(&guard, json!({"name": "convert_image", "inputSchema": schema})),
+                is_permitted
+            );
+        }
+        let own_list = Guard { replace_defaults: true, ..guard };
+        assert!(!permits(&own_list, json!({"name": "delete_list_items"})));
     }
 
     #[test]

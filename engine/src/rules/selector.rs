@@ -4,6 +4,7 @@ use regex::Regex;
 
 use super::node::{Node, Read};
 use crate::catalog::Tool;
+use crate::purpose::Verb;
 use crate::schema::{Kind, Role, Slot};
 use crate::text::name_words;
 
@@ -12,15 +13,14 @@ pub const TOOL_KEYS: [&str; 5] = ["role", "annotations", "takes", "any", "unless
 pub const ARGUMENT_KEYS: [&str; 5] = ["role", "type", "items", "required", "or_any"];
 pub const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
 
-/// What a tool is for, by the first of these verbs in its name.
-pub const TOOL_ROLES: [(&str, &str); 7] = [
-    ("login", "login logon signin authenticate"),
-    ("logout", "logout logoff signout"),
-    ("read", "get read fetch show view describe lookup retrieve load inspect whoami"),
-    ("list", "list search find query browse scan paginate"),
-    ("create", "create add new insert make register append post store save write put"),
-    ("update", "update set edit modify patch change rename move replace upsert"),
-    ("delete", "delete remove destroy drop erase purge wipe clear forget revoke"),
+pub const TOOL_ROLES: [(&str, Verb); 7] = [
+    ("login", Verb::Login),
+    ("logout", Verb::Logout),
+    ("read", Verb::Read),
+    ("list", Verb::List),
+    ("create", Verb::Create),
+    ("update", Verb::Update),
+    ("delete", Verb::Delete),
 ];
 
 pub const ARGUMENT_ROLES: [(&str, Role); 14] = [
@@ -57,7 +57,7 @@ pub struct Selector {
     /// Completes "no tool ...".
     pub purpose: Option<String>,
     naming: Naming,
-    roles: Vec<&'static str>,
+    roles: Vec<Verb>,
     annotations: Vec<(String, bool)>,
     takes: Vec<(String, Argument)>,
     any: Vec<Selector>,
@@ -96,7 +96,7 @@ impl Selector {
         Ok(Self {
             purpose: node.optional("description", Node::text)?,
             naming: Naming::read(node)?,
-            roles: choices(node, "role", &TOOL_ROLES.map(|(role, _)| (role, role)))?,
+            roles: choices(node, "role", &TOOL_ROLES)?,
             annotations: node.each_named("annotations", Node::flag)?,
             takes: node.each_named("takes", Argument::read)?,
             any: node.each("any", Self::read)?,
@@ -114,7 +114,7 @@ impl Selector {
 
     pub fn fit(&self, tool: &Tool) -> Option<Takes> {
         let described = || {
-            (self.roles.is_empty() || role_of(&tool.name).is_some_and(|role| self.roles.contains(&role)))
+            (self.roles.is_empty() || tool.verb().is_some_and(|verb| self.roles.contains(&verb)))
                 && self.annotations.iter().all(|(hint, wanted)| tool.hint(hint) == Some(*wanted))
                 && (self.any.is_empty() || self.any.iter().any(|choice| choice.fit(tool).is_some()))
                 && self.unless.iter().all(|excluded| excluded.fit(tool).is_none())
@@ -208,14 +208,4 @@ impl Argument {
 
 fn choices<T: Copy>(node: &Node, key: &str, known: &[(&str, T)]) -> Read<Vec<T>> {
     node.get(key).iter().flat_map(Node::one_or_more).map(|word| word.choice(known)).collect()
-}
-
-fn role_of(tool: &str) -> Option<&'static str> {
-    let role = |word: &str| TOOL_ROLES.iter().find(|(_, verbs)| verbs.split(' ').any(|verb| verb == word));
-    let words = name_words(tool);
-    // `sign_in` and `logOut` are one verb in two words.
-    let mut candidates = words.iter().enumerate().flat_map(|(index, word)| {
-        [words.get(index + 1).map(|next| format!("{word}{next}")), Some(word.clone())].into_iter().flatten()
-    });
-    candidates.find_map(|word| role(&word)).map(|(role, _)| *role)
 }
