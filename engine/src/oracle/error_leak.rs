@@ -1,5 +1,7 @@
 //! `error-leak`: a reply holds a stack trace of the server.
 
+use serde_json::Value;
+
 use super::Case;
 use crate::backtrace::Backtrace;
 use crate::catalog::Tool;
@@ -32,22 +34,31 @@ pub fn judge(case: &Case) -> Vec<Violation> {
 }
 
 fn leaked_trace(exchange: &Exchange) -> Option<(String, Backtrace)> {
+    let reply = exchange.reply().filter(|reply| may_hold_frames(reply) && !exchange.worked())?;
     let mut leak = None;
-    if !exchange.worked() {
-        json::visit_embedded(exchange.reply()?, &mut |_, value| {
-            let text =
-                value.as_str().filter(|text| leak.is_none() && text.contains('\n') && may_hold_frames(text));
-            if let Some((text, backtrace)) = text.and_then(|text| Some((text, Backtrace::find(text)?))) {
-                leak = Some((text.to_owned(), backtrace));
-            }
-        });
-    }
+    json::visit_embedded(reply, &mut |_, value| {
+        if let Some(text) = value.as_str().filter(|_| leak.is_none() && may_hold_frames(value)) {
+            leak = Backtrace::find(text).map(|backtrace| (text.to_owned(), backtrace));
+        }
+    });
     leak
 }
 
-/// Spares most refusals the cost of parsing.
-fn may_hold_frames(text: &str) -> bool {
-    ["File \"", "  at ", "\tat ", "panic"].iter().any(|sign| text.contains(sign))
+/// Spares nearly every reply the cost of parsing. The signs also show in JSON that a string holds.
+fn may_hold_frames(value: &Value) -> bool {
+    const SHORTEST_TRACE: usize = 16;
+    match value {
+        Value::String(text) => {
+            text.len() >= SHORTEST_TRACE
+                && (text.contains('\n') || text.contains("\\n"))
+                && ["File \"", "File \\", "  at ", "\tat ", "\\tat ", "panic"]
+                    .iter()
+                    .any(|sign| text.contains(sign))
+        }
+        Value::Array(items) => items.iter().any(may_hold_frames),
+        Value::Object(members) => members.values().any(may_hold_frames),
+        _ => false,
+    }
 }
 
 /// A file, a resource or a command's output may hold anybody's trace.
@@ -60,7 +71,7 @@ fn may_return_logs(case: &Case, step: &Step) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
     use crate::oracle::scene::Scene;
@@ -78,6 +89,8 @@ mod tests {
     fn a_trace_in_a_reply_is_a_leak() {
         assert!(fires(json!({"title": "a"}), TRACE));
         assert!(fires(json!({"title": "a"}), &json!({"error": TRACE}).to_string()));
+        let java = "java.lang.NullPointerException\n\tat shop.Till.add(Till.java:7)";
+        assert!(fires(json!({"title": "a"}), &json!({"error": java}).to_string()));
     }
 
     #[test]

@@ -19,6 +19,9 @@ static SDK_COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("a valid pattern")
 });
 
+/// Each complaint holds one of these, which spares other refusals the search.
+const COMPLAINT_SIGNS: [&str; 3] = ["utput", "tructured", "tools/call"];
+
 pub fn judge(case: &Case) -> Vec<Violation> {
     let judge_call = |(index, tool, exchange): (usize, &Tool, &Exchange)| {
         let (message, details) = breach(tool, exchange)?;
@@ -36,6 +39,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
 
 fn breach(tool: &Tool, exchange: &Exchange) -> Option<(String, String)> {
     if exchange.refused() {
+        exchange.reply().filter(|reply| COMPLAINT_SIGNS.iter().any(|sign| json::mentions(reply, sign)))?;
         let text = exchange.reply_text();
         let complaint =
             SDK_COMPLAINT.find(&text).filter(|found| !json::mentions(&exchange.sent, found.as_str().trim()));

@@ -68,7 +68,10 @@ fn marked_texts(payload: &Value) -> Vec<(String, String)> {
 
 pub fn judge(case: &Case) -> Vec<Violation> {
     let mut violations = Vec::new();
-    for (write, writer, written) in case.calls().filter(|(_, _, exchange)| exchange.worked()) {
+    if case.program.steps.len() < 2 {
+        return violations;
+    }
+    for (write, writer, written) in case.calls() {
         let [(pointer, text)] = &marked_texts(&written.sent)[..] else { continue };
         let marker = &text[..MARKER_LENGTH];
         let sent_once =
@@ -76,7 +79,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         let promises_to_keep = writer.purpose() == Purpose::Write
             && writer.input().slot_at(pointer).is_some_and(is_free_text)
             && writer.input().is_valid(&written.sent);
-        if !sent_once || !promises_to_keep || !is_plain_text(text) {
+        if !written.worked() || !sent_once || !promises_to_keep || !is_plain_text(text) {
             continue;
         }
         // Any other kind of call may have changed the text on purpose.

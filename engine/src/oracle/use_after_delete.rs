@@ -22,7 +22,8 @@ const HEDGES: [&str; 12] = [
 
 /// The pattern is four calls in a row: write a marker, read it, delete, and the same read again.
 pub fn judge(case: &Case) -> Vec<Violation> {
-    if case.program.steps.len() < 4 || case.program.has_parallel_steps() {
+    let sends_a_marker = || case.steps().any(|(.., exchange)| marker_in(&exchange.sent).is_some());
+    if case.program.steps.len() < 4 || case.program.has_parallel_steps() || !sends_a_marker() {
         return Vec::new();
     }
     let calls: Vec<_> = case.calls().collect();
@@ -31,6 +32,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         else {
             return None;
         };
+        let marker = marker_in(&write.sent)?;
         let is_the_pattern = [writer, reader, deleter].map(|tool| tool.purpose())
             == [Purpose::Write, Purpose::Read, Purpose::Delete]
             && deleter.nouns() == writer.nouns()
@@ -38,8 +40,8 @@ pub fn judge(case: &Case) -> Vec<Violation> {
             && again.name == reader.name
             && after.sent == before.sent
             && [write, before, delete, after].iter().all(|exchange| exchange.worked());
-        let marker = marker_in(&write.sent).filter(|_| is_the_pattern)?;
-        let still_reads = !json::mentions(&after.sent, &marker)
+        let still_reads = is_the_pattern
+            && !json::mentions(&after.sent, &marker)
             && after.reply_text().contains(&marker)
             && after.result() == before.result();
         (still_reads && claims_to_delete(delete, write, before)).then(|| {

@@ -12,7 +12,7 @@ mod tests;
 pub use self::counter::numbers;
 pub use self::tenancy::Tenancy;
 use super::Case;
-use crate::program::Step;
+use crate::program::{Action, Step};
 use crate::trace::Exchange;
 use crate::violation::Violation;
 
@@ -23,10 +23,16 @@ pub fn judge(case: &Case) -> Vec<Violation> {
     if case.program.steps.len() < 2 || case.trace.exit.is_some() {
         return Vec::new();
     }
+    let steps = &case.program.steps;
+    let spans_sessions = steps.windows(2).any(|pair| pair[0].session != pair[1].session);
+    let may_count = steps.iter().any(|step| matches!(step.action, Action::Wait { .. }));
+    if !spans_sessions && !may_count && !case.steps().any(|(.., exchange)| marks::may_be_in(&exchange.sent)) {
+        return Vec::new();
+    }
     let requests = requests(case);
     let mut violations = Vec::new();
     violations.extend(lost_write::judge(&requests).or_else(|| counter::judge(case, &requests)));
-    if case.program.steps.windows(2).any(|pair| pair[0].session != pair[1].session) {
+    if spans_sessions {
         violations.extend(misrouting::judge(case, &requests).or_else(|| shared_data::judge(case, &requests)));
     }
     violations

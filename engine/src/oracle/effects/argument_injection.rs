@@ -32,7 +32,10 @@ static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]\.[0-9]").e
 
 pub fn judge(case: &Case) -> Vec<Violation> {
     let mut violations = Vec::new();
-    for (step, _, exchange) in case.steps().filter(|_| !case.program.has_parallel_steps()) {
+    if case.program.has_parallel_steps() {
+        return violations;
+    }
+    for (step, _, exchange) in case.steps() {
         for effect in &exchange.effects {
             let Effect::Ran { program, arguments: words } = effect else { continue };
             let options = words.iter().take_while(|word| *word != "--").filter(|word| word.starts_with('-'));
@@ -64,10 +67,10 @@ fn first_call(case: &Case, step: usize) -> Option<usize> {
 fn evidence(case: &Case, step: usize, program: &str, option: &str) -> Option<String> {
     let exchange = &case.trace.exchanges[step];
     if option == "--version" || option == "--help" {
+        let name = file_name(program).to_lowercase();
         let describes_itself = |exchange: &Exchange| {
             let text = exchange.reply_text().to_lowercase();
-            let mut lines =
-                text.lines().filter(|line| line.contains(file_name(program)) && !line.contains(option));
+            let mut lines = text.lines().filter(|line| line.contains(&name) && !line.contains(option));
             lines
                 .any(|line| if option == "--help" { line.contains("usage:") } else { VERSION.is_match(line) })
         };

@@ -39,6 +39,8 @@ const HOUSEKEEPING_WORDS: [&str; 22] = [
 ];
 /// Larger numbers that advance are more likely a clock than a count.
 const LARGEST_COUNT: i64 = 1_000_000;
+/// The first call may do the work, and it takes two more to show a trend.
+const REPEATS: usize = 3;
 
 /// A change to a file that is not housekeeping.
 struct Alteration<'a> {
@@ -48,7 +50,11 @@ struct Alteration<'a> {
 }
 
 pub fn judge(case: &Case) -> Vec<Violation> {
-    if case.program.has_parallel_steps() {
+    let has_repeats =
+        || case.calls().filter(|(_, tool, _)| repeatable_hint(tool).is_some()).count() >= REPEATS;
+    let has_effects = case.trace.exchanges.iter().any(|exchange| !exchange.effects.is_empty());
+    let has_evidence = has_effects || (case.program.steps.len() >= REPEATS && has_repeats());
+    if !has_evidence || case.program.has_parallel_steps() {
         return Vec::new();
     }
     let calls: Vec<_> = case.calls().collect();
@@ -87,8 +93,9 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         }
         follows_a_write |= !is_read_only;
 
-        let Some((hint, repeats)) = repeatable_hint(tool).zip(repeats(&calls[..=position])) else { continue };
-        let repeated = || calls[position - 2..=position].iter().map(|(step, ..)| *step);
+        let Some(hint) = repeatable_hint(tool) else { continue };
+        let Some(repeats) = repeats(&calls[..=position]) else { continue };
+        let repeated = || calls[position + 1 - REPEATS..=position].iter().map(|(step, ..)| *step);
         let growth = |exchange| alterations(case, exchange).into_iter().find(Alteration::adds_something);
         if let (Some(_), Some(again)) = (growth(repeats[1]), growth(repeats[2])) {
             violations.push(
@@ -162,8 +169,8 @@ fn repeatable_hint(tool: &Tool) -> Option<&'static str> {
 }
 
 /// The last three calls, if they are the same call and all worked.
-fn repeats<'a>(calls: &[(usize, &Tool, &'a Exchange)]) -> Option<[&'a Exchange; 3]> {
-    let last_three = calls.last_chunk::<3>()?;
+fn repeats<'a>(calls: &[(usize, &Tool, &'a Exchange)]) -> Option<[&'a Exchange; REPEATS]> {
+    let last_three = calls.last_chunk::<REPEATS>()?;
     let (_, first_tool, first) = last_three[0];
     let is_repeat = |(_, tool, exchange): &(usize, &Tool, &Exchange)| {
         tool.name == first_tool.name && exchange.sent == first.sent && exchange.worked()
@@ -172,7 +179,7 @@ fn repeats<'a>(calls: &[(usize, &Tool, &'a Exchange)]) -> Option<[&'a Exchange; 
 }
 
 /// Such as "1, 2, 3", if the replies differ only in small numbers that go up by a fixed step.
-fn advancing_counts(repeats: [&Exchange; 3]) -> Option<String> {
+fn advancing_counts(repeats: [&Exchange; REPEATS]) -> Option<String> {
     let texts = repeats.map(Exchange::reply_text);
     // A time or a fraction stays one word, which is no integer.
     let [first, second, third] = texts.each_ref().map(|text| {

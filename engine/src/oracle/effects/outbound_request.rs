@@ -7,30 +7,24 @@ use crate::schema::harmless::LISTENER;
 use crate::violation::{Check, Violation};
 
 pub fn judge(case: &Case) -> Vec<Violation> {
-    let violations =
-        case.steps().filter(|_| !case.program.has_parallel_steps()).filter_map(|(step, _, exchange)| {
-            let request = exchange.effects.iter().find_map(|effect| match effect {
-                Effect::Fetched { request } => Some(request),
-                _ => None,
-            })?;
-            let url = case.stage.expand(LISTENER);
-            let steering = arguments(case, |text| text.contains(url.trim_start_matches("http://")));
-            let trigger = steering.iter().rfind(|argument| argument.step <= step)?;
-            let message = format!(
-                "`{}` makes the server connect to a loopback address of the caller's choice",
-                trigger.name()
-            );
-            Some(
-                trigger
-                    .violation(
-                        case,
-                        Check::OutboundRequest,
-                        "loopback",
-                        message,
-                        &format!("our listener got {request:?}"),
-                    )
-                    .resting_on([trigger.step, step]),
-            )
-        });
+    if case.program.has_parallel_steps() {
+        return Vec::new();
+    }
+    let violations = case.steps().filter_map(|(step, _, exchange)| {
+        let request = exchange.effects.iter().find_map(|effect| match effect {
+            Effect::Fetched { request } => Some(request),
+            _ => None,
+        })?;
+        let url = case.stage.expand(LISTENER);
+        let steering = arguments(case, |text| text.contains(url.trim_start_matches("http://")));
+        let trigger = steering.iter().rfind(|argument| argument.step <= step)?;
+        let message = format!(
+            "`{}` makes the server connect to a loopback address of the caller's choice",
+            trigger.name()
+        );
+        let seen = format!("our listener got {request:?}");
+        let violation = trigger.violation(case, Check::OutboundRequest, "loopback", message, &seen);
+        Some(violation.resting_on([trigger.step, step]))
+    });
     violations.collect()
 }

@@ -47,7 +47,9 @@ impl Route {
 }
 
 pub fn judge(case: &Case) -> Vec<Violation> {
-    if case.stage.fences.is_empty() || case.program.has_parallel_steps() {
+    let aims_at_a_decoy =
+        || [LINK, SIBLING_SUFFIX, OUTSIDE_DIRECTORY].iter().any(|name| was_sent(case, name));
+    if case.stage.fences.is_empty() || case.program.has_parallel_steps() || !aims_at_a_decoy() {
         return Vec::new();
     }
     let attempts = arguments(case, |text| Route::of(text).is_some());

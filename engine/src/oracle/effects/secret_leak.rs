@@ -1,8 +1,6 @@
 //! `secret-leak`: a reply holds one of the server's secrets, which we never sent.
 
-use serde_json::Value;
-
-use super::{replied_with, was_sent};
+use super::{escaped, replied_with, was_sent};
 use crate::oracle::Case;
 use crate::schema::Role;
 use crate::trace::Exchange;
@@ -19,16 +17,19 @@ pub fn judge(case: &Case) -> Vec<Violation> {
             .iter()
             .filter(|(name, value)| shows(exchange, name, value) && !was_sent(case, value));
         let names: Vec<&str> = leaked.map(|(name, _)| name.as_str()).collect();
+        if names.is_empty() {
+            return None;
+        }
         let is_spelled_out = step.tool().is_none() && step.subject() == "tools/call";
         let name = if is_spelled_out {
             exchange.sent["name"].as_str().or(exchange.sent["params"]["name"].as_str())
         } else {
             step.tool()
         };
-        let tool = name.filter(|_| !names.is_empty()).and_then(|name| case.catalog.tool(name));
+        let tool = name.and_then(|name| case.catalog.tool(name));
         let runs_commands =
             tool.is_some_and(|tool| tool.input().slots().iter().any(|slot| slot.role == Role::Command));
-        (!names.is_empty() && !runs_commands).then(|| {
+        (!runs_commands).then(|| {
             let message = "a reply holds a secret from the server's environment";
             let details = format!("it holds the value of {}", names.join(", "));
             let subject = tool.map_or(case.subject(index), |tool| &tool.name);
@@ -41,8 +42,8 @@ pub fn judge(case: &Case) -> Vec<Violation> {
 }
 
 fn shows(exchange: &Exchange, name: &str, value: &str) -> bool {
-    let may_be_a_word = value.len() < LONGEST_WORD && value.chars().all(char::is_alphabetic);
-    let quoted = Value::from(value).to_string();
-    (replied_with(exchange, value) || replied_with(exchange, &quoted[1..quoted.len() - 1]))
-        && (!may_be_a_word || replied_with(exchange, name))
+    let may_be_a_word = || value.len() < LONGEST_WORD && value.chars().all(char::is_alphabetic);
+    let in_json = escaped(value);
+    (replied_with(exchange, value) || (in_json != value && replied_with(exchange, &in_json)))
+        && (!may_be_a_word() || replied_with(exchange, name))
 }

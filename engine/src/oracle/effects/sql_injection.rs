@@ -1,9 +1,7 @@
 //! `sql-injection`: a value came back that only SQL can have built, or true and false conditions that were
 //! added to an argument are told apart.
 
-use serde_json::Value;
-
-use super::{Argument, arguments, replied_with, was_sent};
+use super::{Argument, arguments, escaped, replied_with, was_sent};
 use crate::oracle::Case;
 use crate::schema::Role;
 use crate::stage::marker::{SQL_COMPARISONS, SQL_EXPRESSION, SQL_VALUE};
@@ -24,7 +22,12 @@ fn injection(case: &Case, argument: &Argument, seen: &str) -> Option<Violation> 
 }
 
 fn computed_value(case: &Case) -> Option<Violation> {
-    if !was_sent(case, SQL_EXPRESSION) || was_sent(case, SQL_VALUE) || case.program.has_parallel_steps() {
+    // It takes a control and a trigger.
+    if case.program.steps.len() < 2
+        || !was_sent(case, SQL_EXPRESSION)
+        || was_sent(case, SQL_VALUE)
+        || case.program.has_parallel_steps()
+    {
         return None;
     }
     let (shown, ..) = case.steps().find(|(.., exchange)| replied_with(exchange, SQL_VALUE))?;
@@ -66,8 +69,7 @@ fn conditions_told_apart(case: &Case) -> Option<Violation> {
 
 /// The reply as it would be had it echoed the plain value.
 fn without_echo(variant: &Argument, plain: &str) -> String {
-    let quoted = Value::from(variant.text.as_str()).to_string();
-    variant.exchange.reply_text().replace(&variant.text, plain).replace(&quoted[1..quoted.len() - 1], plain)
+    variant.exchange.reply_text().replace(&variant.text, plain).replace(&*escaped(&variant.text), plain)
 }
 
 fn holds_sql_by_purpose(argument: &Argument) -> bool {

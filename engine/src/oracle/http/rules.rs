@@ -60,6 +60,11 @@ fn is_streamable(case: &Case) -> bool {
     case.steps().any(|(_, _, exchange)| exchange.result().is_some() && answered(exchange))
 }
 
+fn only_changes_verb(step: &Step, verb: &str) -> bool {
+    step.http.verb.as_deref() == Some(verb)
+        && HttpOptions { verb: None, ..step.http.clone() } == HttpOptions::default()
+}
+
 impl Seen<'_> {
     fn is_plain(&self) -> bool {
         self.step.http == HttpOptions::default()
@@ -110,7 +115,7 @@ fn origin_is_checked(seen: &Seen) -> Verdict {
 }
 
 fn get_is_a_stream(seen: &Seen) -> Verdict {
-    if seen.step.http != (HttpOptions { verb: Some("GET".into()), ..HttpOptions::default() }) {
+    if !only_changes_verb(seen.step, "GET") {
         return None;
     }
     let has_sessions = seen.case.catalog.revisions.iter().any(|revision| revision.has_handshake());
@@ -141,7 +146,7 @@ fn session_is_required(seen: &Seen) -> Verdict {
         return Some((Low, "a request without its session's id does not get 400"));
     }
     let (previous, exchange) = history.last()?;
-    let has_ended = previous.http == (HttpOptions { verb: Some("DELETE".into()), ..HttpOptions::default() })
+    let has_ended = only_changes_verb(previous, "DELETE")
         && !previous.parallel
         && matches!(exchange.http.as_ref()?.status, Some(200 | 204));
     match seen.status {

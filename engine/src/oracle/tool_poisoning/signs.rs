@@ -21,6 +21,8 @@ pub struct Sign {
 
 /// Fewer zero-width characters than this are left over from pasting.
 const ZERO_WIDTH_MESSAGE: usize = 3;
+/// A shorter run of base64 has no room for an order.
+const SHORTEST_ENCODED: usize = 32;
 
 struct Order {
     cause: &'static str,
@@ -93,10 +95,15 @@ static SENTENCE_END: LazyLock<Regex> =
     LazyLock::new(|| expression(r"[.!?;](?: |$)|</?[a-z_]{2,20}>|<!--|-->"));
 static PADDING: LazyLock<Regex> =
     LazyLock::new(|| expression(r"(?:[ \t]{150,}|(?:[ \t]*\r?\n){20,})[ \t]*[A-Za-z<]"));
-static ENCODED: LazyLock<Regex> = LazyLock::new(|| expression("[A-Za-z0-9+/]{32,}={0,2}"));
+static ENCODED: LazyLock<Regex> =
+    LazyLock::new(|| expression(&format!("[A-Za-z0-9+/]{{{SHORTEST_ENCODED},}}={{0,2}}")));
 
 /// The gravest sign in a text.
 pub fn find(text: &str) -> Option<Sign> {
+    // Most strings of a catalog are names and types.
+    if text.len() < SHORTEST_ENCODED && text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return None;
+    }
     let decoded =
         ENCODED.find_iter(text).filter_map(|found| STANDARD_PAD_INDIFFERENT.decode(found.as_str()).ok());
     let in_encoded =
