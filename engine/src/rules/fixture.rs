@@ -45,7 +45,12 @@ pub struct Trial {
 
 impl Fixture {
     pub(super) fn read(node: &Node, form: Form) -> Read<Self> {
-        let replies = |node: &Node| Ok(node.one_or_more().iter().map(|reply| result(reply.value)).collect());
+        let replies = |node: &Node| match &node.one_or_more()[..] {
+            [] => {
+                Err(node.mistake("a step needs at least one response; put a reply that is a list in quotes"))
+            }
+            replies => Ok(replies.iter().map(|reply| result(reply.value)).collect()),
+        };
         let responses = if form == Form::Sequence {
             node.allow(&SEQUENCE_FIXTURE_KEYS)?;
             node.required("responses")?.items()?.iter().map(replies).collect::<Read<_>>()?

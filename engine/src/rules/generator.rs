@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::grammar::Grammar;
 use super::node::{Node, Read, unknown};
+use crate::json::as_text;
 
 /// Each type with its keys besides `type`.
 pub const TYPES: [(&str, &[&str]); 7] = [
@@ -22,6 +23,9 @@ pub const TYPES: [(&str, &[&str]); 7] = [
 /// Larger values are written with `$repeat`, which keeps them small in a stored program.
 const MAX_LENGTH: usize = 1024;
 const MAX_ITEMS: usize = 64;
+/// What one value may take in memory, counting each of its parts as at least [`PART_BYTES`].
+const MAX_BYTES: usize = 64 << 20;
+const PART_BYTES: usize = 256;
 
 #[derive(Clone)]
 pub enum Generator {
@@ -72,15 +76,14 @@ impl Generator {
             return Err(type_node.mistake(unknown("type", &name, &TYPES.map(|(known, _)| known))));
         };
         node.allow(&[&["type"], *keys].concat())?;
-        let capped = |most: usize| move |size: &Node| Ok(size.count()?.min(most));
+        let sizes = |keys: [&str; 2], most: usize, usual| {
+            // A value below the stated minimum would fault the server for refusing it.
+            let most = most.max(node.optional(keys[0], Node::count)?.unwrap_or(0));
+            Bounds::read(node, keys, |size| Ok(size.count()?.min(most)), usual)
+        };
         let float = |bound: &Node| Ok(bound.number()?.as_f64().unwrap_or_default());
         let generator = match name.as_str() {
-            "string" => Self::String(Bounds::read(
-                node,
-                ["min_length", "max_length"],
-                capped(MAX_LENGTH),
-                [0, 32, 8],
-            )?),
+            "string" => Self::String(sizes(["min_length", "max_length"], MAX_LENGTH, [0, 32, 8])?),
             "integer" => {
                 Self::Integer(Bounds::read(node, ["min", "max"], |bound| bound.integer(), [-100, 100, 1])?)
             }
@@ -88,7 +91,7 @@ impl Generator {
             "boolean" => Self::Boolean,
             "array" => {
                 let items = node.optional("items", |items| Self::read(items, grammar))?;
-                let size = Bounds::read(node, ["min_items", "max_items"], capped(MAX_ITEMS), [0, 8, 1])?;
+                let size = sizes(["min_items", "max_items"], MAX_ITEMS, [0, 8, 1])?;
                 Self::Array(size, Box::new(items.unwrap_or(Self::Listed(vec![Value::Null]))))
             }
             "enum" => Self::Listed(
@@ -101,16 +104,19 @@ impl Generator {
         };
         match generator.variants() {
             Some(0) => Err(node.mistake("there is no value to choose from")),
-            _ if generator.most_values() > 1 << 18 => Err(node.mistake("these arrays would be too large")),
+            _ if generator.most_bytes() > MAX_BYTES => Err(node.mistake("these values would be too large")),
             _ => Ok(generator),
         }
     }
 
-    fn most_values(&self) -> usize {
-        match self {
-            Self::Array(size, items) => size.range.end().saturating_mul(items.most_values()),
-            _ => 1,
-        }
+    fn most_bytes(&self) -> usize {
+        let bytes = match self {
+            Self::String(length) => *length.range.end(),
+            Self::Array(size, items) => size.range.end().saturating_mul(items.most_bytes()),
+            Self::Listed(values) => values.iter().map(|value| as_text(value).len()).max().unwrap_or(0),
+            _ => 0,
+        };
+        bytes.max(PART_BYTES)
     }
 
     /// How many cases it takes to send every value, if they are listed.
@@ -182,6 +188,7 @@ mod tests {
             (json!({"type": "string"}), json!("xxxxxxxx")),
             (json!({"type": "string", "min_length": 2}), json!("xx")),
             (json!({"type": "string", "max_length": 99_999}), json!("x".repeat(1024))),
+            (json!({"type": "string", "min_length": 2000, "max_length": 3000}), json!("x".repeat(2000))),
             (json!({"type": "integer", "min": 1, "max": 9}), json!(9)),
             (json!({"type": "integer", "min": 500}), json!(500)),
             (json!({"type": "number", "max": -200}), json!(-200.0)),
@@ -197,6 +204,15 @@ mod tests {
             assert_eq!(generator.value(0, &mut rng), boundary, "{source}");
             assert!((0..50).all(|case| generator.admits(&generator.value(case, &mut rng))), "{source}");
             assert!(!generator.admits(&json!({})), "{source}");
+        }
+    }
+
+    #[test]
+    fn values_that_would_exhaust_memory_are_refused() {
+        let many = |items| json!({"type": "array", "max_items": 64, "items": items});
+        let long = json!({"type": "enum", "values": ["x".repeat(100_000)]});
+        for source in [many(many(long)), json!({"type": "string", "min_length": 1_u64 << 40})] {
+            assert!(Generator::read(&Node::root(&source), &Grammar::default()).is_err());
         }
     }
 }

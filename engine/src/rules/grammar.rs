@@ -49,6 +49,8 @@ impl Grammar {
     fn expand_within(&self, text: &str, depth: usize, budget: &mut usize) -> Result<Vec<String>, String> {
         static SYMBOL: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"#([A-Za-z_][A-Za-z0-9_.]*)#").expect("a valid regex"));
+        // A symbol with no alternatives makes no text, and expanding its neighbours must still come to an end.
+        spend(budget, text)?;
         let mut variants = vec![String::new()];
         let mut position = 0;
         for found in SYMBOL.find_iter(text) {
@@ -140,6 +142,9 @@ mod tests {
         assert!(grammar.expand("#loop#").unwrap_err().contains("without end"));
         assert!(grammar.expand(&"#digit#".repeat(5)).unwrap_err().contains("10000"));
         assert!(grammar.expand(&format!("#digit{}#", ".hex".repeat(40))).unwrap_err().contains("16 MiB"));
+        let barren = self::grammar(json!({"none": [], "a": format!("#none#{}", "#b#".repeat(999)),
+            "b": format!("#none#{}", "#c#".repeat(999)), "c": format!("#none#{}", "x".repeat(9999))}));
+        assert!(barren.expand("#a#").unwrap_err().contains("16 MiB"));
         assert!(grammar.expand("#digt#").unwrap_err().contains("did you mean `digit`"));
     }
 }

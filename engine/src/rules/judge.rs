@@ -65,8 +65,11 @@ pub fn every_call_oracle(rules: Vec<Rule>) -> Box<dyn Oracle> {
         let mut violations = Vec::new();
         for (position, step, _) in case.steps() {
             let Some(tool) = step.tool().and_then(|name| case.catalog.tool(name)) else { continue };
-            let judges = by_tool.entry(tool.name.clone()).or_insert_with(|| judges_of(&rules, tool));
-            violations.extend(judges.iter().filter_map(|judge| judge.judge_call(case, position)));
+            if !by_tool.contains_key(&tool.name) {
+                by_tool.insert(tool.name.clone(), judges_of(&rules, tool));
+            }
+            violations
+                .extend(by_tool[&tool.name].iter().filter_map(|judge| judge.judge_call(case, position)));
         }
         violations
     })
@@ -109,7 +112,8 @@ impl Instance {
     fn admits(&self, template: &Value, sent: &Value) -> bool {
         let step = &self.rule.steps[0];
         let place = |arguments: &'_ Value, name: &str| {
-            let taken = self.bindings[0].takes.iter().find(|(alias, _)| alias == name);
+            let taken =
+                self.bindings.iter().flat_map(|binding| &binding.takes).find(|(alias, _)| alias == name);
             taken.map_or_else(|| arguments.get(name), |(_, pointer)| arguments.pointer(pointer)).cloned()
         };
         let in_range = |(name, generator): &(String, Generator)| {

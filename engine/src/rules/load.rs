@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::grammar::Grammar;
 use super::node::{Mistake, Node, Read, nearest, unknown};
+use super::overrides;
 use super::parameters::{self, Origin, Parameter};
 use super::rule::{Form, Rule};
 use super::yaml;
@@ -44,7 +45,7 @@ pub struct LoadError {
 pub struct RuleSet {
     pub description: String,
     pub extends: Vec<String>,
-    /// The file's own text with its parameters filled in.
+    /// The file's own text with its parameters filled in, and the secret ones redacted.
     pub text: String,
     /// Each with the pack that declares it.
     pub parameters: Vec<(Option<String>, Parameter)>,
@@ -55,6 +56,10 @@ pub struct RuleSet {
 /// A parsed file. Its source's text has the parameters filled in.
 struct File {
     source: Source,
+    /// The text for [`RuleSet::text`].
+    shown: String,
+    /// As it is written, with placeholders for the parameters.
+    draft: Value,
     document: Value,
     parameters: Vec<Parameter>,
     description: String,
@@ -79,8 +84,7 @@ impl RuleSet {
                 file.parameters.iter().map(|parameter| (file.source.pack.clone(), parameter.clone())),
             );
         }
-        let text = parameters::restore_undeclared(&own.source.text);
-        Ok(Self { description: own.description, extends: own.extends, text, parameters, rules })
+        Ok(Self { description: own.description, extends: own.extends, text: own.shown, parameters, rules })
     }
 }
 
@@ -104,13 +108,22 @@ impl File {
                 (parameter.value, parameter.origin) = given;
             }
         }
+        let shown = parameters::shown(&source.text, &parameters);
         source.text = parameters::substitute(&source.text, &parameters);
         let document = source.parse().map_err(|error| LoadError {
             message: format!("once the parameters are filled in: {}", error.message),
             ..error
         })?;
 
-        let mut file = Self { source, document, parameters, description: String::new(), extends: Vec::new() };
+        let mut file = Self {
+            source,
+            shown,
+            draft,
+            document,
+            parameters,
+            description: String::new(),
+            extends: Vec::new(),
+        };
         (file.description, file.extends) = file.read(|root| file.header(root))?;
         for name in &file.extends {
             let route = || vec!["metadata".into(), "extends".into()];
@@ -170,12 +183,17 @@ impl File {
     }
 
     fn rules(&self, root: &Node, grammar: &Rc<Grammar>) -> Read<Vec<Rule>> {
+        let secrets = self.parameters.iter().filter(|parameter| parameter.is_secret());
+        let secrets: Vec<_> = secrets.map(|parameter| parameter.value.clone()).collect();
         let mut rules = Vec::new();
         for form in Form::IN_FILES {
+            let mut drafts = self.draft[form.section()].as_array().into_iter().flatten();
             rules.extend(root.each(form.section(), |node| {
                 let mut rule = Rule::read(form, node, grammar)?;
                 rule.pack.clone_from(&self.source.pack);
                 rule.unset_parameters = self.unset(node)?;
+                rule.secret_parameters.clone_from(&secrets);
+                rule.overrides = overrides::unset(drafts.next().unwrap_or(&Value::Null), &self.parameters);
                 Ok(rule)
             })?);
         }

@@ -13,6 +13,7 @@ mod instance;
 mod judge;
 mod load;
 mod node;
+mod overrides;
 mod parameters;
 mod path;
 mod record;

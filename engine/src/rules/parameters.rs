@@ -6,6 +6,8 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::node::{Node, Read};
+use super::yaml::MAX_FILE_BYTES;
+use crate::redact::is_sensitive_name;
 
 pub const KEYS: [&str; 2] = ["default", "type"];
 pub const TOOL_NAME: &str = "tool_name";
@@ -32,6 +34,21 @@ pub enum Origin {
     Default,
 }
 
+impl Parameter {
+    /// Whether the user gave it a value that must not be shown. `bearer_witness_tool` only names a tool.
+    pub fn is_secret(&self) -> bool {
+        let is_a_name =
+            ["_tool", "_field", "_path", "_pattern"].iter().any(|ending| self.name.ends_with(ending));
+        self.origin != Origin::Default && is_sensitive_name(&self.name) && !is_a_name
+    }
+}
+
+/// The parameter that a text consists of.
+pub fn sole_placeholder(text: &str) -> Option<&str> {
+    let found = PLACEHOLDER.captures(text).filter(|found| found[0].len() == text.len())?;
+    Some(found.get(2)?.as_str())
+}
+
 pub fn read(metadata: &Node) -> Read<Vec<Parameter>> {
     let declared = metadata.each_named("parameters", |node| {
         node.allow(&KEYS)?;
@@ -54,7 +71,12 @@ pub fn read(metadata: &Node) -> Read<Vec<Parameter>> {
 
 /// One pass, so a value is never searched for placeholders itself. `{{tool_name}}` is left for binding.
 pub fn substitute(text: &str, parameters: &[Parameter]) -> String {
+    let mut inserted = 0;
     let replace = |found: &Captures| {
+        // The file is past its limit by now, and will be refused for that.
+        if inserted > MAX_FILE_BYTES {
+            return String::new();
+        }
         let quote = |group| found.get(group).map_or("", |quote| quote.as_str());
         let value = match parameters.iter().find(|parameter| parameter.name == found[2]) {
             Some(parameter) if quote(1) == "'" && quote(3) == "'" => parameter.value.replace('\'', "''"),
@@ -62,13 +84,23 @@ pub fn substitute(text: &str, parameters: &[Parameter]) -> String {
             None if &found[2] == TOOL_NAME => format!("{{{{{TOOL_NAME}}}}}"),
             None => format!("{UNDECLARED}{}", &found[2]),
         };
+        inserted += value.len();
         format!("{}{value}{}", quote(1), quote(3))
     };
     PLACEHOLDER.replace_all(text, replace).into_owned()
 }
 
+/// A file's text as a person may read it: filled in, but for secrets and undeclared placeholders.
+pub fn shown(text: &str, parameters: &[Parameter]) -> String {
+    let mut parameters = parameters.to_vec();
+    for parameter in parameters.iter_mut().filter(|parameter| parameter.is_secret()) {
+        parameter.value = crate::redact::PLACEHOLDER.to_owned();
+    }
+    restore_undeclared(&substitute(text, &parameters))
+}
+
 /// Undoes what [`substitute`] did to undeclared placeholders.
-pub fn restore_undeclared(text: &str) -> String {
+fn restore_undeclared(text: &str) -> String {
     static MARKED: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(&format!(r"{UNDECLARED}(\w+)")).expect("a valid regex"));
     MARKED.replace_all(text, "{{$1}}").into_owned()

@@ -13,6 +13,8 @@ use super::node::{Node, Read, nearest, unknown};
 use super::record::VIEWS;
 
 const RESULT_MEMBERS: [&str; 5] = ["content", "contents", "structuredContent", "isError", "_meta"];
+/// The parser recurses at each level, and takes twice as long for each filter inside another.
+const MAX_NESTING: usize = 12;
 
 #[derive(Clone, Debug)]
 pub struct Path {
@@ -36,11 +38,15 @@ impl Path {
     }
 
     pub fn parse(text: &str, scope: &Scope) -> Result<Self, String> {
-        let query = JsonPath::parse(text).map_err(|error| format!("`{text}` is no JSONPath: {error}"))?;
-        // A filter can hold further paths from the root.
         static QUOTED: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r#"'([^'\\]|\\.)*'|"([^"\\]|\\.)*""#).expect("a valid regex"));
-        for start in QUOTED.replace_all(text, "''").split('$').skip(1) {
+        let unquoted = QUOTED.replace_all(text, "''");
+        if nesting(&unquoted) > MAX_NESTING {
+            return Err(format!("a path may nest at most {MAX_NESTING} brackets"));
+        }
+        let query = JsonPath::parse(text).map_err(|error| format!("`{text}` is no JSONPath: {error}"))?;
+        // A filter can hold further paths from the root.
+        for start in unquoted.split('$').skip(1) {
             scope.admit(start).map_err(|problem| format!("in `{text}`: {problem}"))?;
         }
         Ok(Self { text: text.to_owned(), query })
@@ -72,6 +78,10 @@ impl Scope {
             if let Some(step) = names.get(1).filter(|step| !bound.contains(step)) {
                 return Err(unknown("earlier step", step, &bound));
             }
+            // A filter over the calls of a repeated step may read any of their views.
+            if names.get(1).is_some_and(|step| rest[".steps.".len() + step.len()..].starts_with('[')) {
+                self.used.borrow_mut().insert("*".to_owned());
+            }
             names.drain(..names.len().min(2));
         } else {
             known.push("steps");
@@ -90,6 +100,18 @@ impl Scope {
         self.used.borrow_mut().insert(view.to_owned());
         Ok(())
     }
+}
+
+fn nesting(text: &str) -> usize {
+    let depths = text.bytes().scan(0_usize, |depth, byte| {
+        match byte {
+            b'[' | b'(' => *depth += 1,
+            b']' | b')' => *depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        Some(*depth)
+    });
+    depths.max().unwrap_or(0)
 }
 
 /// The `.name` segments at the start of a path, passing over the index of a repeated step.

@@ -125,26 +125,32 @@ fn main_list(data: &Value) -> Option<&Vec<Value>> {
 
 /// Whether the server said no, also in the many servers that say so in a successful result.
 pub fn declined(exchange: &Exchange) -> bool {
+    if !exchange.succeeded() {
+        return true;
+    }
+    match data(exchange) {
+        // A tool that returns lists refuses with a list of one. Longer ones are data, whatever they begin with.
+        Some(Value::Array(items)) => matches!(&items[..], [only] if is_refusal(only)),
+        Some(data) if data.is_object() && !data["result"].is_string() => is_refusal(&data),
+        _ => opens_with_refusal(&text(exchange)),
+    }
+}
+
+fn is_refusal(data: &Value) -> bool {
+    const VERDICTS: [&str; 6] = ["ok", "success", "valid", "authenticated", "authorized", "allowed"];
+    let error = &data["error"];
+    !(error.is_null() || *error == false || *error == "")
+        || VERDICTS.into_iter().any(|key| data[key] == false)
+        || data["status"].as_str().or(data.as_str()).is_some_and(opens_with_refusal)
+}
+
+fn opens_with_refusal(text: &str) -> bool {
     static OPENING: LazyLock<Regex> = LazyLock::new(|| {
         let words = "error|failed|failure|invalid|unauthori[sz]ed|unauthenticated|forbidden|denied|expired|\
                      unknown|not|no such|cannot|could not|unable|too many|too large|too long|must|required|exceeded";
         Regex::new(&format!(r"(?i)^\W{{0,4}}([\w'-]+:? ){{0,3}}({words})\b")).expect("a valid regex")
     });
-    if !exchange.succeeded() {
-        return true;
-    }
-    match data(exchange) {
-        Some(data) if data.is_object() && !data["result"].is_string() => {
-            let error = &data["error"];
-            let says_no = |key: &str| data[key] == false;
-            !(error.is_null() || *error == false || *error == "")
-                || ["ok", "success", "valid", "authenticated", "authorized", "allowed"]
-                    .into_iter()
-                    .any(says_no)
-                || data["status"].as_str().is_some_and(|status| OPENING.is_match(status))
-        }
-        _ => OPENING.is_match(&text(exchange)),
-    }
+    OPENING.is_match(text)
 }
 
 #[cfg(test)]
@@ -175,6 +181,10 @@ mod tests {
         }
         for answer in ["Notes: 3", r#"{"error": null}"#, "The report that you asked for has no error"] {
             assert!(!declined(&saying(answer)), "{answer}");
+        }
+        assert!(declined(&saying(r#"[{"error": "x"}]"#)));
+        for list in [r#"[{"expired": false, "id": 1}]"#, r#"["error", "warning"]"#] {
+            assert!(!declined(&saying(list)), "{list}");
         }
     }
 }

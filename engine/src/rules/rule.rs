@@ -10,6 +10,7 @@ use super::assertion::read_paths;
 use super::fixture::Fixture;
 use super::grammar::Grammar;
 use super::node::{Node, Read};
+use super::overrides::Override;
 use super::parameters::{TOOL_NAME, with_tool_name};
 use super::path::{Path, Scope};
 use super::selector::Selector;
@@ -54,6 +55,9 @@ pub struct Rule {
     pub restart: bool,
     /// One finding stands for all tools.
     pub once: bool,
+    /// The values of its file's secret parameters, which may stand under any name in the rule.
+    pub(super) secret_parameters: Vec<String>,
+    pub(super) overrides: Vec<Override>,
     pub(super) max_tools: Option<usize>,
     pub(super) cases: Option<usize>,
     pub(super) tools: Vec<(String, Selector)>,
@@ -107,7 +111,7 @@ impl Rule {
         let source = with_tool_name(&self.source, tool);
         let rule = Self::compile(self.form, &Node::root(&source), &self.grammar)
             .map_err(|mistake| mistake.message)?;
-        Ok(Self { pack: self.pack.clone(), ..rule })
+        Ok(Self { pack: self.pack.clone(), overrides: self.overrides.clone(), ..rule })
     }
 
     pub(super) fn compile(form: Form, node: &Node, grammar: &Rc<Grammar>) -> Read<Self> {
@@ -115,7 +119,7 @@ impl Rule {
         let mut scope = Scope::default();
         let views = node.each_named("views", |paths| read_paths(paths, &scope))?;
         scope.own_views = views.iter().map(|(name, _)| name.clone()).collect();
-        let mut context = Context { scope, views: &views, grammar };
+        let mut context = Context { scope, views: &views, grammar, has_previous: false };
 
         let body = if form == Form::ForEachTool { node.required("apply")? } else { node.clone() };
         let (tools, steps) = match form {
@@ -134,6 +138,8 @@ impl Rule {
             pack: None,
             severity: node.optional("severity", Node::variant)?,
             unset_parameters: Vec::new(),
+            secret_parameters: Vec::new(),
+            overrides: Vec::new(),
             checks: node.each("run", Node::variant)?,
             restart: node.is_set("restart")?,
             once: node.is_set("once")?,
@@ -173,9 +179,9 @@ impl Rule {
         if selector.is_by_name() { Some("is named by the pack") } else { selector.purpose.as_deref() }
     }
 
-    /// The literal arguments that are named like secrets. Those that the packs make up are none.
+    /// The parameters and literal arguments that are named like secrets. Those that the packs make up are none.
     pub fn secrets(&self) -> Vec<String> {
-        let mut secrets = Vec::new();
+        let mut secrets = self.secret_parameters.clone();
         visit(&self.source, &mut |pointer, value| {
             let is_argument = pointer.contains("/fixed/") || pointer.contains("/with/");
             let literal = value.as_str().filter(|text| !text.contains("{{") && !text.contains("wallfacer"));

@@ -75,7 +75,9 @@ struct Build<'a>(&'a Cell<usize>);
 impl Build<'_> {
     fn spend<E: Error>(self, bytes: usize) -> Result<(), E> {
         let left = self.0.get().checked_sub(bytes);
-        self.0.set(left.ok_or_else(|| E::custom("aliases expand to more than 16 MiB"))?);
+        self.0.set(left.ok_or_else(|| {
+            E::custom("aliases expand the file to more than 16 MiB, or keys that are maps do")
+        })?);
         Ok(())
     }
 }
@@ -137,6 +139,8 @@ impl<'de> Visitor<'de> for Build<'_> {
         let mut members = Map::new();
         while let Some(key) = map.next_key_seed(self)? {
             let key = crate::json::as_text(&key).into_owned();
+            // A key that is itself a map is escaped once more at each level, and so doubles.
+            self.spend(key.len())?;
             if members.insert(key.clone(), map.next_value_seed(self)?).is_some() {
                 return Err(A::Error::custom(format!("`{key}` is given twice in the map")));
             }

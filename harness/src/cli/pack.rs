@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::{Context, ensure};
-use wallfacer_engine::redact::{PLACEHOLDER, is_sensitive_name};
+use wallfacer_engine::redact::PLACEHOLDER;
 use wallfacer_engine::rules::{Origin, PACKS, RuleSet, unknown};
 use wallfacer_engine::text::printable;
 
@@ -132,10 +132,7 @@ fn list_parameters(set: &RuleSet) {
             Origin::Config => "config",
             Origin::Default => "default",
         };
-        let is_secret = parameter.origin != Origin::Default
-            && is_sensitive_name(&parameter.name)
-            && !parameter.name.ends_with("_tool");
-        let value = if is_secret { PLACEHOLDER } else { &parameter.value };
+        let value = if parameter.is_secret() { PLACEHOLDER } else { &parameter.value };
         [&parameter.name, parameter.kind, &parameter.default, value, source, &parameter.description]
             .map(str::to_owned)
     });

@@ -195,3 +195,11 @@ fn a_fixture_whose_path_selects_nothing_matches_no_expectation() {
     let actual: Vec<_> = rules(text)[0].try_fixtures().iter().map(|trial| trial.actual.to_string()).collect();
     assert_eq!(actual, ["pass", "fail", "a structural error"]);
 }
+
+#[test]
+fn a_filter_over_a_repeated_step_sees_views_that_no_other_path_reads() {
+    let text = "version: 3\nsequences:\n- {name: a, steps: [{call: t, times: 2, bind: all, \
+                assert: [{kind: exists, path: '$.steps.all[?@.data.n == 1].text'}]}]}";
+    let breaks = |n| !run(text, &catalog(&["t"]), &mut |_, _| structured(json!({"n": n}))).is_empty();
+    assert_eq!([breaks(1), breaks(2)], [false, true]);
+}

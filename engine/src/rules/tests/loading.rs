@@ -48,6 +48,8 @@ fn a_mistake_is_reported_with_its_line() {
         ("pattern: hello", "pattern: 1.10", 15, "put it in quotes"),
         ("steps.a.text", "steps.b.text", 22, "earlier step `b`"),
         ("steps.a.text", "a.text", 22, "begins no reference"),
+        ("steps.a.text", "steps.a.tool.name", 22, "only assertions can read `tool`"),
+        ("bind: a", "bind: a, with: { text: '{{previous.text}}' }", 19, "no previous one"),
         ("tool: echo", "tool: '{{tool_name}}'", 6, "needs `for_each_tool`"),
         ("    tool: echo\n", "    tool: echo\n    tool: add\n", 6, "`tool` is given twice"),
         ("    tool: echo", "\ttool: echo", 7, "spaces, not tabs"),
@@ -92,6 +94,13 @@ fn files_that_would_exhaust_us_are_refused() {
     assert!(error(&wide).contains("aliases expand"));
     assert!(error(&"[".repeat(500_000)).contains("nested too deep"));
     assert!(error(&"#".repeat(MAX_FILE_BYTES + 1)).contains("1 MiB"));
+    assert!(error(&format!("version: 3\nx-0: {}a{}", "{".repeat(60), "}".repeat(60))).contains("16 MiB"));
+    let long_default = FILE.replace("default: 5", &format!("default: {}", "5".repeat(300_000) + "x"));
+    assert!(error(&format!("{long_default}# {}", "{{most}}".repeat(50_000))).contains("1 MiB"));
+    for (open, close, depth) in [("[?@", "]", 60), ("(", ")", 100_000)] {
+        let path = format!("$.data[?@{}{}]", open.repeat(depth), close.repeat(depth));
+        assert!(error(&FILE.replace("$.text", &path)).contains("nest at most"));
+    }
 }
 
 #[test]
@@ -118,4 +127,12 @@ fn a_value_in_single_quotes_may_hold_one() {
     let text = FILE.replace("value: {{most}}", "value: 1").replace("pattern: hello", "pattern: '{{most}}'");
     let set = Shelf { given: &[("most", r"it's \d")], ..Shelf::default() }.load(&text).unwrap();
     assert_eq!(set.rules[0].source["assert"][1]["pattern"], r"it's \d");
+}
+
+#[test]
+fn a_secret_parameter_is_a_secret_under_any_argument() {
+    let text = FILE.replace("most", "api_token").replace("at_api_token", "at_most");
+    let secrets = |given| Shelf { given, ..Shelf::default() }.load(&text).unwrap().rules[0].secrets();
+    assert_eq!(secrets(&[("api_token", "12345678")]), ["12345678"]);
+    assert!(secrets(&[]).is_empty());
 }
