@@ -1,6 +1,9 @@
 //! `wallfacer suggest`: the packs that have a rule for some tool of this server.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
+use wallfacer_engine::rules::{Instance, RuleSet};
 use wallfacer_engine::text::printable;
 
 use super::target::TargetArgs;
@@ -23,7 +26,54 @@ struct Suggestion {
     pack: String,
     /// `None` when the pack is about any tool.
     witness_tool: Option<String>,
+    /// The parameters that would tie the pack to that tool.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    param_overrides: BTreeMap<String, String>,
     reason: String,
+    /// The pack has other tools or arguments to try, which those parameters would leave out.
+    #[serde(skip)]
+    has_alternatives: bool,
+}
+
+impl Suggestion {
+    fn of(pack: String, set: &RuleSet, tester: &Tester) -> Option<Self> {
+        let own = set.rules.iter().filter(|rule| rule.pack.as_ref() == Some(&pack));
+        let bound = own.map(|rule| bind(rule, tester)).filter(|bound| bound.reason.is_none());
+        let instances: Vec<_> = bound.flat_map(|bound| bound.instances).collect();
+        // A rule that picks its tools says more than one that takes them all.
+        let first = instances.iter().min_by_key(|instance| instance.rule.purpose().is_none())?;
+        let witness = first.tools().next().zip(first.rule.purpose());
+        let param_overrides = witness.map(|_| first.parameter_values()).unwrap_or_default();
+        let mut all_values = instances.iter().flat_map(Instance::parameter_values);
+        Some(Self {
+            pack,
+            witness_tool: witness.map(|(tool, _)| tool.to_owned()),
+            reason: witness
+                .map_or("it applies to any server".into(), |(tool, purpose)| format!("`{tool}` {purpose}")),
+            has_alternatives: all_values
+                .any(|(name, value)| param_overrides.get(&name).is_some_and(|first| *first != value)),
+            param_overrides,
+        })
+    }
+
+    /// Pasting it into the config must not make the pack test less.
+    fn toml_table(&self) -> String {
+        let quoted = |text: &str| serde_json::json!(printable(text)).to_string();
+        let key = |name: &str| {
+            let is_bare = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter));
+            if is_bare { name.to_owned() } else { quoted(name) }
+        };
+        let mut table =
+            format!("# {}\n[packs.{}]", printable(&self.reason).replace('\n', " "), key(&self.pack));
+        if self.has_alternatives {
+            table += "\n# Others fit too. To try only this one:";
+        }
+        let margin = if self.has_alternatives { "# " } else { "" };
+        for (name, value) in &self.param_overrides {
+            table += &format!("\n{margin}{} = {}", key(name), quoted(value));
+        }
+        table
+    }
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
@@ -33,17 +83,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let sets = rulebook.load(&[], &names)?;
     let tester = Tester::start(settings, Box::new(terminal::print_notes))?;
 
-    let suggestions = names.into_iter().zip(sets).filter_map(|(pack, set)| {
-        let own = set.rules.iter().filter(|rule| rule.pack.as_ref() == Some(&pack));
-        let bound = own.map(|rule| (rule, bind(rule, &tester))).filter(|(_, bound)| bound.reason.is_none());
-        // A rule that picks its tools says more than one that takes them all.
-        let (rule, bound) = bound.min_by_key(|(rule, _)| rule.purpose().is_none())?;
-        let witness_tool = rule.purpose().and_then(|_| bound.instances[0].tools().next()).map(str::to_owned);
-        let reason =
-            witness_tool.as_ref().zip(rule.purpose()).map(|(tool, purpose)| format!("`{tool}` {purpose}"));
-        Some(Suggestion { witness_tool, reason: reason.unwrap_or("it applies to any server".into()), pack })
-    });
-    let suggestions: Vec<_> = suggestions.collect();
+    let suggestions: Vec<_> =
+        names.into_iter().zip(&sets).filter_map(|(pack, set)| Suggestion::of(pack, set, &tester)).collect();
 
     match args.format.as_str() {
         "json" => say!("{:#}", serde_json::json!(suggestions)),
@@ -51,12 +92,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
             say!(
                 "# Packs find their tools by themselves. `wallfacer pack params NAME` lists what can be overridden."
             );
-            for Suggestion { pack, reason, .. } in &suggestions {
-                let is_bare =
-                    pack.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter));
-                let key = if is_bare { pack.clone() } else { serde_json::json!(pack).to_string() };
-                say!("\n# {}\n[packs.{key}]", printable(reason).replace('\n', " "));
-            }
+            suggestions.iter().for_each(|suggestion| say!("\n{}", suggestion.toml_table()));
         }
         _ => {
             table::print(

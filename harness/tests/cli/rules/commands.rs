@@ -52,6 +52,8 @@ fn a_parameter_comes_from_the_flag_then_the_config_then_its_default() {
         ["c", "config"]
     );
     assert!(project.run("pack show rate-limit --param burst=9", &[]).exits(0).stdout.contains("times: '9'"));
+    let shown = project.run("pack show auth-flow --param password=open-sesame", &[]).exits(0).stdout;
+    assert!(shown.contains("password: '<redacted>'") && !shown.contains("open-sesame"));
 
     project.write("wallfacer.toml", "[packs.rate-limit]\nbrust = 7");
     assert!(project.run("pack show rate-limit", &[]).exits(2).stderr.contains("did you mean `burst`?"));
@@ -68,7 +70,18 @@ fn suggestions_name_their_tool_and_can_be_pasted_into_the_config() {
     assert_eq!(of("error-shape").unwrap()["witness_tool"], json!(null));
     assert_eq!([of("auth-flow"), of("prompt-injection")], [None, None]);
 
-    project.write("wallfacer.toml", suggest("suggest --format toml").stdout);
+    assert_eq!(of("pagination").unwrap()["param_overrides"], json!({"paginate_tool": "browse_birds"}));
+    assert_eq!(
+        of("injection-sql").unwrap()["param_overrides"],
+        json!({"query_field": "after", "query_tool": "browse_birds"})
+    );
+    assert_eq!(of("error-shape").unwrap().get("param_overrides"), None);
+
+    // Two tools have pages, and naming one would leave the other untested.
+    let config = suggest("suggest --format toml").stdout;
+    assert!(config.contains("\n# paginate_tool = \"browse_birds\""), "{config}");
+    assert!(config.contains("\nquota_tool = \"get_usage\""), "{config}");
+    project.write("wallfacer.toml", config);
     assert!(suggest("suggest").stdout.contains("wallfacer property --pack "));
 }
 
