@@ -98,9 +98,10 @@ fn learn(tester: &mut Tester, knowledge: Knowledge, iterations: usize) -> Result
 
 fn compare(tester: &mut Tester, mut knowledge: Knowledge, iterations: usize) -> Result<()> {
     let stored = load()?;
+    let mut has_compared = false;
     // With no shape to compare, repeating the calls would only look like a test.
     for learned in stored.iter().filter(|_| stored.iter().any(Learned::has_shape)) {
-        repeat(tester, learned)?;
+        has_compared |= repeat(tester, learned)? && learned.has_shape();
     }
     let learned_for =
         |tool: &Tool| stored.iter().find(|learned| learned.tool == tool.name && learned.has_shape());
@@ -122,24 +123,26 @@ fn compare(tester: &mut Tester, mut knowledge: Knowledge, iterations: usize) -> 
         if !worked {
             tester.skip(&tool.name, "no call succeeded");
         }
+        has_compared |= worked;
     }
+    anyhow::ensure!(has_compared, "nothing was tested: no tool that has a schema gave a result");
     Ok(())
 }
 
-/// Makes the stored calls again.
-fn repeat(tester: &mut Tester, learned: &Learned) -> Result<()> {
+/// Makes the stored calls again, and gives whether any of them worked.
+fn repeat(tester: &mut Tester, learned: &Learned) -> Result<bool> {
     if tester.catalog().tool(&learned.tool).is_none() {
         tester.warn(format!("`{}` was there when `--learn` ran, and is gone", learned.tool));
-        return Ok(());
+        return Ok(false);
     }
-    let (mut oracle, mut worked) = (oracle(learned)?, learned.programs.is_empty());
+    let (mut oracle, mut worked) = (oracle(learned)?, false);
     for program in &learned.programs {
         worked |= last_call(tester, program, Some(&mut oracle))?.worked();
     }
-    if !worked {
+    if !worked && !learned.programs.is_empty() {
         tester.warn(format!("no call of `{}` that worked when `--learn` ran works now", learned.tool));
     }
-    Ok(())
+    Ok(worked)
 }
 
 /// One call that is known to work, and then new ones.

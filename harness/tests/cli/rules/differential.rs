@@ -52,3 +52,11 @@ fn declared_schemas_and_those_of_the_older_store_are_checked() {
     project.write(".wallfacer/inferred_schemas/get_warmth.json", r#"{"required": ["kelvin"]}"#);
     assert_eq!(run("correct protocol").exits(1).bugs(), ["output-schema get_warmth"]);
 }
+
+#[test]
+fn a_run_that_got_no_result_to_compare_does_not_pass() {
+    let closed =
+        "@server.tool(output_schema=object_schema(name=TEXT))\ndef get_name(_): raise ToolError('closed')";
+    let run = Project::serving(closed, "").run("differential --format json --iterations 1", &[]).exits(2);
+    assert_eq!(run.reason_for_skipping("get_name"), "no call succeeded");
+}
