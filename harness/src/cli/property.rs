@@ -1,20 +1,18 @@
 //! `wallfacer property`: runs a rule file or packs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::ensure;
-use wallfacer_engine::program::Program;
-use wallfacer_engine::rules::{Rule, every_call_oracle};
-use wallfacer_engine::search::{Focus, Knowledge, Search};
 use wallfacer_engine::violation::Check;
 
 use super::Global;
+use super::corpus::programs::files_in;
 use super::output::{Output, OutputArgs};
 use super::pack::{PackChoice, Parameters};
 use super::target::TargetArgs;
 use crate::campaign::Selection;
-use crate::rulebook::{Rulebook, Runner, distinct_rules};
-use crate::tester::{Limits, Tester};
+use crate::rulebook::{Feedback, Rulebook, Runner, distinct_rules};
+use crate::tester::Limits;
 
 /// No rule can be judged on a server that shows one of these, so they apply whatever the rules name.
 const ALWAYS: [Check; 3] = [Check::Crash, Check::Hang, Check::StdoutNoise];
@@ -39,15 +37,15 @@ pub struct Args {
     max_calls: Option<u64>,
     #[command(flatten)]
     selection: Selection,
-    /// Also hold the calls in the corpus of `fuzz` to the rules
+    /// Also hold the corpus of `fuzz` to the rules, and make --cases more calls of each tool that a sequence uses
     #[arg(long)]
     corpus_feedback: bool,
-    /// Where that corpus is [default: .wallfacer/fuzz_corpus]
+    /// Where the corpus is [default: .wallfacer/fuzz_corpus]
     #[arg(long, value_name = "DIR")]
     corpus_dir: Option<PathBuf>,
-    /// Accepted for `mcp-wallfacer`'s sake. A rule's arguments are never mutated
-    #[arg(long, value_name = "F", hide = true, allow_negative_numbers = true)]
-    mutate_ratio: Option<f64>,
+    /// The share of those calls that start from one in the corpus
+    #[arg(long, value_name = "F", default_value_t = 0.9, allow_negative_numbers = true)]
+    mutate_ratio: f64,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -69,7 +67,14 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     );
     let rules = distinct_rules(&rulebook.load(&files, &packs)?);
     ensure!(!rules.is_empty(), "nothing was tested: there is no rule");
-    let corpus = args.corpus_feedback.then(|| args.corpus_dir.unwrap_or_else(|| settings.fuzz_corpus_dir()));
+    let directory = args.corpus_dir.unwrap_or_else(|| settings.fuzz_corpus_dir());
+    let stored = if args.corpus_feedback && directory.exists() { files_in(&directory)? } else { Vec::new() };
+    let feedback = args.corpus_feedback.then(|| Feedback {
+        directory,
+        inputs: stored.into_iter().map(|file| file.bytes).collect(),
+        mutate_ratio: args.mutate_ratio.clamp(0.0, 1.0),
+        calls_per_tool: args.cases,
+    });
 
     let limits = Limits { time: None, calls: args.max_calls };
     let output = Output::new(&args.output, &args.target, global, &settings, limits);
@@ -80,7 +85,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         tester.executor.leave_out(|tool| !selected(tool));
         let knowledge = tester.knowledge(selected);
         let applied = Runner::new(tester, knowledge.clone(), args.cases).run(&rules)?;
-        corpus.map(|corpus| judge_corpus(tester, knowledge, &corpus, &rules)).transpose()?;
+        feedback.map(|feedback| feedback.run(tester, knowledge, &rules)).transpose()?;
         if tester.is_done() {
             tester.warn("the run was cut short, so not every case was tried");
         }
@@ -88,23 +93,4 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         Ok(())
     });
     output.finish()
-}
-
-fn judge_corpus(
-    tester: &mut Tester,
-    knowledge: Knowledge,
-    corpus: &Path,
-    rules: &[Rule],
-) -> anyhow::Result<()> {
-    let search = Search::new(knowledge, Focus::All, 0.0);
-    tester.oracles.push(every_call_oracle(rules.to_vec()));
-    let files = walkdir::WalkDir::new(corpus).sort_by_file_name().into_iter().flatten();
-    let stored = files.filter_map(|file| std::fs::read(file.path()).ok());
-    for bytes in stored.filter(|bytes| Program::parse(bytes).is_ok()) {
-        if tester.is_done() {
-            break;
-        }
-        tester.test(&search.decode(&bytes))?;
-    }
-    Ok(())
 }

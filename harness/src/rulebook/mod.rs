@@ -1,5 +1,6 @@
 //! Finds rule files and packs, and the values of their parameters. A copy in `packs/` shadows a built-in pack.
 
+mod feedback;
 mod run;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +15,7 @@ use wallfacer_engine::rules::{
     Library, MAX_FILE_BYTES, Origin, PACKS, Rule, RuleSet, Source, oracle_for, unknown,
 };
 
+pub use self::feedback::Feedback;
 pub use self::run::{Runner, bind, call, hold_every_call, run_packs, warm_up};
 use crate::config::Settings;
 

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::json;
+
 use crate::support::{Project, Run};
 
 const FEES: &str = "
@@ -81,6 +83,30 @@ fn a_secret_in_a_rule_is_not_stored_and_comes_back_from_the_environment() {
         Run::of(project.command().args(replay.split(' ')).env("WALLFACER_REPLAY_API_KEY", "the-real-key"));
     restored.exits(0);
     assert!(project.run(&replay, &[]).exits(1).stderr.contains("WALLFACER_REPLAY_API_KEY is not set"));
+}
+
+#[test]
+fn the_mutate_ratio_says_whether_the_tools_of_a_sequence_are_fuzzed_from_the_corpus() {
+    let safe = "
+@server.tool(object_schema(code=TEXT, turns={'type': 'integer'}))
+def open_safe(arguments):
+    return {'open': sum(arguments['code'].encode(errors='replace')) == 1953 and arguments['turns'] != 1}
+";
+    let rules = "
+version: 3
+invariants:
+  - { name: stays_shut, tool: open_safe, input: any, cases: 1, assert: [{ kind: equals, lhs: $.data.open, rhs: false }] }
+sequences:
+  - { name: answers, steps: [{ call: open_safe, with: { code: a, turns: 0 } }] }
+";
+    for (ratio, status) in [(0, 0), (1, 1)] {
+        let project = Project::serving(safe, "");
+        project.write("rules.yaml", rules);
+        let saved = json!({"call": "open_safe", "arguments": {"code": "zzzzzzzzzzzzzzzz\u{1}", "turns": 1}});
+        project.write("saved/first", json!({"version": 1, "steps": [saved]}).to_string());
+        let flags = "--seed 1 --cases 30 --corpus-feedback --corpus-dir saved --mutate-ratio";
+        project.run(&format!("property rules.yaml {flags} {ratio}"), &[]).exits(status);
+    }
 }
 
 #[test]
