@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use crate::support::Project;
+use crate::support::{Project, repository};
 
 #[track_caller]
 fn twins(flags: &str, groups: &str, expected: &[&str]) {
@@ -76,11 +76,43 @@ fn injection_sql() {
 }
 
 #[test]
+fn large_payload_at_full_size_is_survived() {
+    let flags = "property --format json --seed 1 --pack large-payload --timeout 60s";
+    Project::new().on_twin(flags, "correct sizes").exits(0);
+}
+
+/// Each run of a full-size call takes seconds, and a finding takes many, so this copy sends a thousandth.
+#[test]
 fn large_payload() {
-    twins(
-        "--pack large-payload --timeout 60s",
-        "sizes",
-        &["crash", "large.survives_many_strings.count_readings"],
+    let tools = "
+backlog = []
+
+@server.tool(object_schema(prose=TEXT))
+def count_letters(arguments):
+    if len(arguments['prose']) >= 10_000:
+        import os; os._exit(3)
+    return 'Counted'
+
+def count(items):
+    if backlog:
+        raise ToolError('Still busy')
+    backlog.extend(items[999:])
+    return 'Counted'
+
+@server.tool(object_schema(names={'type': 'array', 'items': TEXT}))
+def count_names(arguments):
+    return count(arguments['names'])
+
+@server.tool(object_schema(readings={'type': 'array', 'items': {'type': 'integer'}}))
+def count_readings(arguments):
+    return count(arguments['readings'])
+";
+    let project = Project::serving(tools, "");
+    let pack = std::fs::read_to_string(repository("packs/large-payload.yaml")).unwrap();
+    project.write("packs/large-payload.yaml", pack.replace("times: 1000000", "times: 1000"));
+    assert_eq!(
+        project.run("property --format json --seed 1 --pack large-payload", &[]).exits(1).broken(),
+        ["crash", "large.survives_many_numbers.count_readings", "large.survives_many_strings.count_names"]
     );
 }
 
