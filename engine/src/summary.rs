@@ -181,10 +181,14 @@ impl Summary {
         }
     }
 
-    /// Keeps the ends of each level stretch, and thins the rest when a long run has too many.
+    /// Of a level stretch, keeps the ends and enough between them to show the call rate. Thins all when a long
+    /// run has too many.
     fn sample(&mut self) {
         let Stats { elapsed_seconds: seconds, calls, edges, .. } = self.stats;
-        if matches!(self.timeline[..], [.., before, last] if before.edges == edges && last.edges == edges) {
+        if let [.., before, last] = self.timeline[..]
+            && (before.edges, last.edges) == (edges, edges)
+            && last.seconds - before.seconds < (seconds / 30.0).max(1.0)
+        {
             self.timeline.pop();
         }
         if self.timeline.len() >= MAX_SAMPLES {
@@ -246,6 +250,16 @@ mod tests {
         }
         assert!(summary.timeline.len() <= MAX_SAMPLES);
         assert_eq!(summary.timeline.last().unwrap().edges, 4999);
+    }
+
+    #[test]
+    fn a_level_stretch_keeps_samples_until_its_end() {
+        let mut summary = Summary::default();
+        for second in 0..1800 {
+            summary.absorb(0, &Event::Progress(Stats { elapsed_seconds: second.into(), ..Stats::default() }));
+        }
+        let late = summary.timeline.iter().filter(|sample| sample.seconds > 1620.0).count();
+        assert!((3..6).contains(&late), "{late}");
     }
 
     #[test]

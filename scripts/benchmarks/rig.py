@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import hashlib
+import itertools
 import json
 import os
 import shlex
@@ -26,6 +27,8 @@ OFFLINE = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
 OFFLINE += ["sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 
 Report = dict[str, Any]
+# Seconds since the start, each with the calls made by then.
+Timeline = list[tuple[float, int]]
 
 
 @dataclass
@@ -37,6 +40,8 @@ class Server:
     pypi: list[str] = field(default_factory=list)
     npm: list[str] = field(default_factory=list)
     after_install: str = ""
+    # A command that builds it into `$CARGO_TARGET_DIR`, which is `{env}`.
+    build: str = ""
     setup: str = ""
     env: dict[str, str] = field(default_factory=dict)
     http: bool = False
@@ -57,7 +62,7 @@ def load(file_name: str, names: Sequence[str] = ()) -> list[Server]:
 
 def install(server: Server, fixed: bool = False) -> Path:
     pins = server.fixed if fixed else server.pypi or server.npm
-    home = CACHE / hashlib.sha256(" ".join(pins).encode()).hexdigest()[:12]
+    home = CACHE / hashlib.sha256(" ".join(pins or [server.build]).encode()).hexdigest()[:12]
     home.mkdir(parents=True, exist_ok=True)
     with (home / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -69,6 +74,9 @@ def install(server: Server, fixed: bool = False) -> Path:
             script += f" {shlex.join(pins)}\n{server.after_install}"
             subprocess.run(["sh", "-ec", script], cwd=home, check=True, stdout=sys.stderr)
             (home / ".ready").touch()
+        if server.build:
+            env = os.environ | {"CARGO_TARGET_DIR": str(home), "WALLFACER": BINARY}
+            subprocess.run(["sh", "-ec", server.build], cwd=EXAMPLES, env=env, check=True)
     return home
 
 
@@ -115,6 +123,23 @@ def bench(server: Server, fixed: bool = False) -> Iterator[Bench]:
         setup = server.setup.format_map(places)
         subprocess.run(["sh", "-ec", setup], cwd=work, env=ready.env, check=True)
         yield ready
+
+
+def timeline_of(report: Report) -> Timeline:
+    return [(0.0, 0), *((sample["seconds"], sample["calls"]) for sample in report["timeline"])]
+
+
+def rate(timeline: Timeline, start: float = 0, end: float = 1) -> float:
+    """Calls a second between two moments, which are given as shares of the whole run."""
+
+    def calls_at(second: float) -> float:
+        for (earlier, before), (later, after) in itertools.pairwise(timeline):
+            if earlier <= second < later:
+                return before + (after - before) * (second - earlier) / (later - earlier)
+        return timeline[-1][1]
+
+    length = timeline[-1][0]
+    return (calls_at(end * length) - calls_at(start * length)) / ((end - start) * length)
 
 
 def keep(folder: Path | None, name: str, report: Report) -> None:

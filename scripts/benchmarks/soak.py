@@ -31,18 +31,10 @@ def soak(bench: rig.Bench, minutes: int) -> None:
             memory.append(watch.own_memory_megabytes(run.pid))
             time.sleep(SAMPLE_SECONDS)
     report = json.loads((bench.work / "report.json").read_text())
-    timeline, span = report["timeline"], report["stats"]["elapsed_seconds"] / 10
-
-    def calls_at(second: float) -> float:
-        before = [sample for sample in timeline if sample["seconds"] <= second] or timeline[:1]
-        after = [sample for sample in timeline if sample["seconds"] > second] or timeline[-1:]
-        start, end = before[-1], after[0]
-        share = (second - start["seconds"]) / max(end["seconds"] - start["seconds"], 1e-9)
-        return float(start["calls"] + share * (end["calls"] - start["calls"]))
-
+    timeline, span = rig.timeline_of(report), report["stats"]["elapsed_seconds"] / 10
     rig.heading("Until minute", "Calls/s", "Our peak memory, MB")
     for tenth in range(10):
-        rate = (calls_at((tenth + 1) * span) - calls_at(tenth * span)) / span
+        rate = rig.rate(timeline, tenth / 10, (tenth + 1) / 10)
         peak = max(memory[len(memory) * tenth // 10 : len(memory) * (tenth + 1) // 10], default=0)
         rig.row(round((tenth + 1) * span / 60), round(rate), round(peak))
     corpus = list((bench.work / ".wallfacer/fuzz_corpus").iterdir())

@@ -16,8 +16,8 @@ GREETING = {
 }
 
 
-def bare_rate(bench: rig.Bench, seconds: int) -> float:
-    """Calls a second of a loop that only sends a request and reads a line, start-up included."""
+def bare_timeline(bench: rig.Bench, seconds: int) -> rig.Timeline:
+    """Runs a loop that only sends a request and reads a line."""
     started, pipe = time.monotonic(), subprocess.PIPE
     with subprocess.Popen(
         [*rig.OFFLINE, *bench.command],
@@ -36,34 +36,38 @@ def bare_rate(bench: rig.Bench, seconds: int) -> float:
         server.stdin.write(b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n')
         call = b'{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":'
         call += b'{"name":"tool_0","arguments":{"text":"a"}}}\n'
-        calls = 0
-        while time.monotonic() - started < seconds:
+        calls, timeline = 0, [(0.0, 0)]
+        while (elapsed := time.monotonic() - started) < seconds:
+            if calls % 100 == 0:
+                timeline.append((elapsed, calls))
             calls += 1
             server.stdin.write(call % calls)
             server.stdin.flush()
             assert b'"ok"' in server.stdout.readline()
         server.kill()
-    return calls / seconds
+    return [*timeline, (elapsed, calls)]
 
 
-def fuzzing_rate(bench: rig.Bench, seconds: int, *flags: str) -> float:
-    stats = bench.fuzz(seconds, 1, "--no-corpus", *flags)["stats"]
-    return float(stats["calls"] / stats["elapsed_seconds"])
+def fuzzing_timeline(bench: rig.Bench, seconds: int, *flags: str) -> rig.Timeline:
+    return rig.timeline_of(bench.fuzz(seconds, 1, "--no-corpus", *flags))
 
 
 def against_a_bare_loop(seconds: int) -> None:
-    rig.heading("Server", "Bare loop, calls/s", "wallfacer, calls/s", "Ratio")
+    rig.heading("Server", "Bare loop, calls/s", "wallfacer", "Ratio", "In the second half")
     for server in rig.load("constant_servers.toml"):
         with rig.bench(server) as bench:
-            bare, ours = bare_rate(bench, seconds), fuzzing_rate(bench, seconds)
-        rig.row(server.name, round(bare), round(ours), f"{ours / bare:.2f}")
+            timelines = bare_timeline(bench, seconds), fuzzing_timeline(bench, seconds)
+        bare, ours = (rig.rate(timeline) for timeline in timelines)
+        late_bare, late_ours = (rig.rate(timeline, start=0.5) for timeline in timelines)
+        ratios = f"{ours / bare:.2f}", f"{late_ours / late_bare:.2f}"
+        rig.row(server.name, round(bare), round(ours), *ratios)
 
 
 def two_jobs(seconds: int) -> None:
     rig.heading("Server", "One job, calls/s", "Two jobs, calls/s", "Ratio")
     (server,) = rig.load("constant_servers.toml", ["python"])
     with rig.bench(server) as bench:
-        one, two = fuzzing_rate(bench, seconds), fuzzing_rate(bench, seconds, "--jobs=2")
+        one, two = (rig.rate(fuzzing_timeline(bench, seconds, f"--jobs={n}")) for n in (1, 2))
     rig.row(server.name, round(one), round(two), f"{two / one:.2f}")
 
 
