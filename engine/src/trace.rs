@@ -187,15 +187,13 @@ fn reads_as_a_failure(text: &str) -> bool {
         "couldnot",
         "successfalse",
     ];
-    let letters = text.chars().take(60).filter(char::is_ascii_alphabetic).take(16);
-    let opening: String = letters.map(|letter| letter.to_ascii_lowercase()).collect();
-    let is_empty_error_field =
-        ["errornull", "errorfalse", "errors"].iter().any(|field| opening.starts_with(field));
-    let first_word = text.split_once(':').map_or("", |(first_word, _)| first_word);
-    (!is_empty_error_field && OPENINGS.iter().any(|failure| opening.starts_with(failure)))
-        || (first_word.len() < 30
-            && !first_word.contains('"')
-            && (first_word.ends_with("Error") || first_word.ends_with(" error")))
+    let letters =
+        text.chars().take(60).filter(char::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase());
+    let opens_with = |word: &str| letters.clone().take(word.len()).eq(word.chars());
+    let is_empty_error_field = || ["errornull", "errorfalse", "errors"].into_iter().any(opens_with);
+    let first_word = text.bytes().take(30).position(|byte| byte == b':').map_or("", |end| &text[..end]);
+    (OPENINGS.into_iter().any(opens_with) && !is_empty_error_field())
+        || (!first_word.contains('"') && (first_word.ends_with("Error") || first_word.ends_with(" error")))
 }
 
 fn collect_text(value: &Value, text: &mut String) {

@@ -46,9 +46,8 @@ pub struct Trial {
 impl Fixture {
     pub(super) fn read(node: &Node, form: Form) -> Read<Self> {
         let replies = |node: &Node| match &node.one_or_more()[..] {
-            [] => {
-                Err(node.mistake("a step needs at least one response; put a reply that is a list in quotes"))
-            }
+            // A step has at least one response, so this is a reply that is an empty list.
+            [] => Ok(vec![result(node.value)]),
             replies => Ok(replies.iter().map(|reply| result(reply.value)).collect()),
         };
         let responses = if form == Form::Sequence {

@@ -119,7 +119,7 @@ impl Rule {
         let mut scope = Scope::default();
         let views = node.each_named("views", |paths| read_paths(paths, &scope))?;
         scope.own_views = views.iter().map(|(name, _)| name.clone()).collect();
-        let mut context = Context { scope, views: &views, grammar, has_previous: false };
+        let mut context = Context { scope, views: &views, grammar };
 
         let body = if form == Form::ForEachTool { node.required("apply")? } else { node.clone() };
         let (tools, steps) = match form {

@@ -82,8 +82,6 @@ pub struct Context<'a> {
     pub scope: Scope,
     pub views: &'a [(String, Vec<Path>)],
     pub grammar: &'a Grammar,
-    /// Whether a step has been read, for `{{previous}}` to mean.
-    pub has_previous: bool,
 }
 
 impl StepRule {
@@ -115,7 +113,6 @@ impl StepRule {
             _ => return Err(node.mistake("a step needs exactly one of `call` and `request`")),
         };
         let with = node.each_named("with", |value| Template::read(value, context))?;
-        context.has_previous = true;
         let bind = node.optional("bind", Node::text)?;
         context.scope.bound_steps.extend(bind.clone());
         let mut step = Self::read_shared(node, target, context)?;
@@ -194,9 +191,6 @@ impl Template {
             if let Some(name) = step.filter(|name| !bound.contains(name)) {
                 return Err(unknown("earlier step", name, &bound));
             }
-            if !context.has_previous {
-                return Err("the first step has no previous one to refer to".into());
-            }
             parts.push(Self::Reference(step.map(str::to_owned), context.query(&found[2])?));
             position = whole.end();
         }
@@ -239,13 +233,7 @@ impl Context<'_> {
             Some((paths, tail)) => paths.iter().map(|path| format!("{path}{tail}")).collect(),
             None => vec![format!("${rest}")],
         };
-        let scope = Scope::default();
-        paths.iter().try_for_each(|path| Path::parse(path, &scope).map(drop))?;
-        if let Some(view) = ["tool", "takes"].into_iter().find(|view| scope.used.borrow().contains(*view)) {
-            return Err(format!(
-                "only assertions can read `{view}`; a reference reads what was sent or answered"
-            ));
-        }
+        paths.iter().try_for_each(|path| Path::parse(path, &Scope::default()).map(drop))?;
         Ok(paths.join(OR_ELSE))
     }
 }

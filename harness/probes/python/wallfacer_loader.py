@@ -49,7 +49,9 @@ def _source_to_code(
     compile_it: Callable[..., CodeType] = _plain_source_to_code
     if not isinstance(source, bytes):
         return compile_it(loader, source, *rest, **options)
-    return _cached(f"{rest} {options}", source, lambda: compile_it(loader, source, *rest, **options))
+    return _cached(
+        f"{rest} {options}", source, lambda: compile_it(loader, source, *rest, **options)
+    )
 
 
 class _MainScript(SourceFileLoader):
@@ -108,23 +110,23 @@ def _import_ours(name: str) -> ModuleType:
 def _cached(key: str, source: bytes, make: Callable[[], CodeType]) -> CodeType:
     whole_key = f"{key} {sys.version} {sys.flags.optimize} ".encode(errors="replace") + source
     cache_file = os.path.join(_directory, f"cache-{_imp.source_hash(0, whole_key).hex()}")
-    code: CodeType
     try:
         with open(cache_file, "rb") as file:
             code = marshal.loads(file.read())
-        return code
+        if isinstance(code, CodeType):
+            return code
     except (OSError, EOFError, ValueError, TypeError):
         pass  # Made outside this clause, so that a syntax error is not chained to ours.
-    code = make()
+    made = make()
     # Another process may be reading the cache, so the file appears whole or not at all.
     draft = f"{cache_file}.{os.getpid()}"
     try:
         with open(draft, "wb") as file:
-            marshal.dump(code, file)
+            marshal.dump(made, file)
         os.replace(draft, cache_file)
     except OSError:
-        return code  # A full disk only costs time.
-    return code
+        return made  # A full disk only costs time.
+    return made
 
 
 def _instrumented(name: str, path: str, source: bytes) -> CodeType:

@@ -92,7 +92,7 @@ fn learn(tester: &mut Tester, knowledge: Knowledge, iterations: usize) -> Result
             (false, false) => tester.skip(tool, "its replies hold no JSON to learn a schema from"),
         }
     }
-    eprintln!("Schemas learned: {shapes}, in {STORE}");
+    note!("Schemas learned: {shapes}, in {STORE}");
     Ok(())
 }
 

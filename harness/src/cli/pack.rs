@@ -152,8 +152,8 @@ fn try_fixtures(sets: &[RuleSet]) -> u8 {
         }
     }
     match tried {
-        0 => eprintln!("There are no fixtures."),
-        _ => eprintln!("{} of {tried} fixtures passed.", tried - mismatches),
+        0 => note!("There are no fixtures."),
+        _ => note!("{} of {tried} fixtures passed.", tried - mismatches),
     }
     u8::from(mismatches > 0)
 }

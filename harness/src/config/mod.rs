@@ -287,6 +287,10 @@ impl Settings {
         {
             redactor.add_setting(name, value);
         }
+        for (name, value) in self.config.packs.values().flatten().filter(|(name, _)| is_sensitive_name(name))
+        {
+            redactor.add_setting(name, value);
+        }
         for (name, value) in std::env::vars_os() {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
             if is_sensitive_name(&name) || name.starts_with("WALLFACER_REPLAY_") {

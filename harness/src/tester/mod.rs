@@ -148,8 +148,9 @@ impl Tester {
         self.emit(Event::Warning(self.redactor.text(warning.as_ref())));
     }
 
-    pub fn skip(&mut self, tool: impl Into<String>, reason: impl AsRef<str>) {
-        self.emit(Event::Skipped(Skipped { tool: tool.into(), reason: self.redactor.text(reason.as_ref()) }));
+    pub fn skip(&mut self, tool: impl AsRef<str>, reason: impl AsRef<str>) {
+        let [tool, reason] = [tool.as_ref(), reason.as_ref()].map(|text| self.redactor.text(text));
+        self.emit(Event::Skipped(Skipped { tool, reason }));
     }
 
     /// Sets the limits that [`Self::is_done`] goes by. Time counts from the server's first start.

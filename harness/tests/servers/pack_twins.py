@@ -180,19 +180,12 @@ def sql() -> None:
 
 @group
 def sizes() -> None:
-    backlog = []
-
     @server.tool(object_schema(prose=TEXT))
     def count_letters(arguments: Json) -> str:
-        if BUGGY and len(arguments["prose"]) >= 10_000_000:
-            os._exit(3)
         return str(len(arguments["prose"]))
 
     @server.tool(object_schema(readings={"type": "array"}))
     def count_readings(arguments: Json) -> str:
-        require(not backlog, "Still busy")
-        if BUGGY and len(arguments["readings"]) >= 1_000_000:
-            backlog.append(True)
         return str(len(arguments["readings"]))
 
 

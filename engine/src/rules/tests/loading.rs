@@ -48,8 +48,6 @@ fn a_mistake_is_reported_with_its_line() {
         ("pattern: hello", "pattern: 1.10", 15, "put it in quotes"),
         ("steps.a.text", "steps.b.text", 22, "earlier step `b`"),
         ("steps.a.text", "a.text", 22, "begins no reference"),
-        ("steps.a.text", "steps.a.tool.name", 22, "only assertions can read `tool`"),
-        ("bind: a", "bind: a, with: { text: '{{previous.text}}' }", 19, "no previous one"),
         ("tool: echo", "tool: '{{tool_name}}'", 6, "needs `for_each_tool`"),
         ("    tool: echo\n", "    tool: echo\n    tool: add\n", 6, "`tool` is given twice"),
         ("    tool: echo", "\ttool: echo", 7, "spaces, not tabs"),
