@@ -188,6 +188,11 @@ impl Finding {
         Ok(serde_json::from_value(record)?)
     }
 
+    /// The rule that a record of `mcp-wallfacer` names, and does not hold.
+    pub fn unstored_rule(&self) -> Option<&str> {
+        self.kind.rule_name().filter(|_| self.format_version == 0)
+    }
+
     /// Whether a violation seen on a replay is this bug.
     pub fn is_shown_by(&self, violation: &Violation) -> bool {
         if self.format_version == 0 { violation.check == self.check } else { violation.id() == self.id }

@@ -18,6 +18,8 @@ pub enum Event {
     Started(Header),
     /// The totals so far.
     Progress(Stats),
+    /// Work on this suspected hang begins, which means waiting out its deadline several times.
+    Confirming(String),
     Found(Box<Finding>),
     /// A bug that the baseline accepts was seen again.
     Accepted(Accepted),
@@ -113,6 +115,9 @@ impl fmt::Display for Event {
                 )
             }
             Self::Progress(stats) => format!("{} calls, {} edges", stats.calls, stats.edges),
+            Self::Confirming(subject) => {
+                format!("{subject} seems to hang; confirming that takes several timeouts")
+            }
             Self::Found(finding) => finding.to_string(),
             Self::Accepted(Accepted { id, reason }) => format!("accepted {id}: {reason}"),
             Self::Skipped(Skipped { tool, reason }) => format!("skipped {tool}: {reason}"),
@@ -163,6 +168,7 @@ impl Summary {
                 }
                 new
             }
+            Event::Confirming(_) => true,
             Event::Accepted(accepted) => push_new(&mut self.accepted, accepted),
             Event::Skipped(skipped) => push_new(&mut self.skipped, skipped),
             Event::Warning(warning) => push_new(&mut self.warnings, warning),

@@ -154,6 +154,11 @@ impl Exchange {
         text
     }
 
+    /// Whether it got no answer in time, or the server then answered nothing at all.
+    pub fn stalled(&self) -> bool {
+        matches!(self.outcome, Outcome::Silence(_)) || self.still_serving == Some(false)
+    }
+
     pub fn was_sent(&self) -> bool {
         !matches!(self.outcome, Outcome::Skipped(_))
     }

@@ -13,7 +13,7 @@ use wallfacer_engine::program::{Action, Program};
 use wallfacer_engine::schema::Mode;
 use wallfacer_engine::search::{Focus, Parents, Proposal, Search};
 use wallfacer_engine::summary::Event;
-use wallfacer_engine::trace::Outcome;
+use wallfacer_engine::trace::Exchange;
 
 use crate::config::{FeedbackChoice, Settings};
 use crate::executor::Patience;
@@ -146,9 +146,7 @@ impl Campaign {
         // The corpus is run again and again, so it takes nothing that costs a restart or a deadline.
         let is_cheap = tested.trace.exit.is_none()
             && tested.overhead == Duration::ZERO
-            && !tested.trace.exchanges.iter().any(|exchange| {
-                matches!(exchange.outcome, Outcome::Silence(_)) || exchange.still_serving == Some(false)
-            })
+            && !tested.trace.exchanges.iter().any(Exchange::stalled)
             && !proposal.program.steps.iter().any(|step| {
                 matches!(step.action, Action::Open { .. } | Action::Close { .. } | Action::Wait { .. })
             });
@@ -179,7 +177,20 @@ impl Campaign {
             !knowledge.working(&tool.name).is_empty()
                 || knowledge.commonest_error(&tool.name).is_none() && stats.tools[&tool.name].successes > 0
         };
-        let shallow: Vec<&Tool> = knowledge.tools().filter(|tool| !has_worked(tool)).collect();
+        let (unreached, shallow): (Vec<&Tool>, Vec<&Tool>) = knowledge
+            .tools()
+            .filter(|tool| !has_worked(tool))
+            .partition(|tool| stats.tools[&tool.name].calls == 0);
+        if !unreached.is_empty() && outcome.is_ok() {
+            let named: Vec<&str> =
+                unreached.iter().take(NAMED_IN_A_WARNING).map(|tool| tool.name.as_str()).collect();
+            self.tester.warn(format!(
+                "shallow run: fuzzing ended before it got to {} of {} tools, such as {}. Give it more time or calls.",
+                unreached.len(),
+                knowledge.tools().count(),
+                named.join(", ")
+            ));
+        }
         if !shallow.is_empty() && outcome.is_ok() {
             let describe = |tool: &&Tool| {
                 let error = knowledge

@@ -20,10 +20,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         return Vec::new();
     }
     // Only the first: a step that blocks the server silences all those after it.
-    let stalled = |exchange: &Exchange| {
-        matches!(exchange.outcome, Outcome::Silence(_)) || exchange.still_serving == Some(false)
-    };
-    let first = case.steps().find(|(_, _, exchange)| stalled(exchange));
+    let first = case.steps().find(|(_, _, exchange)| exchange.stalled());
     first.and_then(|(index, step, exchange)| judge_step(case, index, step, exchange)).into_iter().collect()
 }
 

@@ -10,7 +10,7 @@ use super::fingerprint;
 use crate::json;
 use crate::program::template::{Directive, any_directive};
 use crate::program::{Action, Program, Step};
-use crate::trace::{Outcome, Trace};
+use crate::trace::Trace;
 
 /// A quicker call is not held against its tool, so that the usual jitter does not change a seeded run.
 const QUICK: Duration = Duration::from_millis(20);
@@ -68,9 +68,7 @@ impl Costs {
         let mut any_dear = false;
         for (index, (step, exchange)) in program.steps.iter().zip(&trace.exchanges).enumerate() {
             let crashed = trace.exit.as_ref().is_some_and(|exit| exit.step == index);
-            let stalled =
-                matches!(exchange.outcome, Outcome::Silence(_)) || exchange.still_serving == Some(false);
-            let dear = crashed || stalled || (exchange.elapsed >= DEAR && step.tool().is_some());
+            let dear = crashed || exchange.stalled() || (exchange.elapsed >= DEAR && step.tool().is_some());
             any_dear |= dear;
             time += exchange.elapsed.max(OUR_OWN_TIME);
             if exchange.was_sent() {
@@ -205,7 +203,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::trace::Exchange;
+    use crate::trace::{Exchange, Outcome};
 
     fn call(tool: &str, arguments: Value) -> Program {
         Step::call(tool, arguments).into()

@@ -19,6 +19,7 @@ mod tactic;
 #[cfg(test)]
 mod tests;
 mod values;
+mod volley;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
@@ -32,6 +33,7 @@ pub use self::races::{Ordeal, Torture};
 pub use self::repair::defuse;
 pub use self::shapes::{SHAPE_MAP_LEN, Shapes};
 pub use self::tactic::{Entry, Focus, Proposal, Run, Tactic};
+use self::volley::Volleys;
 use crate::oracle::Case;
 use crate::program::Program;
 use crate::trace::Trace;
@@ -54,6 +56,7 @@ pub struct Search {
     mutate_ratio: f64,
     sources: Vec<Source>,
     costs: Costs,
+    volleys: Volleys,
     /// The source of the proposal that has not been observed yet.
     turn: Option<usize>,
     /// The parents and the seed of the last proposal, for [`Self::prepare`].
@@ -151,6 +154,7 @@ impl Search {
             mutate_ratio: 0.0,
             sources: sources.collect(),
             costs: Costs::default(),
+            volleys: Volleys::default(),
             turn: None,
             offered: None,
             prepared: None,
@@ -159,12 +163,15 @@ impl Search {
 
     /// The next program to run, or `None` when no source has one.
     pub fn propose(&mut self, parents: Parents, seed: u64) -> Option<Proposal> {
+        if let Some(program) = self.volleys.next_to_repeat() {
+            return Some(program.into());
+        }
         let mut random = fastrand::Rng::with_seed(seed);
         let mut order: Vec<(f64, usize)> = self.sources.iter().map(Source::place).zip(0..).collect();
         order.sort_by(|(left, _), (right, _)| left.total_cmp(right));
         let (rank, proposal) = order.iter().enumerate().find_map(|(rank, &(_, index))| {
             let prepared = self.prepared.take_if(|_| self.sources[index].tactic.is_none());
-            Some((rank, prepared.or_else(|| self.draw(index, &parents, &mut random))?))
+            Some((rank, prepared.or_else(|| self.next_of(index, &parents, &mut random))?))
         })?;
         let (_, index) = order[rank];
         let now = self.sources[index].clock;
@@ -179,7 +186,22 @@ impl Search {
         let mutation = self.sources.iter().position(|source| source.tactic.is_none());
         if let (None, Some(mutation), Some((parents, seed))) = (&self.prepared, mutation, self.offered.take())
         {
-            self.prepared = self.draw(mutation, &parents, &mut fastrand::Rng::with_seed(seed));
+            self.prepared = self.next_of(mutation, &parents, &mut fastrand::Rng::with_seed(seed));
+        }
+    }
+
+    fn next_of(&mut self, source: usize, parents: &Parents, random: &mut fastrand::Rng) -> Option<Proposal> {
+        // Over HTTP, each call of a volley would take a connection of its own.
+        let may_gather =
+            self.sources[source].tactic.is_none() && self.knowledge.confined && !self.knowledge.http;
+        loop {
+            let proposal = self.draw(source, parents, random)?;
+            if !may_gather || !self.volleys.admits(&proposal.program, self.counts_calls) {
+                return Some(proposal);
+            }
+            if let Some(volley) = self.volleys.add(proposal.program) {
+                return Some(volley);
+            }
         }
     }
 
@@ -234,6 +256,7 @@ impl Search {
         let cost = if self.counts_calls { cost.calls } else { cost.milliseconds };
         let turn = self.turn.take();
         self.knowledge.learn(program, trace, novel);
+        self.volleys.observe(program, trace, novel);
         let case = Case { catalog: &self.knowledge.catalog, stage: &self.knowledge.stage, program, trace };
         for (index, source) in self.sources.iter_mut().enumerate() {
             let own = turn == Some(index);
@@ -245,6 +268,12 @@ impl Search {
                 tactic.observe(&self.knowledge, &Run { case, novel, own });
             }
         }
+    }
+
+    /// In place of [`Self::observe`], for a volley in which something may have happened.
+    pub fn repeat_singly(&mut self, volley: &Proposal) {
+        self.turn = None;
+        self.volleys.repeat(&volley.parts);
     }
 
     /// Steers away from the reduced trigger of a crash or hang, which has nothing more to tell.

@@ -28,11 +28,13 @@ pub struct Proposal {
     pub record_comparisons: bool,
     /// Run it on a new process with fresh files.
     pub fresh_server: bool,
+    /// If it is a [volley](super::volley), the programs that it screens.
+    pub parts: Vec<Program>,
 }
 
 impl From<Program> for Proposal {
     fn from(program: Program) -> Self {
-        Self { program, record_comparisons: false, fresh_server: false }
+        Self { program, record_comparisons: false, fresh_server: false, parts: Vec::new() }
     }
 }
 

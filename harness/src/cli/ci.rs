@@ -111,11 +111,15 @@ fn replay_stored_findings(tester: &mut Tester) -> anyhow::Result<()> {
             continue;
         }
         let replayed = tester.replay(&finding)?;
+        replayed.why_unjudged(&finding).into_iter().for_each(|why| tester.skip(&finding.tool, why));
         let Some(violation) = replayed.violation else { continue };
         match baseline.accepts(&finding.id).or(baseline.accepts(&violation.id())) {
             Some(accepted) => tester.emit(Event::Accepted(accepted.clone())),
             None => {
-                let (program, stability) = (finding.repro.program, finding.stability);
+                // The stored one has its secrets redacted.
+                let program =
+                    if finding.unstored_rule().is_some() { replayed.program } else { finding.repro.program };
+                let stability = finding.stability;
                 tester.record(Confirmed { violation, program, stability, needs_history: false });
             }
         }

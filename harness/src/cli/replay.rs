@@ -28,6 +28,9 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
             note!("{}", printable(&format!("{} {}", step.subject(), exchange.sent)));
         }
     }
+    if let Some(why) = replayed.why_unjudged(&finding) {
+        anyhow::bail!(printable(&why));
+    }
     let line = match &replayed.violation {
         Some(violation) => {
             format!("reproduced: {} in {}: {}", violation.check, violation.subject, violation.message)

@@ -38,7 +38,7 @@ impl Terminal {
 
     pub fn show(&mut self, event: &Event, summary: &Summary) {
         match event {
-            Event::Started(_) => self.note(&event.to_string()),
+            Event::Started(_) | Event::Confirming(_) => self.note(&event.to_string()),
             Event::Progress(_) => {
                 let line = self.progress(summary);
                 if self.bar.is_hidden() && self.last_logged.elapsed() >= LOG_INTERVAL {

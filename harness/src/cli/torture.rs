@@ -8,10 +8,12 @@ use wallfacer_engine::search::{Knowledge, Ordeal, Search, Torture};
 use super::output::{Output, OutputArgs};
 use super::target::TargetArgs;
 use super::{Global, parse_duration};
+use crate::executor::Patience;
 use crate::tester::{Limits, Tester};
 
 const PER_CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const TIMEOUTS_PER_RUN: u32 = 4;
+const TOO_LATE: &str = "the time was up before any calls overlapped\n  Try: a longer `--global-deadline`";
 const WARM_UP_CALLS_PER_TOOL: u64 = 40;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -55,7 +57,10 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     if args.duration.is_some() {
         settings.warnings.push("`--duration` is deprecated; use `--per-call-timeout`".into());
     }
-    let timeout = args.duration.or(args.per_call_timeout).or(args.target.timeout).unwrap_or(PER_CALL_TIMEOUT);
+    let given = args.duration.or(args.per_call_timeout).or(args.target.timeout);
+    let timeout = given.unwrap_or(PER_CALL_TIMEOUT);
+    // The long default is for calls that queue behind each other. One hang in the warm-up would use up the run.
+    let warm_up_timeout = given.unwrap_or(settings.config.target.timeout());
     ensure!(timeout.as_millis() > 0, "`--per-call-timeout` must be above 0");
     settings.config.target.timeout_ms = timeout.as_millis() as u64;
     settings.seed = args.seed.unwrap_or(settings.seed);
@@ -70,12 +75,12 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     output
         .test(settings, |tester| {
             tester.limit(limits);
-            inflict(&torture, tester)
+            inflict(&torture, warm_up_timeout, tester)
         })
         .finish()
 }
 
-fn inflict(torture: &Torture, tester: &mut Tester) -> anyhow::Result<()> {
+fn inflict(torture: &Torture, warm_up_timeout: Duration, tester: &mut Tester) -> anyhow::Result<()> {
     if let Some(name) = &torture.target {
         ensure!(
             tester.catalog().tool(name).is_some(),
@@ -88,7 +93,11 @@ fn inflict(torture: &Torture, tester: &mut Tester) -> anyhow::Result<()> {
     ensure!(!targets.is_empty(), "nothing was tested: there is no tool to torture that may be called");
 
     let warm_up_calls = WARM_UP_CALLS_PER_TOOL * knowledge.tools().count() as u64;
+    let timeout = std::mem::replace(&mut tester.executor.timeout, warm_up_timeout);
+    tester.patience = Patience::Learned;
     let knowledge = tester.warm_up(knowledge, warm_up_calls)?;
+    (tester.executor.timeout, tester.patience) = (timeout, Patience::Full);
+    ensure!(!tester.is_done(), TOO_LATE);
     let failing: Vec<&String> = targets.iter().filter(|name| knowledge.working(name).is_empty()).collect();
     for name in &failing {
         let error = knowledge.commonest_error(name).map(|error| format!(", most often: {error}"));
@@ -109,10 +118,7 @@ fn inflict(torture: &Torture, tester: &mut Tester) -> anyhow::Result<()> {
     let calls_before = tester.executor.stats.calls;
     tester.drive(&mut Search::for_torture(knowledge, torture), u64::MAX)?;
     if tester.is_done() {
-        ensure!(
-            tester.executor.stats.calls > calls_before,
-            "the time was up before any calls overlapped\n  Try: a longer `--global-deadline`"
-        );
+        ensure!(tester.executor.stats.calls > calls_before, TOO_LATE);
         tester.warn("the run was stopped before every tool had been tried; see `--global-deadline`");
     }
     Ok(())

@@ -91,7 +91,10 @@ impl<'a> Flight<'a> {
                 meanwhile();
                 self.await_replies();
             }
-            self.collect_observations();
+            // Nothing of a parallel group is written before its end.
+            if !(step.parallel && step.awaits_reply()) || self.executor.server.is_http() {
+                self.collect_observations();
+            }
         }
         if steps.last().is_none_or(|step| step.parallel) || self.is_over() {
             self.await_replies();

@@ -55,7 +55,12 @@ impl Journal {
         self.programs.push_back((encoded.as_slice().into(), program.steps.len()));
         let mut effects = trace.exchanges.iter().flat_map(|exchange| &exchange.effects);
         self.has_changed_files |= effects.any(|effect| matches!(effect, Effect::Changed { .. }));
-        self.worked += trace.exchanges.iter().map(|exchange| exchange.elapsed).sum::<Duration>();
+        // A call that overlaps others has also waited for them.
+        let awaited = program.steps.iter().zip(&trace.exchanges).filter(|(step, _)| !step.parallel);
+        self.worked += awaited.map(|(_, exchange)| exchange.elapsed).sum::<Duration>();
+        if program.has_parallel_steps() {
+            return;
+        }
         self.stretch.extend(
             trace.exchanges.iter().filter(|exchange| exchange.succeeded()).map(|exchange| exchange.elapsed),
         );

@@ -54,7 +54,7 @@ pub struct Executor {
     overhead: Duration,
     guard: Guard,
     revision: Revision,
-    timeout: Duration,
+    pub timeout: Duration,
     start_timeout: Duration,
     /// How long the first start took.
     start_time: Duration,

@@ -11,13 +11,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use wallfacer_engine::finding::Finding;
 use wallfacer_engine::oracle::Oracle;
+use wallfacer_engine::program::Program;
 use wallfacer_engine::rules::{
-    Library, MAX_FILE_BYTES, Origin, PACKS, Rule, RuleSet, Source, oracle_for, unknown,
+    Form, Library, MAX_FILE_BYTES, Origin, PACKS, Rule, RuleSet, Source, oracle_for, unknown,
 };
 
 pub use self::feedback::Feedback;
 pub use self::run::{Runner, bind, call, hold_every_call, run_packs, warm_up};
 use crate::config::Settings;
+use crate::tester::Tester;
 
 const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
 
@@ -81,9 +83,24 @@ impl Rulebook {
     }
 }
 
-/// The oracle of the YAML rule that a finding broke, if it broke one.
-pub fn oracle_of(finding: &Finding) -> Result<Option<Box<dyn Oracle>>> {
-    Ok(finding.repro.rule.as_ref().map(oracle_for).transpose()?)
+/// A finding's calls, and the oracle of the YAML rule that it broke, if it broke one that is still known.
+pub fn reproducer(finding: &Finding, tester: &Tester) -> Result<(Program, Option<Box<dyn Oracle>>)> {
+    let program = finding.repro.program.clone();
+    let Some(name) = finding.unstored_rule() else {
+        return Ok((program, finding.repro.rule.as_ref().map(oracle_for).transpose()?));
+    };
+    let rulebook = Rulebook::new(&tester.settings, &[]);
+    let rules = distinct_rules(&rulebook.load(&tester.settings.config.invariants, &rulebook.pack_names())?);
+    let mut instances = rules.iter().flat_map(|rule| bind(rule, tester).instances);
+    let Some(instance) = instances.find(|instance| instance.rule.name == name) else {
+        return Ok((program, None));
+    };
+    // Of a sequence, such a finding holds only the call that failed.
+    let whole = match instance.rule.form {
+        Form::Sequence => instance.program(finding.repro.seed, 0, tester.catalog(), &|_, _, _| None),
+        _ => Some(program.clone()),
+    };
+    Ok(whole.map_or((program, None), |whole| (whole, Some(instance.oracle()))))
 }
 
 /// The rules of these sets. Of a pack's rules with one name, as when two packs extend a third, the first stays.

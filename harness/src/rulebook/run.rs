@@ -16,6 +16,7 @@ use wallfacer_engine::violation::Check;
 use super::{Rulebook, distinct_rules};
 use crate::tester::Tester;
 
+const EXAMPLES_PER_RULE: usize = 8;
 const WARM_UP_CALLS_PER_TOOL: u64 = 40;
 /// Some tactics never run out of things to try.
 const CHECK_CALLS_PER_TOOL: u64 = 300;
@@ -48,14 +49,22 @@ pub fn hold_every_call(tester: &mut Tester) -> Result<()> {
     keep_secret(tester, &rules);
     for rule in &rules {
         let needs_its_own_calls = || "only `property` and `ci` make the calls that it is about".to_owned();
-        if let Some(reason) =
-            bind(rule, tester).reason.or((!rule.judges_any_call()).then(needs_its_own_calls))
-        {
-            tester.skip(rule.title(), reason);
+        let Bound { instances, reason, .. } = bind(rule, tester);
+        match reason.or((!rule.judges_any_call()).then(needs_its_own_calls)) {
+            Some(reason) => tester.skip(rule.title(), reason),
+            None => instances.iter().for_each(|instance| add_examples(tester, instance)),
         }
     }
     tester.oracles.extend((!rules.is_empty()).then(|| every_call_oracle(rules)));
     Ok(())
+}
+
+/// The calls of a rule that has arguments of its own.
+fn add_examples(tester: &mut Tester, instance: &Instance) {
+    let program = |case| instance.program(tester.settings.seed, case, tester.catalog(), &|_, _, _| None);
+    let mut programs: Vec<Program> = (0..instance.cases(EXAMPLES_PER_RULE)).map_while(program).collect();
+    programs.dedup();
+    tester.rule_examples.extend(programs);
 }
 
 /// Runs the config's rule files and these packs, or with none named every pack that has something to bind to.

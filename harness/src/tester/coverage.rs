@@ -10,6 +10,9 @@ use crate::probe::{EDGE_MAP_LEN, Probe};
 
 pub const MAP_LEN: usize = EDGE_MAP_LEN + SHAPE_MAP_LEN;
 
+/// A bit that is no class of count.
+const GLIMPSED: u8 = 128;
+
 pub struct Coverage {
     choice: FeedbackChoice,
     last: Vec<(usize, u8)>,
@@ -51,11 +54,35 @@ impl Coverage {
 
     /// Takes in the program that has just run. Returns whether it reached anything new.
     pub fn record(&mut self, program: &Program, trace: &Trace, probe: Option<&mut Probe>) -> bool {
-        self.last.clear();
-        if self.choice == FeedbackChoice::None {
-            return false;
+        self.take_hits(program, trace, probe);
+        let mut novel = false;
+        for &(index, class) in &self.last {
+            let seen_of_its_kind =
+                if index < EDGE_MAP_LEN { &mut self.edges_seen } else { &mut self.shapes_seen };
+            *seen_of_its_kind += usize::from(self.seen[index] & !GLIMPSED == 0);
+            novel |= self.seen[index] & class == 0;
+            self.seen[index] |= class;
         }
+        novel
+    }
+
+    /// Whether a volley reached anything new. That is still new to whichever of its programs reaches it alone.
+    pub fn glimpse(&mut self, program: &Program, trace: &Trace, probe: Option<&mut Probe>) -> bool {
+        self.take_hits(program, trace, probe);
+        let mut novel = false;
+        for (index, _) in self.last.drain(..) {
+            novel |= self.seen[index] == 0;
+            self.seen[index] |= GLIMPSED;
+        }
+        novel
+    }
+
+    fn take_hits(&mut self, program: &Program, trace: &Trace, probe: Option<&mut Probe>) {
         let hits = &mut self.last;
+        hits.clear();
+        if self.choice == FeedbackChoice::None {
+            return;
+        }
         probe.into_iter().for_each(|probe| probe.take_edges(|edge, count| hits.push((edge, count))));
         self.shapes.mark(program, trace, |shape| hits.push((EDGE_MAP_LEN + shape, 1)));
         hits.sort_unstable();
@@ -64,15 +91,6 @@ impl Coverage {
             edge == first
         });
         hits.iter_mut().for_each(|(_, count)| *count = class_of(*count));
-        let mut novel = false;
-        for &(index, class) in &self.last {
-            let seen_of_its_kind =
-                if index < EDGE_MAP_LEN { &mut self.edges_seen } else { &mut self.shapes_seen };
-            *seen_of_its_kind += usize::from(self.seen[index] == 0);
-            novel |= self.seen[index] & class == 0;
-            self.seen[index] |= class;
-        }
-        novel
     }
 }
 

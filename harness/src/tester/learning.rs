@@ -7,6 +7,7 @@ use wallfacer_engine::json;
 use wallfacer_engine::oracle::Oracle;
 use wallfacer_engine::program::{Program, Step};
 use wallfacer_engine::search::{Knowledge, Parents, Proposal, Search};
+use wallfacer_engine::trace::Exchange;
 use wallfacer_engine::violation::Check;
 
 use super::{Tested, Tester};
@@ -48,7 +49,7 @@ impl Tester {
         self.executor.server.sandbox.known_values().into_iter().chain(words.map(str::to_owned)).collect()
     }
 
-    /// The calls that the config gives as examples.
+    /// The calls that the config gives as examples, and those that its rules spell out.
     pub fn examples(&mut self) -> Vec<Program> {
         let mut programs = Vec::new();
         for (tool, examples) in self.settings.config.examples.clone() {
@@ -61,6 +62,7 @@ impl Tester {
                 programs.push(Step::call(&tool, arguments).into());
             }
         }
+        programs.append(&mut self.rule_examples);
         programs
     }
 
@@ -71,7 +73,15 @@ impl Tester {
         proposal: &Proposal,
         extra: Option<&mut dyn Oracle>,
     ) -> anyhow::Result<Tested> {
-        let tested = self.test_meanwhile(proposal, extra, &mut || search.prepare())?;
+        let trace = self.run(proposal, &mut || search.prepare())?;
+        // A crash or a hang may need the overlap, or the state that a restart would lose.
+        if !proposal.parts.is_empty()
+            && trace.exit.is_none()
+            && !trace.exchanges.iter().any(Exchange::stalled)
+        {
+            return Ok(self.screen(search, proposal, trace));
+        }
+        let tested = self.conclude(proposal, trace, extra)?;
         if let Some(probe) = self.executor.server.probe.as_mut().filter(|_| tested.novel) {
             let mut constants = probe.constants();
             constants

@@ -7,6 +7,7 @@ mod coverage;
 mod learning;
 mod replay;
 mod reporting;
+mod screening;
 mod triage;
 
 use std::collections::{HashMap, HashSet};
@@ -54,6 +55,8 @@ pub struct Tester {
     /// Whether findings are written to the store.
     pub stores: bool,
     pub redactor: Redactor,
+    /// The calls that the configured rules spell out, which a search would never stumble on.
+    pub rule_examples: Vec<Program>,
     baseline: Baseline,
     budget: Budget,
     events: Box<dyn FnMut(Event)>,
@@ -102,6 +105,7 @@ impl Tester {
             reduces: true,
             stores: true,
             redactor,
+            rule_examples: Vec::new(),
             baseline,
             budget,
             events,
@@ -183,22 +187,30 @@ impl Tester {
         proposal: &Proposal,
         extra: Option<&mut dyn Oracle>,
     ) -> anyhow::Result<Tested> {
-        self.test_meanwhile(proposal, extra, &mut || {})
+        let trace = self.run(proposal, &mut || {})?;
+        self.conclude(proposal, trace, extra)
     }
 
-    fn test_meanwhile(
-        &mut self,
-        proposal: &Proposal,
-        mut extra: Option<&mut dyn Oracle>,
-        meanwhile: &mut dyn FnMut(),
-    ) -> anyhow::Result<Tested> {
-        let Proposal { program, record_comparisons, fresh_server } = proposal;
-        if *fresh_server {
+    fn run(&mut self, proposal: &Proposal, meanwhile: &mut dyn FnMut()) -> anyhow::Result<Trace> {
+        if proposal.fresh_server {
             self.executor.refresh();
         }
-        let options =
-            Options { patience: self.patience, record_comparisons: *record_comparisons, settle: false };
-        let trace = self.executor.run_meanwhile(program, options, meanwhile)?;
+        let options = Options {
+            patience: self.patience,
+            record_comparisons: proposal.record_comparisons,
+            settle: false,
+        };
+        self.executor.run_meanwhile(&proposal.program, options, meanwhile)
+    }
+
+    /// Takes in what a program reached, judges it, and reports what holds up.
+    fn conclude(
+        &mut self,
+        proposal: &Proposal,
+        trace: Trace,
+        mut extra: Option<&mut dyn Oracle>,
+    ) -> anyhow::Result<Tested> {
+        let Proposal { program, fresh_server, .. } = proposal;
         let overhead =
             self.executor.take_overhead(*fresh_server || program.steps.iter().any(|step| step.session != 0));
         let novel = self.coverage.record(program, &trace, self.executor.server.probe.as_mut());

@@ -22,12 +22,26 @@ pub struct Replayed {
     /// The finding's own bug, if it showed.
     pub violation: Option<Violation>,
     pub others: Vec<Violation>,
+    /// The oracle of the rule that the finding broke.
+    pub rule: Option<Box<dyn Oracle>>,
+}
+
+impl Replayed {
+    /// Why it says nothing that the bug did not show, if so.
+    pub fn why_unjudged(&self, finding: &Finding) -> Option<String> {
+        let name = finding.unstored_rule().filter(|_| self.rule.is_none() && self.violation.is_none())?;
+        Some(format!(
+            "finding {} does not hold its rule `{name}`, and no pack or file under `invariants` in the config has it",
+            finding.id
+        ))
+    }
 }
 
 impl Tester {
     /// Fails if the guard stops the reproducer, since "did not reproduce" would then be a false pass.
     pub fn replay(&mut self, finding: &Finding) -> anyhow::Result<Replayed> {
-        let program = self.restored(&finding.repro.program);
+        let (program, mut rule) = rulebook::reproducer(finding, self)?;
+        let program = self.restored(&program);
         if let Some((tool, why)) =
             program.steps.iter().find_map(|step| self.executor.guarded.get_key_value(step.tool()?))
         {
@@ -35,7 +49,6 @@ impl Tester {
                 "the server is not confined, and {tool} is not called: {why}\n  Try: `--allow-tool {tool}`"
             );
         }
-        let mut rule = rulebook::oracle_of(finding)?;
         let mut tries = if finding.stability == Stability::Flaky || program.has_parallel_steps() {
             TRIES_WHEN_FLAKY
         } else {
@@ -54,7 +67,7 @@ impl Tester {
                 .map(|found| others.remove(found));
             tries -= 1;
             if violation.is_some() || tries == 0 {
-                return Ok(Replayed { program, trace, violation, others });
+                return Ok(Replayed { program, trace, violation, others, rule });
             }
         }
     }

@@ -32,6 +32,9 @@ impl Tester {
             if !self.is_worth_confirming(violation) {
                 continue;
             }
+            if violation.check == Check::Hang && violation.severity > Severity::Low {
+                self.emit(Event::Confirming(self.redactor.text(&violation.subject)));
+            }
             let journal = journal.get_or_insert_with(|| self.executor.take_journal());
             let started = self.budget.start_triage(self.executor.stats.calls);
             let confirmed = self.confirm(violation, program, is_journaled.then_some(&*journal), extra);

@@ -68,7 +68,7 @@ impl Tactic for Compared {
             (program, Turn::Trying(attempt.into()))
         };
         self.last = Some(turn);
-        Some(Proposal { program, record_comparisons: true, fresh_server: false })
+        Some(Proposal { record_comparisons: true, ..program.into() })
     }
 
     fn observe(&mut self, _: &Knowledge, run: &Run) {

@@ -8,7 +8,6 @@ use wallfacer_engine::oracle::Oracle;
 
 use crate::cli::target::TargetArgs;
 use crate::cli::{Global, stored, terminal};
-use crate::rulebook;
 use crate::store::Store;
 use crate::tester::Tester;
 
@@ -47,9 +46,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     tester.stores = false;
 
     let gone = || format!("{} does not reproduce, so it is left as it is", finding.id);
-    let replayed = tester.replay(&finding)?;
-    let mut rule = rulebook::oracle_of(&finding)?;
-    let rule = rule.as_mut().map(|rule| rule.as_mut() as &mut dyn Oracle);
+    let mut replayed = tester.replay(&finding)?;
+    let rule = replayed.rule.as_mut().map(|rule| rule.as_mut() as &mut dyn Oracle);
     let confirmed = tester.minimize(replayed.violation.with_context(gone)?, replayed.program, rule)?;
     let smaller = tester.record(confirmed.with_context(gone)?).finding;
     let path = store.save(&smaller)?;

@@ -25,7 +25,10 @@ pub struct File {
 pub fn files_in(directory: &Path) -> anyhow::Result<Vec<File>> {
     let mut files = Vec::new();
     for entry in walkdir::WalkDir::new(directory).sort_by_file_name() {
-        let path = entry.with_context(|| format!("cannot read {}", directory.display()))?.into_path();
+        let path = entry
+            .map_err(|error| error.into_io_error().unwrap_or_else(|| std::io::ErrorKind::Other.into()))
+            .with_context(|| format!("cannot read {}", directory.display()))?
+            .into_path();
         if path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE) {
             let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
             files.push(File { path, bytes });
@@ -43,12 +46,19 @@ pub fn prepare(directory: &Path) -> anyhow::Result<()> {
         .mode(0o700)
         .create(directory)
         .with_context(|| format!("cannot make {}", directory.display()))?;
-    let is_ours_to_clear = |file: &&File| file.path.parent() == Some(directory) && file.is_cut_off();
-    // Such a file is harmless, so a corpus that we cannot tidy is still of use.
-    for file in files_in(directory).unwrap_or_default().iter().filter(is_ours_to_clear) {
-        let _ = file.remove();
-    }
+    clear_cut_off(directory);
     Ok(())
+}
+
+/// Returns how many it removed. Such a file is harmless, so a corpus that we cannot tidy is still of use.
+pub fn clear_cut_off(directory: &Path) -> usize {
+    let is_ours_to_clear = |file: &&File| file.path.parent() == Some(directory) && file.is_cut_off();
+    files_in(directory)
+        .unwrap_or_default()
+        .iter()
+        .filter(is_ours_to_clear)
+        .filter(|file| file.remove().is_ok())
+        .count()
 }
 
 impl File {

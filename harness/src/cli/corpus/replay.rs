@@ -36,10 +36,12 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     for finding in findings.into_iter().take_while(|_| !crate::interrupt::requested()) {
         let outcome = tester.replay(&finding);
         tried += usize::from(outcome.is_ok());
+        let unjudged = outcome.as_ref().ok().and_then(|replayed| replayed.why_unjudged(&finding));
         let status = match outcome.map(|replayed| replayed.violation.map(|violation| violation.check)) {
             Ok(Some(check @ (Check::Crash | Check::Hang))) => format!("same {check}"),
             Ok(Some(Check::Protocol | Check::StdoutNoise)) => "same protocol error".to_owned(),
             Ok(Some(check)) => format!("replayed: same {check}"),
+            Ok(None) if unjudged.is_some() => "replayed: its rule is unknown".to_owned(),
             Ok(None) => "replayed: did not reproduce".to_owned(),
             Err(error) => {
                 tester.warn(format!("{}: {error:#}", finding.id));

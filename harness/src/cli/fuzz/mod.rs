@@ -1,6 +1,7 @@
 //! `wallfacer fuzz`: the search for bugs.
 
 mod aggregate;
+mod dictionary;
 pub mod workers;
 
 use std::path::PathBuf;
@@ -133,9 +134,7 @@ fn plan(args: &Args, global: &Global) -> anyhow::Result<Plan> {
     let has_no_limit = args.time.is_none() && args.max_calls.is_none() && args.iterations.is_none();
     // Runs that are to be compared must not learn from each other.
     let keeps_corpus = !args.no_corpus && (!args.aggregate || args.corpus_feedback);
-    if let Some(dictionary) = &args.dict {
-        ensure!(dictionary.is_file(), "the dictionary {} is not a file", dictionary.display());
-    }
+    args.dict.as_deref().map(dictionary::check).transpose()?;
     Ok(Plan {
         limits: Limits { time: args.time.or(has_no_limit.then_some(DEFAULT_TIME)), calls: args.max_calls },
         iterations: args.iterations,

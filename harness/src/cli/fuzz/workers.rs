@@ -61,6 +61,15 @@ pub fn run(plan: &Plan, jobs: usize, listen: &mut dyn FnMut(usize, Event)) -> an
             listen(job, Event::Failed(format!("a worker of wallfacer itself ended with {status}:\n{log}")));
         }
     }
+    // libFuzzer does not notice when a write fails.
+    if let Some(lost @ 1..) = plan.corpus.as_deref().map(programs::clear_cut_off) {
+        listen(
+            0,
+            Event::Warning(format!(
+                "programs that could not be saved to the corpus: {lost}. Is the disk full?"
+            )),
+        );
+    }
     Ok(())
 }
 

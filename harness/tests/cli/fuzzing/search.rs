@@ -115,3 +115,12 @@ fn what_is_written_is_read_back_and_deleted() {
     assert_eq!(bugs("keeps"), ["use-after-delete get_note"]);
     assert_eq!(bugs("none"), [""; 0]);
 }
+
+#[test]
+fn a_bug_that_shows_in_a_volley_is_blamed_on_its_own_tool() {
+    let flags = "fuzz --format json --seed 1 --max-calls 9000 --no-corpus";
+    assert_eq!(
+        run_on(&Project::new(), flags, "wearing_out").exits(1).bugs(),
+        ["unhandled-exception get_spare"]
+    );
+}

@@ -38,6 +38,19 @@ def constant():
             print(json.dumps({"jsonrpc": "2.0", "id": request["id"]} | reply), flush=True)
 
 
+def wearing_out():
+    """Breaks long after the search has run out of news, and so while calls go in volleys."""
+    calls = []
+
+    def get_spare(_):
+        calls.append(1)
+        return {0: "plenty"}[len(calls) // 3500]
+
+    for name in ("get_bolt", "get_nut", "get_washer"):
+        tool(name, READS, size=TEXT)(lambda _: calls.append(1) or "ok")
+    tool("get_spare", READS, size=TEXT)(get_spare)
+
+
 def no_tools():
     server.resource("notes://welcome")(lambda _: "welcome")
 

@@ -153,3 +153,41 @@ fn a_bad_file_or_parameter_is_an_error_before_the_server_starts() {
         assert!(run.stderr.contains(cause), "{command}: {}", run.stderr);
     }
 }
+
+#[test]
+fn fuzzing_makes_the_call_that_a_rule_spells_out() {
+    let project = Project::serving(FEES, "invariants = ['rules.yml']");
+    let rule = |fee| {
+        format!(
+            "version: 3\ninvariants:\n- {{ name: usual_fee, tool: get_fee, fixed: {{ card: zq81kk, days: 4 }}, \
+             assert: [{{ kind: equals, lhs: $.data.fee, rhs: {fee} }}] }}"
+        )
+    };
+    let flags = "--seed 1 --max-calls 30 --include get_fee";
+    project.write("rules.yml", rule(1));
+    project.fuzz(flags, &[]).exits(0);
+    project.write("rules.yml", rule(2));
+    assert_eq!(project.fuzz(flags, &[]).exits(1).broken(), ["usual_fee"]);
+}
+
+#[test]
+fn an_older_finding_replays_by_the_rule_that_it_names_and_never_passes_without_it() {
+    let project = Project::serving(FEES, "invariants = ['rules.yml']");
+    let sequence = json!({"type": "sequence_failure", "sequence": "one_reminder", "step_index": 0, "step_call": "send_reminder"});
+    let invariant = json!({"type": "property_failure", "invariant": "fee_is_never_negative"});
+    for (id, kind, days, rules, status) in [
+        ("a1", &invariant, 7341, NEVER_NEGATIVE, 0),
+        ("a2", &invariant, 1, NEVER_NEGATIVE, 1),
+        ("a3", &invariant, 7341, ONE_REMINDER, 2),
+        ("a4", &sequence, 1, ONE_REMINDER, 0),
+    ] {
+        let record = json!({
+            "id": id, "kind": kind, "severity": "high", "tool": "get_fee", "message": "", "details": "",
+            "repro": {"seed": 1, "tool_call": {"card": "staff/", "days": days}, "transport": "stdio"},
+            "timestamp": "2026-01-02T03:04:05Z",
+        });
+        project.write(&format!(".wallfacer/corpus/get_fee/{id}.json"), record.to_string());
+        project.write("rules.yml", rules);
+        project.run(&format!("replay {id}"), &[]).exits(status);
+    }
+}
