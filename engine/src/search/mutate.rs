@@ -82,6 +82,12 @@ fn usable(bytes: &[u8], knowledge: &Knowledge) -> Option<Program> {
     let stored = super::repair::fit(&Program::parse(bytes).ok()?, knowledge);
     let has_references = stored.steps.iter().any(|step| !step.references().is_empty());
     let mut program = stored.retaining(|index| match &stored.steps[index].action {
+        // A session has one handshake.
+        _ if matches!(stored.steps[index].subject(), "initialize" | "notifications/initialized")
+            && stored.steps[index].tool().is_none() =>
+        {
+            false
+        }
         Action::Call { .. } | Action::Notify { .. } => true,
         // No schema would guard the first one's arguments, and the second never ends by itself.
         Action::Request { method, .. }

@@ -14,7 +14,7 @@ use crate::trace::Trace;
 const DULL_CALLS_BEFORE_VOLLEYS: usize = 500;
 /// Volleys save time and not calls, so a run that counts calls turns to them late.
 const DULL_CALLS_WHEN_COUNTED: usize = 2000;
-const STEPS: usize = 24;
+const STEPS: usize = 32;
 const CALLS_TO_KNOW_A_TOOL: u64 = 32;
 /// A tool is quick if at most one call in `CALLS_TO_KNOW_A_TOOL` takes longer.
 const QUICK: Duration = Duration::from_millis(10);
@@ -70,14 +70,15 @@ impl Volleys {
         if self.gathered.iter().map(|program| program.steps.len()).sum::<usize>() < STEPS {
             return None;
         }
-        let parts = std::mem::take(&mut self.gathered);
+        // We wait only before a step that needs an earlier one's result. Those go last, so that the server has
+        // work enough while the next volley is made.
+        let mut parts = std::mem::take(&mut self.gathered);
+        parts.sort_by_cached_key(|part| part.steps.iter().any(needs_a_result));
         let mut program = Program::concatenate(&parts);
-        // We wait only before a step that needs an earlier one's result.
-        let needs_a_result = |directive: &Directive| matches!(directive, Directive::Result { .. });
         let mut is_awaited = true;
         for step in program.steps.iter_mut().rev() {
             step.parallel = !is_awaited;
-            is_awaited = step.payload().is_some_and(|arguments| any_directive(arguments, &needs_a_result));
+            is_awaited = needs_a_result(step);
         }
         Some(Proposal { parts, ..program.into() })
     }
@@ -90,6 +91,11 @@ impl Volleys {
     pub fn next_to_repeat(&mut self) -> Option<Program> {
         self.to_repeat.pop_front()
     }
+}
+
+fn needs_a_result(step: &Step) -> bool {
+    let is_result = |directive: &Directive| matches!(directive, Directive::Result { .. });
+    step.payload().is_some_and(|arguments| any_directive(arguments, &is_result))
 }
 
 #[cfg(test)]
@@ -127,6 +133,9 @@ mod tests {
         let programs = [call("a"), pair].into_iter().chain(std::iter::repeat(call("a")));
         let volley = programs.into_iter().find_map(|program| volleys.add(program)).unwrap();
         let awaited: Vec<_> = (0..STEPS).filter(|step| !volley.program.steps[*step].parallel).collect();
-        assert_eq!((awaited, volley.program.steps[2].references()), (vec![1, STEPS - 1], vec![1]));
+        assert_eq!(
+            (awaited, volley.program.steps[STEPS - 1].references()),
+            (vec![STEPS - 2, STEPS - 1], vec![STEPS - 2])
+        );
     }
 }

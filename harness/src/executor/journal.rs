@@ -14,7 +14,7 @@ const MAX_STEPS: usize = 32_000;
 const MAX_BYTES: usize = 16 << 20;
 /// A quick server fills the journal in seconds. Until it has worked this long, the oldest programs are
 /// forgotten instead.
-const SHORTEST_LIFE: Duration = Duration::from_secs(30);
+const SHORTEST_LIFE: Duration = Duration::from_secs(60);
 /// The pace is measured over this many steps.
 const STRETCH: usize = 500;
 /// State has slowed the server when a stretch has lost this much time against its best.

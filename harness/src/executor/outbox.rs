@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use wallfacer_engine::program::template::{Directive, Scope, render};
 use wallfacer_engine::program::{Action, HttpOptions, Session, Step, UNKNOWN_TOOL};
+use wallfacer_engine::revision::Revision;
 use wallfacer_engine::trace::{Exchange, Outcome};
 
 use super::flight::{Flight, Pending};
@@ -45,7 +46,9 @@ impl Flight<'_> {
             return Err("the message is over 10 MiB".into());
         }
         self.check_guard(step, &message, &bytes)?;
-        let connection = &self.executor.sessions[&step.session];
+        let connection = self.executor.sessions.get_mut(&step.session).ok_or("its session has ended")?;
+        connection.improvised |=
+            message["method"] == "initialize" && connection.revision.is_some_and(Revision::has_handshake);
         self.exchanges[index] = Exchange {
             revision: connection.revision,
             client_capabilities: connection.capabilities.clone(),

@@ -45,6 +45,9 @@ pub fn judge(case: &Case) -> Vec<Violation> {
             continue;
         }
         let earlier = &turns[..position];
+        if turn.same_connection(earlier).chain([turn]).any(Turn::repeats_the_handshake) {
+            continue;
+        }
         found.extend(envelope::judge(turn));
         found.extend(envelope::judge_strays(turn, &turns));
         found.extend(answers::judge(turn, earlier));
@@ -80,6 +83,14 @@ impl<'a> Turn<'a> {
     /// Of a tool call, those beside its name and arguments.
     fn params(&self) -> &'a Value {
         if self.step.tool().is_some() { &self.step.extra } else { &self.exchange.sent }
+    }
+
+    /// No revision says what becomes of a session after that.
+    fn repeats_the_handshake(&self) -> bool {
+        let is_a_message = matches!(self.step.action, Action::Request { .. } | Action::Raw { .. });
+        is_a_message
+            && self.step.subject() == "initialize"
+            && self.exchange.revision.is_some_and(Revision::has_handshake)
     }
 
     fn is_modern(&self) -> bool {

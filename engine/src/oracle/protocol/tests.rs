@@ -156,6 +156,14 @@ fn methods_answer_and_refuse_as_prescribed() {
 }
 
 #[test]
+fn nothing_is_owed_after_a_second_handshake() {
+    let after =
+        |first: Step| worst(&scene(LEGACY, [(first, refusal(-32600)), (bare("ping"), refusal(-32601))]));
+    assert_eq!(after(bare("initialize")), FINE);
+    assert_eq!(after(bare("initialize").in_session(1)), MEDIUM);
+}
+
+#[test]
 fn the_handshake_names_the_server() {
     let opening = |server: Value| {
         let result = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": server});
