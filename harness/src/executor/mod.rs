@@ -11,7 +11,7 @@ mod outbox;
 mod survey;
 mod waiting;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -46,6 +46,8 @@ pub struct Executor {
     pub guarded: BTreeMap<String, &'static str>,
     /// Whether a second process has been seen to serve beside the first.
     pub runs_twice: bool,
+    /// The tools and methods whose hang is reported, so that waiting it out again would tell nothing.
+    pub known_hangs: HashSet<String>,
     /// The limits that we have run into.
     pub warnings: Vec<String>,
     /// The programs since the server's files were last fresh.
@@ -88,8 +90,8 @@ struct Speed {
 /// How long to wait for each reply.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Patience {
-    /// For a request that SDKs are known to drop. If the server is only busy with it, the liveness request
-    /// that follows gives it more time.
+    /// For a request that SDKs are known to drop, or that is known to hang. If the server is only busy with it,
+    /// the liveness request that follows gives it more time.
     Brief,
     /// Several times the slowest reply so far, so that a search loses little time to a hang.
     Learned,
@@ -108,6 +110,8 @@ pub struct Options {
     pub record_comparisons: bool,
     /// Ends with a liveness request, so that a crash just after the last reply belongs to this program.
     pub settle: bool,
+    /// Gives up soon on [`Executor::known_hangs`].
+    pub skips_known_hangs: bool,
 }
 
 impl Executor {
@@ -122,6 +126,7 @@ impl Executor {
             server,
             guarded: BTreeMap::new(),
             runs_twice: false,
+            known_hangs: HashSet::new(),
             warnings: Vec::new(),
             journal: Journal::default(),
             overhead: Duration::ZERO,

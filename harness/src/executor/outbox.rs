@@ -61,6 +61,7 @@ impl Flight<'_> {
         let owed = step.awaits_reply() && step.http.verb.is_none();
         let patience = match self.options.patience {
             Patience::Learned if self.exchanges[index].extreme_feature().is_some() => Patience::Brief,
+            Patience::Learned if self.is_known_to_hang(index) => Patience::Brief,
             patience => patience,
         };
         let patience =

@@ -3,10 +3,11 @@
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use wallfacer_engine::program::{Action, Session};
+use wallfacer_engine::program::{Action, Session, Step};
 use wallfacer_engine::revision::Revision;
 use wallfacer_engine::trace::Outcome;
 
+use super::BRIEF_DEADLINE;
 use super::flight::{Flight, Pending};
 
 /// A server whose event loop has died may only exit once its reading thread gets another line.
@@ -79,9 +80,23 @@ impl Flight<'_> {
         self.give_up_on(is_handshake, |_| outcome.clone());
     }
 
+    pub fn is_known_to_hang(&self, step: usize) -> bool {
+        let subject = self.program.steps.get(step).map(Step::subject);
+        self.options.skips_known_hangs
+            && subject.is_some_and(|subject| self.executor.known_hangs.contains(subject))
+    }
+
     fn time_out(&mut self, session: Session, now: Instant) {
         let is_late = |pending: &Pending| pending.deadline().is_some_and(|deadline| deadline <= now);
-        let serving = self.is_serving(session);
+        let is_expected = self
+            .pending
+            .iter()
+            .any(|pending| is_late(pending) && pending.step.is_some_and(|step| self.is_known_to_hang(step)));
+        let serving = if is_expected {
+            self.is_serving_within(session, BRIEF_DEADLINE)
+        } else {
+            self.is_serving(session)
+        };
         let late: Vec<usize> = self
             .pending
             .iter()

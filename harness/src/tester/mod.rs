@@ -199,6 +199,7 @@ impl Tester {
             patience: self.patience,
             record_comparisons: proposal.record_comparisons,
             settle: false,
+            skips_known_hangs: true,
         };
         self.executor.run_meanwhile(&proposal.program, options, meanwhile)
     }
@@ -228,8 +229,7 @@ impl Tester {
         patience: Patience,
         extra: Extra,
     ) -> anyhow::Result<(Trace, Vec<Violation>)> {
-        let trace =
-            self.executor.run(program, Options { patience, record_comparisons: false, settle: true })?;
+        let trace = self.executor.run(program, Options { patience, settle: true, ..Options::default() })?;
         self.discard_edges();
         let violations = self.judge(program, &trace, extra);
         self.tick(&trace);

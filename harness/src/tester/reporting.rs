@@ -79,6 +79,9 @@ impl Tester {
 
     fn settle(&mut self, violation: &Violation) {
         self.settled.extend([violation.id(), family(violation)]);
+        if violation.check == Check::Hang && !violation.common_to_tools {
+            self.executor.known_hangs.insert(violation.subject.clone());
+        }
     }
 
     /// Makes a finding of a confirmed violation: rated, redacted, stored and announced.

@@ -120,7 +120,7 @@ fn what_is_written_is_read_back_and_deleted() {
 fn a_bug_that_shows_in_a_volley_is_blamed_on_its_own_tool() {
     let flags = "fuzz --format json --seed 1 --max-calls 9000 --no-corpus";
     assert_eq!(
-        run_on(&Project::new(), flags, "wearing_out").exits(1).bugs(),
-        ["unhandled-exception get_spare"]
+        run_on(&Project::new(), flags, "running_out").exits(1).bugs(),
+        ["stdout-noise get_spare"]
     );
 }

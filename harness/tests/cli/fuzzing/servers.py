@@ -38,13 +38,15 @@ def constant():
             print(json.dumps({"jsonrpc": "2.0", "id": request["id"]} | reply), flush=True)
 
 
-def wearing_out():
+def running_out():
     """Breaks long after the search has run out of news, and so while calls go in volleys."""
     calls = []
 
     def get_spare(_):
         calls.append(1)
-        return {0: "plenty"}[len(calls) // 3500]
+        if len(calls) > 3000:
+            print("no spares left")
+        return "ok"
 
     for name in ("get_bolt", "get_nut", "get_washer"):
         tool(name, READS, size=TEXT)(lambda _: calls.append(1) or "ok")
