@@ -9,7 +9,11 @@ mkdir -p "$repository/fuzz/target"
 work=$(mktemp -d -p "$repository/fuzz/target")
 trap 'rm -rf "$work"' EXIT
 cd "$repository"
-cargo build --locked
+# This makes the binary and libFuzzer, and costs nothing after the tests.
+cargo test --workspace --locked --no-run
+built=(target/debug/build/libfuzzer-sys-*/out/libfuzzer.a)
+export CUSTOM_LIBFUZZER_PATH=$repository/target/libfuzzer.a
+cmp --silent "${built[0]}" "$CUSTOM_LIBFUZZER_PATH" || cp "${built[0]}" "$CUSTOM_LIBFUZZER_PATH"
 cargo fuzz build --sanitizer none --dev
 wallfacer=$repository/target/debug/wallfacer
 FUZZ_BINARIES=$repository/fuzz/target/$(rustc --print host-tuple)/debug
