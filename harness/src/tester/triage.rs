@@ -84,6 +84,10 @@ impl Tester {
             {
                 break;
             }
+            // Many checks pass over a program in which calls overlap, since they cannot tell whom to blame.
+            let may_need_overlap =
+                program.has_parallel_steps() || matches!(suspect.check, Check::Crash | Check::Hang);
+            let history = if may_need_overlap { history } else { history.serialized() };
             (witness, misses) = (self.show_again(suspect, &history, Patience::Learned, extra)?, 0);
         }
         let Some(witness) = witness else {

@@ -119,8 +119,5 @@ fn what_is_written_is_read_back_and_deleted() {
 #[test]
 fn a_bug_that_shows_in_a_volley_is_blamed_on_its_own_tool() {
     let flags = "fuzz --format json --seed 1 --max-calls 9000 --no-corpus";
-    assert_eq!(
-        run_on(&Project::new(), flags, "running_out").exits(1).bugs(),
-        ["stdout-noise get_spare"]
-    );
+    assert_eq!(run_on(&Project::new(), flags, "running_out").exits(1).bugs(), ["stdout-noise get_spare"]);
 }
