@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -48,8 +49,10 @@ def guided(bench: rig.Bench, seconds: int, seed: int) -> bytes:
     read, quiet = bytearray(), subprocess.DEVNULL
     with tempfile.TemporaryDirectory() as scratch:
         env = bench.env | {"TMPDIR": scratch}
-        run = subprocess.Popen(command, cwd=bench.work, env=env, stdout=quiet, stderr=quiet)
-        while not (journals := list(Path(scratch).glob("*/journal"))) and run.poll() is None:
+        run = subprocess.Popen(command, cwd=bench.work, env=env, stdout=quiet)
+        while not (journals := list(Path(scratch).glob("*/journal"))):
+            if run.poll() is not None:
+                sys.exit("wallfacer ended before it had set up its probe")
             time.sleep(0.02)
         with journals[0].open("rb", buffering=0) as journal:
             while run.poll() is None:

@@ -82,17 +82,8 @@ impl Rule {
                     None => {}
                 }
             }
-            let extended = combinations.iter().flat_map(|chosen| {
-                let is_free = |next: &&Binding| {
-                    selector.is_by_name() || chosen.iter().all(|other| other.tool != next.tool)
-                };
-                candidates
-                    .iter()
-                    .filter(is_free)
-                    .map(|next| [chosen, std::slice::from_ref(next)].concat())
-                    .collect::<Vec<_>>()
-            });
-            combinations = extended.take(self.max_tools.unwrap_or(usual_most).max(1)).collect();
+            let most = self.max_tools.unwrap_or(usual_most).max(1);
+            combinations = extend(&combinations, &candidates, selector.is_by_name(), most, server.catalog);
             if combinations.is_empty() {
                 return Err(objection.unwrap_or_else(|| selector.absence(&server.catalog.tools)));
             }
@@ -107,6 +98,34 @@ impl Rule {
         let rule = self.for_tool(bindings.first().map_or("", |binding| &binding.tool))?;
         Ok(Instance { rule, bindings })
     }
+}
+
+/// Adds a candidate to each combination. If that makes too many, each gets its likeliest partners: those that
+/// are about the same things as its first tool.
+fn extend(
+    combinations: &[Vec<Binding>],
+    candidates: &[Binding],
+    may_repeat: bool,
+    most: usize,
+    catalog: &Catalog,
+) -> Vec<Vec<Binding>> {
+    let nouns = |binding: &Binding| catalog.tool(&binding.tool).map(Tool::nouns);
+    let mut ranked = Vec::new();
+    for (number, chosen) in combinations.iter().enumerate() {
+        let is_free = |next: &Binding| may_repeat || chosen.iter().all(|other| other.tool != next.tool);
+        let mut partners: Vec<usize> =
+            (0..candidates.len()).filter(|next| is_free(&candidates[*next])).collect();
+        partners.sort_by_cached_key(|next| {
+            chosen.first().is_some_and(|first| nouns(first) != nouns(&candidates[*next]))
+        });
+        ranked.extend(partners.into_iter().take(most).enumerate().map(|(rank, next)| (rank, number, next)));
+    }
+    ranked.sort_unstable();
+    ranked.truncate(most);
+    ranked.sort_unstable_by_key(|(_, number, next)| (*number, *next));
+    let combined =
+        |(_, number, next): (usize, usize, usize)| [&combinations[number], &candidates[next..=next]].concat();
+    ranked.into_iter().map(combined).collect()
 }
 
 impl Instance {

@@ -81,8 +81,10 @@ impl<'a> Flight<'a> {
             .probe
             .iter_mut()
             .for_each(|probe| probe.record_comparisons(self.options.record_comparisons));
+        let mut was_cut_short = false;
         for (index, step) in steps.iter().enumerate() {
-            if self.is_over() {
+            if self.is_over() || self.executor.cutoff.is_some_and(|cutoff| Instant::now() >= cutoff) {
+                was_cut_short = true;
                 break;
             }
             self.take_step(index, step)?;
@@ -96,7 +98,7 @@ impl<'a> Flight<'a> {
                 self.collect_observations();
             }
         }
-        if steps.last().is_none_or(|step| step.parallel) || self.is_over() {
+        if was_cut_short || steps.last().is_none_or(|step| step.parallel) {
             self.await_replies();
             self.collect_observations();
         }

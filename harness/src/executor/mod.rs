@@ -48,6 +48,8 @@ pub struct Executor {
     pub runs_twice: bool,
     /// The tools and methods whose hang is reported, so that waiting it out again would tell nothing.
     pub known_hangs: HashSet<String>,
+    /// Past this, a program's remaining steps are left out.
+    pub cutoff: Option<Instant>,
     /// The limits that we have run into.
     pub warnings: Vec<String>,
     /// The programs since the server's files were last fresh.
@@ -127,6 +129,7 @@ impl Executor {
             guarded: BTreeMap::new(),
             runs_twice: false,
             known_hangs: HashSet::new(),
+            cutoff: None,
             warnings: Vec::new(),
             journal: Journal::default(),
             overhead: Duration::ZERO,

@@ -26,7 +26,7 @@ pub struct Budget {
 /// A moment, in both measures.
 #[derive(Clone, Copy)]
 pub struct Mark {
-    time: Instant,
+    pub time: Instant,
     calls: u64,
 }
 

@@ -10,7 +10,7 @@ mod reporting;
 mod screening;
 mod triage;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -63,7 +63,8 @@ pub struct Tester {
     survey: Survey,
     /// The ids that need no more looking into.
     settled: HashSet<String>,
-    doubts: HashMap<String, u8>,
+    /// By id: what did not hold up, and how often.
+    doubts: BTreeMap<String, (String, u8)>,
     refusals_in_a_row: u32,
     has_tested: bool,
     last_progress: Instant,
@@ -111,7 +112,7 @@ impl Tester {
             events,
             survey,
             settled: HashSet::new(),
-            doubts: HashMap::new(),
+            doubts: BTreeMap::new(),
             refusals_in_a_row: 0,
             has_tested: false,
             last_progress: Instant::now(),
@@ -299,10 +300,13 @@ impl Tester {
         {
             self.warn(warning);
         }
-        let unconfirmed = self.doubts.keys().filter(|id| !self.settled.contains(*id)).count();
-        if unconfirmed > 0 {
+        let unconfirmed = self.doubts.iter().filter(|(id, _)| !self.settled.contains(*id));
+        let unconfirmed: Vec<&str> = unconfirmed.map(|(_, (title, _))| title.as_str()).collect();
+        if !unconfirmed.is_empty() {
             self.warn(format!(
-                "suspected bugs that did not hold up on a fresh server, and are not reported: {unconfirmed}"
+                "suspected bugs that did not hold up on a fresh server, and are not reported: {} ({})",
+                unconfirmed.len(),
+                shorten(&unconfirmed.join("; "), 400)
             ));
         }
         let failure = match outcome {

@@ -58,7 +58,11 @@ impl Tester {
                 }
                 // It may need what the journal forgot, so it gets its chances anew.
                 None if journal.was_cut_short() => self.executor.keep_whole_history(),
-                None => *self.doubts.entry(violation.id()).or_default() += 1,
+                None => {
+                    let title =
+                        format!("{} in {}: {}", violation.check, violation.subject, violation.message);
+                    self.doubts.entry(violation.id()).or_insert((self.redactor.text(&title), 0)).1 += 1;
+                }
             }
         }
         Ok(findings)
@@ -74,7 +78,7 @@ impl Tester {
             self.settle(violation);
             return false;
         }
-        self.doubts.get(&id).is_none_or(|doubts| *doubts < DOUBTS_PER_ID)
+        self.doubts.get(&id).is_none_or(|(_, doubts)| *doubts < DOUBTS_PER_ID)
     }
 
     fn settle(&mut self, violation: &Violation) {

@@ -7,6 +7,7 @@ use wallfacer_engine::reduce::reduce;
 use wallfacer_engine::search::defuse;
 use wallfacer_engine::violation::{Check, Proof, Severity, Violation};
 
+use super::budget::Mark;
 use super::{Extra, Tester};
 use crate::executor::{Journal, Patience};
 use crate::store::Store;
@@ -88,7 +89,9 @@ impl Tester {
             let may_need_overlap =
                 program.has_parallel_steps() || matches!(suspect.check, Check::Crash | Check::Hang);
             let history = if may_need_overlap { history } else { history.serialized() };
-            (witness, misses) = (self.show_again(suspect, &history, Patience::Learned, extra)?, 0);
+            let shown = self
+                .within(allowance, |tester| tester.show_again(suspect, &history, Patience::Learned, extra));
+            (witness, misses) = (shown?, 0);
         }
         let Some(witness) = witness else {
             // A process that ended did end, whether or not it does so again.
@@ -169,6 +172,14 @@ impl Tester {
         Ok(self
             .passes_control(&witness, extra)?
             .then(|| witness.as_confirmed(if agree { Stability::Stable } else { Stability::Flaky })))
+    }
+
+    /// A long program on a server that state slows down could otherwise run for minutes past the limit.
+    fn within<T>(&mut self, allowance: Mark, run: impl FnOnce(&mut Self) -> T) -> T {
+        self.executor.cutoff = Some(allowance.time);
+        let outcome = run(self);
+        self.executor.cutoff = None;
+        outcome
     }
 
     fn show_again(
@@ -268,7 +279,7 @@ impl Tester {
                 self.executor.refresh();
             }
             let (_, violations) = self
-                .rerun(candidate, Patience::Learned, extra)
+                .within(allowance, |tester| tester.rerun(candidate, Patience::Learned, extra))
                 .map_err(|error| failure = Some(error))
                 .ok()?;
             let fails = violations

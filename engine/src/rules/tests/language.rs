@@ -203,3 +203,13 @@ fn a_filter_over_a_repeated_step_sees_views_that_no_other_path_reads() {
     let breaks = |n| !run(text, &catalog(&["t"]), &mut |_, _| structured(json!({"n": n}))).is_empty();
     assert_eq!([breaks(1), breaks(2)], [false, true]);
 }
+
+#[test]
+fn of_too_many_combinations_each_tool_gets_its_likeliest_partner() {
+    let text = "version: 3\nsequences:\n- {name: a, max_tools: 2, tools: {w: {name_matches: '^add'}, r: {name_matches: '^get'}}, \
+                steps: [{call: w}, {call: r, assert: [{kind: exists, path: $.text}]}]}";
+    let tools = catalog(&["add_book", "add_shelf", "get_time", "get_shelf", "get_book"]);
+    let bound = bind(&rules(text)[0], &tools);
+    let pairs: Vec<Vec<_>> = bound.instances.iter().map(|instance| instance.tools().collect()).collect();
+    assert_eq!(pairs, [["add_book", "get_book"], ["add_shelf", "get_shelf"]]);
+}
