@@ -17,6 +17,7 @@ import peers
 import rig
 
 SERVERS = ["server-memory", "server-filesystem", "mcp-server-git", "mcp-server-sqlite"]
+SERVERS += ["calc-mcp", "mcp-taskmanager"]
 PROBES = rig.HERE.parents[1] / "harness/probes"
 COUNT_LINES = "WALLFACER_PROBE_LINES=1"
 MAP_BYTES = (1 << 16) + 2
