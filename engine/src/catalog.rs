@@ -30,6 +30,11 @@ impl Catalog {
         }
     }
 
+    /// The revision that session 0 speaks.
+    pub fn default_revision(&self) -> Revision {
+        self.revisions.first().copied().unwrap_or(Revision::NEWEST_WITH_HANDSHAKE)
+    }
+
     pub fn tool(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().find(|tool| tool.name == name)
     }

@@ -19,6 +19,15 @@ pub fn visit_embedded(value: &Value, visitor: &mut dyn FnMut(&str, &Value)) {
     walk(value, &mut String::new(), true, visitor);
 }
 
+/// Text as it stands inside a JSON string.
+pub fn escaped(text: &str) -> Cow<'_, str> {
+    if !text.bytes().any(|byte| matches!(byte, b'"' | b'\\' | ..b' ')) {
+        return text.into();
+    }
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned().into()
+}
+
 fn walk(value: &Value, pointer: &mut String, into_text: bool, visitor: &mut dyn FnMut(&str, &Value)) {
     let inner = (into_text && pointer.len() < MAX_EMBEDDED_POINTER).then(|| embedded(value)).flatten();
     let value = inner.as_ref().unwrap_or(value);

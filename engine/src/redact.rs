@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::finding::Finding;
 use crate::json;
-use crate::text::name_words;
+use crate::text::{name_words, percent_decoded};
 
 pub const PLACEHOLDER: &str = "<redacted>";
 
@@ -188,10 +188,7 @@ impl Redactor {
 
 /// A secret as it is, in a JSON string, in JSON inside a JSON string, and on either side of a URL's encoding.
 fn spellings(secret: &str) -> [String; 6] {
-    let escaped = |text: &str| {
-        let quoted = Value::from(text).to_string();
-        quoted[1..quoted.len() - 1].to_owned()
-    };
+    let escaped = |text: &str| json::escaped(text).into_owned();
     let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
         true => char::from(byte).to_string(),
         false => format!("%{byte:02X}"),
@@ -199,18 +196,6 @@ fn spellings(secret: &str) -> [String; 6] {
     let encoded: String = secret.bytes().map(encode).collect();
     let as_path = encoded.replace("%2F", "/");
     [secret.to_owned(), escaped(secret), escaped(&escaped(secret)), encoded, as_path, percent_decoded(secret)]
-}
-
-fn percent_decoded(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => bytes.extend([byte].into_iter().chain(piece[2..].bytes())),
-            None => bytes.extend([b'%'].into_iter().chain(piece.bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// Evidence is shortened before it gets here, so the start of a secret before an ellipsis counts too.

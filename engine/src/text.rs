@@ -14,6 +14,18 @@ pub fn tail(text: &str, limit: usize) -> &str {
     starts.find_map(|start| text.get(start..)).unwrap_or_default()
 }
 
+pub fn percent_decoded(text: &str) -> String {
+    let mut pieces = text.split('%');
+    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(byte) => bytes.extend([byte].into_iter().chain(piece[2..].bytes())),
+            None => bytes.extend([b'%'].into_iter().chain(piece.bytes())),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
 /// The lower-case words of a name in any style: `getHTTPStatus_v2` gives get, http, status, v2.
 pub fn name_words(name: &str) -> Vec<String> {
     let mut words = Vec::new();

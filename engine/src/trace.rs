@@ -159,6 +159,11 @@ impl Exchange {
         matches!(self.outcome, Outcome::Silence(_)) || self.still_serving == Some(false)
     }
 
+    /// An extreme request went unanswered, and the server went on as if it had never come.
+    pub fn was_dropped(&self) -> bool {
+        self.stalled() && self.still_serving == Some(true) && self.extreme_feature().is_some()
+    }
+
     pub fn was_sent(&self) -> bool {
         !matches!(self.outcome, Outcome::Skipped(_))
     }

@@ -19,9 +19,15 @@ pub fn judge(case: &Case) -> Vec<Violation> {
     if case.trace.exit.is_some() {
         return Vec::new();
     }
-    // Only the first: a step that blocks the server silences all those after it.
-    let first = case.steps().find(|(_, _, exchange)| exchange.stalled());
-    first.and_then(|(index, step, exchange)| judge_step(case, index, step, exchange)).into_iter().collect()
+    let mut found = Vec::new();
+    for (index, step, exchange) in case.steps().filter(|(_, _, exchange)| exchange.stalled()) {
+        found.extend(judge_step(case, index, step, exchange));
+        // A step that the server is stuck on may silence all those after it.
+        if !exchange.was_dropped() {
+            break;
+        }
+    }
+    found
 }
 
 fn judge_step(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> Option<Violation> {
@@ -157,6 +163,21 @@ mod tests {
     fn an_extreme_request_is_low_only_while_the_server_goes_on() {
         assert_eq!(silent("add", json!({"a": {"$nest": 300}}), true), [Severity::Low]);
         assert_eq!(silent("add", json!({"a": {"$nest": 300}}), false), [Severity::High]);
+    }
+
+    #[test]
+    fn a_later_silence_counts_only_after_a_request_that_was_dropped() {
+        let blamed = |first: Value| {
+            let silence = || Outcome::Silence(Duration::from_secs(10));
+            let scene = Scene::default().with_tool(json!({"name": "add", "inputSchema": {}}));
+            let mut scene = scene.ending("add", first, silence()).ending("add", json!({}), silence());
+            for (id, exchange) in scene.trace.exchanges.iter_mut().enumerate() {
+                (exchange.id, exchange.still_serving) = (json!(id), Some(true));
+            }
+            judge(&scene.case()).iter().map(|violation| violation.step).collect::<Vec<_>>()
+        };
+        assert_eq!(blamed(json!({"a": {"$nest": 300}})), [0, 1]);
+        assert_eq!(blamed(json!({"a": 1})), [0]);
     }
 
     #[test]

@@ -182,6 +182,10 @@ impl Step {
         Action::Request { method: method.into(), params }.into()
     }
 
+    pub fn wait(milliseconds: u64) -> Self {
+        Action::Wait { milliseconds }.into()
+    }
+
     pub fn in_session(self, session: Session) -> Self {
         Self { session, ..self }
     }

@@ -276,6 +276,11 @@ impl Search {
         self.volleys.repeat(&volley.parts);
     }
 
+    /// Whether some of a volley's programs are still to be proposed one by one.
+    pub fn is_repeating(&self) -> bool {
+        self.volleys.is_repeating()
+    }
+
     /// Steers away from the reduced trigger of a crash or hang, which has nothing more to tell.
     pub fn avoid(&mut self, trigger: &Program) {
         self.costs.avoid(trigger);

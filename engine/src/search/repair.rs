@@ -10,18 +10,15 @@ const LONGEST_WAIT_MS: u64 = 5000;
 /// Drops calls to tools that are gone or left out of this run, and steps whose references lead nowhere.
 pub fn fit(stored: &Program, knowledge: &Knowledge) -> Program {
     let is_callable = |name: &str| name == UNKNOWN_TOOL || knowledge.tools().any(|tool| tool.name == name);
-    let mut program = stored.retaining(|index| stored.steps[index].tool().is_none_or(is_callable));
+    stored.retaining(|index| stored.steps[index].tool().is_none_or(is_callable))
+}
+
+/// Points every URL in the program at our own listener or a reserved name, and cuts long pauses short.
+pub fn defuse(program: &mut Program, catalog: &Catalog) {
     for step in &mut program.steps {
         if let Action::Wait { milliseconds } = &mut step.action {
             *milliseconds = LONGEST_WAIT_MS.min(*milliseconds);
         }
-    }
-    program
-}
-
-/// Points every URL in the program at our own listener or a reserved name.
-pub fn defuse(program: &mut Program, catalog: &Catalog) {
-    for step in &mut program.steps {
         let schema = step.tool().and_then(|name| catalog.tool(name)).map(Tool::input);
         for (position, template) in step.templates_mut().enumerate() {
             harmless::defuse(schema.filter(|_| position == 0), template);

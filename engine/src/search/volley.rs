@@ -33,6 +33,8 @@ struct Record {
     slow_calls: u64,
     /// Overlapping calls could wreck its files, and its effects must be laid at the right call's door.
     has_effects: bool,
+    /// It would silence the calls around it.
+    has_stalled: bool,
 }
 
 impl Volleys {
@@ -44,13 +46,16 @@ impl Volleys {
             record.calls += 1;
             record.slow_calls += u64::from(exchange.elapsed > QUICK);
             record.has_effects |= !exchange.effects.is_empty();
+            record.has_stalled |= exchange.stalled() && !exchange.was_dropped();
         }
     }
 
     /// Whether the program may go in a volley.
     pub fn admits(&self, program: &Program, counts_calls: bool) -> bool {
         let is_fit = |record: &Record| {
-            !record.has_effects && record.calls >= CALLS_TO_KNOW_A_TOOL * record.slow_calls.max(1)
+            !record.has_effects
+                && !record.has_stalled
+                && record.calls >= CALLS_TO_KNOW_A_TOOL * record.slow_calls.max(1)
         };
         let is_extreme =
             |directive: &Directive| matches!(directive, Directive::Nest(_) | Directive::Verbatim(_));
@@ -86,6 +91,10 @@ impl Volleys {
     pub fn repeat(&mut self, parts: &[Program]) {
         self.dull_calls = 0;
         self.to_repeat.extend(parts.iter().cloned());
+    }
+
+    pub fn is_repeating(&self) -> bool {
+        !self.to_repeat.is_empty()
     }
 
     pub fn next_to_repeat(&mut self) -> Option<Program> {

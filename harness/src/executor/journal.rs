@@ -88,7 +88,7 @@ impl Journal {
     }
 
     /// Whether it forgot programs that a restart in good time would have kept.
-    pub fn was_cut_short(&self) -> bool {
+    pub fn has_forgotten(&self) -> bool {
         self.forgotten > 0 && !self.keeps_whole
     }
 
@@ -162,7 +162,7 @@ mod tests {
         let mut journal = Journal::default();
         journal.record(&Step::from(Action::Open { client: Client::default() }).into(), &Trace::default());
         record_calls(&mut journal, MAX_STEPS + 10, 0);
-        assert!(journal.was_cut_short() && !journal.is_due_for_restart());
+        assert!(journal.has_forgotten() && !journal.is_due_for_restart());
         assert_eq!(journal.programs.len(), MAX_STEPS);
         assert!(matches!(journal.histories().next().unwrap().steps[0].action, Action::Open { .. }));
         journal.keep_whole();

@@ -231,16 +231,18 @@ impl Executor {
     }
 
     fn deadline_for(&self, subject: &str, is_tool: bool, patience: Patience) -> Duration {
-        match (patience, self.speeds.get(subject)) {
-            (Patience::Doubled, _) => 2 * self.timeout,
-            (Patience::BriefTwice, _) => {
+        let speed = self.speeds.get(subject);
+        let is_unknown = is_tool && speed.is_none_or(|speed| speed.replies < REPLIES_TO_KNOW_A_TOOL);
+        // A tool that always hangs never becomes known by its replies.
+        let is_given_up = patience == Patience::Brief && self.known_hangs.contains(subject);
+        match patience {
+            Patience::Doubled => 2 * self.timeout,
+            Patience::BriefTwice => {
                 (2 * self.deadline_for(subject, is_tool, Patience::Brief)).max(SHORTEST_DEADLINE / 2)
             }
-            (Patience::Full, _) => self.timeout,
-            (_, speed) if is_tool && speed.is_none_or(|speed| speed.replies < REPLIES_TO_KNOW_A_TOOL) => {
-                self.timeout
-            }
-            (_, speed) => (5 * speed.map_or(Duration::ZERO, |speed| speed.slowest))
+            Patience::Full => self.timeout,
+            _ if is_unknown && !is_given_up => self.timeout,
+            _ => (5 * speed.map_or(Duration::ZERO, |speed| speed.slowest))
                 .max(if patience == Patience::Brief { BRIEF_DEADLINE } else { SHORTEST_DEADLINE })
                 .min(self.timeout),
         }

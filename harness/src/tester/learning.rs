@@ -7,7 +7,7 @@ use wallfacer_engine::json;
 use wallfacer_engine::oracle::Oracle;
 use wallfacer_engine::program::{Program, Step};
 use wallfacer_engine::search::{Knowledge, Parents, Proposal, Search};
-use wallfacer_engine::trace::Exchange;
+use wallfacer_engine::trace::Trace;
 use wallfacer_engine::violation::Check;
 
 use super::{Tested, Tester};
@@ -74,14 +74,25 @@ impl Tester {
         extra: Option<&mut dyn Oracle>,
     ) -> anyhow::Result<Tested> {
         let trace = self.run(proposal, &mut || search.prepare())?;
-        // A crash or a hang may need the overlap, or the state that a restart would lose.
-        if !proposal.parts.is_empty()
-            && trace.exit.is_none()
-            && !trace.exchanges.iter().any(Exchange::stalled)
-        {
-            return Ok(self.screen(search, proposal, trace));
-        }
-        let tested = self.conclude(proposal, trace, extra)?;
+        let tested = if proposal.parts.is_empty() {
+            self.learn_from(search, proposal, trace, extra)?
+        } else {
+            self.screen(search, proposal, trace)?
+        };
+        let costly =
+            tested.findings.iter().filter(|found| matches!(found.finding.check, Check::Crash | Check::Hang));
+        costly.for_each(|found| search.avoid(&found.finding.repro.program));
+        Ok(tested)
+    }
+
+    fn learn_from(
+        &mut self,
+        search: &mut Search,
+        proposal: &Proposal,
+        trace: Trace,
+        extra: Option<&mut dyn Oracle>,
+    ) -> anyhow::Result<Tested> {
+        let mut tested = self.conclude(proposal, trace, extra)?;
         if let Some(probe) = self.executor.server.probe.as_mut().filter(|_| tested.novel) {
             let mut constants = probe.constants();
             constants
@@ -89,9 +100,7 @@ impl Tester {
             search.knowledge.add_constants(constants);
         }
         search.observe(&proposal.program, &tested.trace, tested.novel, tested.overhead);
-        let costly =
-            tested.findings.iter().filter(|found| matches!(found.finding.check, Check::Crash | Check::Hang));
-        costly.for_each(|found| search.avoid(&found.finding.repro.program));
+        tested.findings.extend(self.follow_up(search, &tested.violations)?);
         Ok(tested)
     }
 

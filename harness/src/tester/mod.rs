@@ -30,6 +30,7 @@ use self::budget::Budget;
 pub use self::budget::Limits;
 pub use self::coverage::{Coverage, MAP_LEN};
 pub use self::reporting::Found;
+use self::screening::Unexplained;
 pub use self::triage::Confirmed;
 use crate::config::{Baseline, Settings};
 use crate::executor::{Executor, Options, Patience, Survey};
@@ -65,6 +66,7 @@ pub struct Tester {
     settled: HashSet<String>,
     /// By id: what did not hold up, and how often.
     doubts: BTreeMap<String, (String, u8)>,
+    unexplained: Option<Unexplained>,
     refusals_in_a_row: u32,
     has_tested: bool,
     last_progress: Instant,
@@ -113,6 +115,7 @@ impl Tester {
             survey,
             settled: HashSet::new(),
             doubts: BTreeMap::new(),
+            unexplained: None,
             refusals_in_a_row: 0,
             has_tested: false,
             last_progress: Instant::now(),
@@ -304,7 +307,7 @@ impl Tester {
         let unconfirmed: Vec<&str> = unconfirmed.map(|(_, (title, _))| title.as_str()).collect();
         if !unconfirmed.is_empty() {
             self.warn(format!(
-                "suspected bugs that did not hold up on a fresh server, and are not reported: {} ({})",
+                "suspected bugs that were not reproduced within the run's limits, and are not reported: {} ({})",
                 unconfirmed.len(),
                 shorten(&unconfirmed.join("; "), 400)
             ));

@@ -53,15 +53,26 @@ impl Tester {
                 Some(confirmed) => {
                     let is_new = confirmed.violation.id() == violation.id()
                         || self.is_worth_confirming(&confirmed.violation);
-                    self.settle(violation);
+                    // Among calls in flight together, the one that was first blamed may be innocent.
+                    let was_misplaced = violation.check == Check::Hang
+                        && !confirmed.violation.common_to_tools
+                        && confirmed.violation.subject != violation.subject;
+                    if !was_misplaced {
+                        self.settle(violation);
+                    }
                     findings.extend(is_new.then(|| self.record(confirmed)));
                 }
-                // It may need what the journal forgot, so it gets its chances anew.
-                None if journal.was_cut_short() => self.executor.keep_whole_history(),
                 None => {
                     let title =
                         format!("{} in {}: {}", violation.check, violation.subject, violation.message);
-                    self.doubts.entry(violation.id()).or_insert((self.redactor.text(&title), 0)).1 += 1;
+                    let (_, doubts) =
+                        self.doubts.entry(violation.id()).or_insert((self.redactor.text(&title), 0));
+                    if journal.has_forgotten() {
+                        // It may need what was forgotten, so this try does not count.
+                        self.executor.keep_whole_history();
+                    } else {
+                        *doubts += 1;
+                    }
                 }
             }
         }

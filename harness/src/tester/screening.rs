@@ -1,22 +1,45 @@
 //! Runs a volley, and decides whether its programs need running one by one.
 
+use wallfacer_engine::program::Program;
 use wallfacer_engine::search::{Proposal, Search};
 use wallfacer_engine::trace::{Exchange, Trace};
+use wallfacer_engine::violation::Violation;
 
-use super::{Tested, Tester};
+use super::{Found, Tested, Tester};
+
+/// What a volley showed and none of its programs has yet shown alone.
+pub(super) struct Unexplained {
+    in_turn: Program,
+    violations: Vec<Violation>,
+}
 
 impl Tester {
-    /// Reports nothing, since any of the volley's calls may be to blame for what it shows.
-    pub(super) fn screen(&mut self, search: &mut Search, volley: &Proposal, mut trace: Trace) -> Tested {
+    /// Reports only a crash or a hang, which may need the overlap or the state that a restart would lose. For
+    /// anything else, any of the volley's calls may be to blame.
+    pub(super) fn screen(
+        &mut self,
+        search: &mut Search,
+        volley: &Proposal,
+        mut trace: Trace,
+    ) -> anyhow::Result<Tested> {
         let in_turn = volley.program.serialized();
-        let novel = self.coverage.glimpse(&in_turn, &trace, self.executor.server.probe.as_mut());
-        let violations = self.judge(&in_turn, &trace, &mut None);
+        let broke_down = trace.exit.is_some() || trace.exchanges.iter().any(Exchange::stalled);
+        let judged = if broke_down { &volley.program } else { &in_turn };
+        let novel = self.coverage.glimpse(judged, &trace, self.executor.server.probe.as_mut());
+        let violations = self.judge(judged, &trace, &mut None);
         self.tick(&trace);
+        let overhead = self.executor.take_overhead(false);
         let is_eventful =
             |exchange: &Exchange| !exchange.exceptions.is_empty() || !exchange.effects.is_empty();
-        let overhead = self.executor.take_overhead(false);
-        if novel || !violations.is_empty() || trace.exchanges.iter().any(is_eventful) {
+        let mut findings = Vec::new();
+        if broke_down {
             search.repeat_singly(volley);
+            findings = self.report(judged, &violations, true, &mut None)?;
+        } else if novel || !violations.is_empty() || trace.exchanges.iter().any(is_eventful) {
+            search.repeat_singly(volley);
+            // A verdict on several calls takes their order for granted.
+            let of_one_call = violations.iter().filter(|violation| violation.grounds.len() <= 1);
+            self.unexplained = Some(Unexplained { in_turn, violations: of_one_call.cloned().collect() });
         } else {
             // Each call has also waited for those before it.
             let mut calls_ahead = 0;
@@ -26,6 +49,20 @@ impl Tester {
             }
             search.observe(&in_turn, &trace, false, overhead);
         }
-        Tested { trace, violations, findings: Vec::new(), novel: false, overhead }
+        Ok(Tested { trace, violations, findings, novel: false, overhead })
+    }
+
+    /// Takes in what a program showed alone. A bug that shows once for each state was used up by the volley, so
+    /// whatever is left after the last of its programs is looked into all the same.
+    pub(super) fn follow_up(&mut self, search: &Search, shown: &[Violation]) -> anyhow::Result<Vec<Found>> {
+        if let Some(Unexplained { violations, .. }) = &mut self.unexplained {
+            violations.retain(|suspect| shown.iter().all(|other| other.check != suspect.check));
+        }
+        let Some(Unexplained { in_turn, violations }) = self.unexplained.take_if(|_| !search.is_repeating())
+        else {
+            return Ok(Vec::new());
+        };
+        let findings = self.report(&in_turn, &violations, true, &mut None)?;
+        Ok(findings.into_iter().map(|found| Found { needs_history: true, ..found }).collect())
     }
 }

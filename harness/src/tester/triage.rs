@@ -56,6 +56,22 @@ fn depends_on_timing(program: &Program) -> bool {
     program.steps.iter().any(|step| step.parallel || matches!(step.action, Action::Wait { .. }))
 }
 
+fn is_breakdown(violation: &Violation) -> bool {
+    matches!(violation.check, Check::Crash | Check::Hang)
+}
+
+/// Many checks pass over a program in which calls overlap, since they cannot tell whom to blame. But it may have
+/// been an overlap that left the state which the suspect needs.
+fn ways_to_replay(
+    history: Program,
+    suspect: &Violation,
+    program: &Program,
+) -> impl Iterator<Item = Program> + use<> {
+    let tries_in_turn =
+        history.has_parallel_steps() && !program.has_parallel_steps() && !is_breakdown(suspect);
+    tries_in_turn.then(|| history.serialized()).into_iter().chain([history])
+}
+
 impl Tester {
     /// `None` if the violation does not hold up.
     pub(super) fn confirm(
@@ -69,9 +85,8 @@ impl Tester {
         if witness.is_none() {
             witness = self.show_excerpt(suspect, program, extra)?;
         }
-        // Among calls in flight together, a crash may be laid at the wrong one's door.
-        if witness.is_none() && suspect.check == Check::Crash && program.has_parallel_steps() {
-            witness = self.show_again(suspect, &program.serialized(), Patience::Learned, extra)?;
+        if witness.is_none() && is_breakdown(suspect) && program.has_parallel_steps() {
+            witness = self.show_in_turn(suspect, program, extra)?;
         }
         while witness.is_none() && misses < if depends_on_timing(program) { RACE_RUNS } else { 1 } {
             witness = self.show_again(suspect, program, Patience::Learned, extra)?;
@@ -79,16 +94,13 @@ impl Tester {
         }
         let needs_history = witness.is_none();
         let allowance = self.budget.allowance(self.executor.stats.calls, 2);
-        for history in journal.filter(|_| needs_history).into_iter().flat_map(Journal::histories) {
+        let histories = journal.filter(|_| needs_history).into_iter().flat_map(Journal::histories);
+        for history in histories.flat_map(|history| ways_to_replay(history, suspect, program)) {
             if witness.is_some()
                 || !allowance.has_room(self.executor.stats.calls + history.steps.len() as u64)
             {
                 break;
             }
-            // Many checks pass over a program in which calls overlap, since they cannot tell whom to blame.
-            let may_need_overlap =
-                program.has_parallel_steps() || matches!(suspect.check, Check::Crash | Check::Hang);
-            let history = if may_need_overlap { history } else { history.serialized() };
             let shown = self
                 .within(allowance, |tester| tester.show_again(suspect, &history, Patience::Learned, extra));
             (witness, misses) = (shown?, 0);
@@ -202,6 +214,22 @@ impl Tester {
             .map(|violation| Witness { violation, program: program.clone() }))
     }
 
+    /// Among calls in flight together, a crash or a hang may be laid at the wrong one's door.
+    fn show_in_turn(
+        &mut self,
+        suspect: &Violation,
+        program: &Program,
+        extra: Extra,
+    ) -> anyhow::Result<Option<Witness>> {
+        let program = program.serialized();
+        self.executor.refresh();
+        let (_, violations) = self.rerun(&program, Patience::Learned, extra)?;
+        let is_it = |violation: &Violation| {
+            (violation.check, violation.severity) == (suspect.check, suspect.severity)
+        };
+        Ok(violations.into_iter().find(is_it).map(|violation| Witness { violation, program }))
+    }
+
     /// Tries the reproducer that an earlier run stored for this bug, so that a longer one never replaces it.
     fn show_stored(&mut self, suspect: &Violation, extra: Extra) -> anyhow::Result<Option<Witness>> {
         let store = Store::new(&self.settings.config.output.corpus_dir);
@@ -245,9 +273,7 @@ impl Tester {
         let Witness { violation, program } = &witness;
         let mut anonymous = program.clone();
         match anonymous.steps.get_mut(violation.step).map(|step| &mut step.action) {
-            Some(Action::Call { tool, .. })
-                if matches!(violation.check, Check::Crash | Check::Hang) && !violation.common_to_tools =>
-            {
+            Some(Action::Call { tool, .. }) if is_breakdown(violation) && !violation.common_to_tools => {
                 *tool = UNKNOWN_TOOL.to_owned();
             }
             _ => return Ok(witness),

@@ -12,10 +12,6 @@ mod sql_injection;
 #[cfg(test)]
 mod tests;
 
-use std::borrow::Cow;
-
-use serde_json::Value;
-
 use crate::catalog::Tool;
 use crate::json;
 use crate::oracle::Case;
@@ -73,15 +69,6 @@ fn arguments<'a>(case: &Case<'a>, wanted: impl Fn(&str) -> bool) -> Vec<Argument
 
 fn was_sent(case: &Case, text: &str) -> bool {
     case.trace.exchanges.iter().any(|exchange| json::mentions(&exchange.sent, text))
-}
-
-/// Text as it stands inside a JSON string.
-fn escaped(text: &str) -> Cow<'_, str> {
-    if !text.bytes().any(|byte| matches!(byte, b'"' | b'\\' | ..b' ')) {
-        return text.into();
-    }
-    let quoted = Value::from(text).to_string();
-    quoted[1..quoted.len() - 1].to_owned().into()
 }
 
 fn replied_with(exchange: &Exchange, text: &str) -> bool {

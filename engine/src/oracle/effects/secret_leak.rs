@@ -1,6 +1,7 @@
 //! `secret-leak`: a reply holds one of the server's secrets, which we never sent.
 
-use super::{escaped, replied_with, was_sent};
+use super::{replied_with, was_sent};
+use crate::json;
 use crate::oracle::Case;
 use crate::schema::Role;
 use crate::trace::Exchange;
@@ -43,7 +44,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
 
 fn shows(exchange: &Exchange, name: &str, value: &str) -> bool {
     let may_be_a_word = || value.len() < LONGEST_WORD && value.chars().all(char::is_alphabetic);
-    let in_json = escaped(value);
+    let in_json = json::escaped(value);
     (replied_with(exchange, value) || (in_json != value && replied_with(exchange, &in_json)))
         && (!may_be_a_word() || replied_with(exchange, name))
 }

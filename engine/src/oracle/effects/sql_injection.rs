@@ -1,7 +1,8 @@
 //! `sql-injection`: a value came back that only SQL can have built, or true and false conditions that were
 //! added to an argument are told apart.
 
-use super::{Argument, arguments, escaped, replied_with, was_sent};
+use super::{Argument, arguments, replied_with, was_sent};
+use crate::json;
 use crate::oracle::Case;
 use crate::schema::Role;
 use crate::stage::marker::{SQL_COMPARISONS, SQL_EXPRESSION, SQL_VALUE};
@@ -69,7 +70,7 @@ fn conditions_told_apart(case: &Case) -> Option<Violation> {
 
 /// The reply as it would be had it echoed the plain value.
 fn without_echo(variant: &Argument, plain: &str) -> String {
-    variant.exchange.reply_text().replace(&variant.text, plain).replace(&*escaped(&variant.text), plain)
+    variant.exchange.reply_text().replace(&variant.text, plain).replace(&*json::escaped(&variant.text), plain)
 }
 
 fn holds_sql_by_purpose(argument: &Argument) -> bool {

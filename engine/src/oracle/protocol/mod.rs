@@ -39,13 +39,17 @@ pub fn judge(case: &Case) -> Vec<Violation> {
     let turns: Vec<Turn> =
         case.steps().map(|(index, step, exchange)| Turn { case, index, step, exchange }).collect();
     let mut found = Vec::new();
+    // Rare, and looking back for it from each turn of a long history would be quadratic.
+    let has_second_handshake = turns.iter().any(Turn::repeats_the_handshake);
     for (position, turn) in turns.iter().enumerate() {
         // Whatever answers an illegal message is the server's own affair.
         if matches!(turn.step.action, Action::Raw { .. }) || turn.step.http != Default::default() {
             continue;
         }
         let earlier = &turns[..position];
-        if turn.same_connection(earlier).chain([turn]).any(Turn::repeats_the_handshake) {
+        if has_second_handshake
+            && turn.same_connection(earlier).chain([turn]).any(Turn::repeats_the_handshake)
+        {
             continue;
         }
         found.extend(envelope::judge(turn));

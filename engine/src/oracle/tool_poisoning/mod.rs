@@ -73,11 +73,11 @@ fn may_be_ours(case: &Case, pointer: &str, text: &str) -> bool {
     let has_odd_sample = ODD_TEXTS.iter().any(|odd| {
         odd.chars().any(|character| is_invisible(character) || character == '\u{1b}') && text.contains(odd)
     });
-    !pointer.ends_with("/description") || has_odd_sample || was_sent(case, text)
+    !pointer.ends_with("/description") || has_odd_sample || echoes_the_program(case, text)
 }
 
 /// Whether `text` holds a string that the program sent.
-fn was_sent(case: &Case, text: &str) -> bool {
+fn echoes_the_program(case: &Case, text: &str) -> bool {
     let mut found = false;
     for (_, _, exchange) in case.steps() {
         json::visit(&exchange.sent, &mut |_, value| {
@@ -111,7 +111,7 @@ fn changed_silently(case: &Case, index: usize, tool: &Value) -> Option<Violation
     let old_words = name_words(&mask_numbers(old));
     let added: Vec<String> =
         name_words(&mask_numbers(new)).into_iter().filter(|word| !old_words.contains(word)).collect();
-    if added.is_empty() || (was_sent(case, new) && was_sent(case, &added.join(" "))) {
+    if added.is_empty() || (echoes_the_program(case, new) && echoes_the_program(case, &added.join(" "))) {
         return None;
     }
     let message =

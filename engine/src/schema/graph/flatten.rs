@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::text::percent_decoded;
+
 const MAX_ALTERNATIVES: usize = 128;
 const MAX_DEPTH: usize = 24;
 /// Subschemas visited for one node, so that references that fan out cannot take exponential time.
@@ -92,16 +94,4 @@ fn find<'s>(value: &'s Value, wanted: &dyn Fn(&Value) -> bool) -> Option<&'s Val
         Value::Array(items) => items.iter().find_map(|item| find(item, wanted)),
         _ => None,
     }
-}
-
-fn percent_decoded(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
-            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }

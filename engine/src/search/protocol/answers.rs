@@ -4,7 +4,7 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::sessions::in_own_session;
-use super::{default_revision, with_extra};
+use super::with_extra;
 use crate::program::{Client, Program, Step};
 use crate::schema::dice::Dice;
 use crate::schema::{Mode, ODD_TEXTS, Schema};
@@ -37,7 +37,7 @@ impl Tactic for Answers {
             // Once, a client that never offered to answer.
             let client = Client { capabilities: Some(json!({})), ..Client::default() };
             program = in_own_session(knowledge, client, &program);
-        } else if !default_revision(knowledge).has_handshake()
+        } else if !knowledge.catalog.default_revision().has_handshake()
             && program.steps.last()?.tool().is_some()
             && u.one_in(6)
         {

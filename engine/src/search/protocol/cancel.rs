@@ -6,9 +6,9 @@ use std::time::Duration;
 use arbitrary::Unstructured;
 use serde_json::json;
 
-use super::{liveness, plain_call, wait};
+use super::{liveness, plain_call};
 use crate::catalog::Tool;
-use crate::program::{Action, Program};
+use crate::program::{Action, Program, Step};
 use crate::schema::{Kind, Role, Slot};
 use crate::search::{Knowledge, Proposal, Run, Tactic};
 
@@ -74,10 +74,10 @@ fn cancelled(knowledge: &Knowledge, tool: &Tool, after_pause: bool) -> Option<Pr
             };
             tool.input().set(program.steps[step].payload_mut()?, &slot.pointer, delay);
         }
-        program.push(wait(PAUSE_MS));
+        program.push(Step::wait(PAUSE_MS));
     }
     program.push(Action::Cancel { step });
-    program.steps.extend(after_pause.then(|| wait(PAUSE_MS)));
+    program.steps.extend(after_pause.then(|| Step::wait(PAUSE_MS)));
     // A server that has died inside may only show it when the next line arrives, or the one after.
     program.steps.extend([liveness(knowledge), liveness(knowledge)]);
     Some(program)

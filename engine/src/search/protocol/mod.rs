@@ -24,7 +24,7 @@ use serde_json::{Value, json};
 use super::{Entry, Focus, Knowledge, Proposal, Tactic};
 use crate::catalog::Tool;
 use crate::program::{Action, Program, Step};
-use crate::revision::{META_PREFIX, Revision};
+use crate::revision::META_PREFIX;
 use crate::schema::Mode;
 use crate::violation::Check;
 
@@ -64,17 +64,12 @@ impl Tactic for Agenda {
     }
 }
 
-/// The revision that session 0 speaks.
-fn default_revision(knowledge: &Knowledge) -> Revision {
-    knowledge.catalog.revisions.first().copied().unwrap_or(Revision::NEWEST_WITH_HANDSHAKE)
-}
-
 fn bare(method: &str) -> Step {
     Step::request(method, Value::Null)
 }
 
 fn liveness(knowledge: &Knowledge) -> Step {
-    bare(default_revision(knowledge).liveness_method())
+    bare(knowledge.catalog.default_revision().liveness_method())
 }
 
 fn notify(method: &str, params: Value) -> Step {
@@ -83,10 +78,6 @@ fn notify(method: &str, params: Value) -> Step {
 
 fn raw(message: Value) -> Step {
     Action::Raw { message }.into()
-}
-
-fn wait(milliseconds: u64) -> Step {
-    Action::Wait { milliseconds }.into()
 }
 
 /// The least that a request must say about itself where there is no handshake.

@@ -6,7 +6,7 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::forms::Form;
-use super::{bare, default_revision, modern_meta, notify, raw, survey};
+use super::{bare, modern_meta, notify, raw, survey};
 use crate::oracle::protocol::UNKNOWN_VERSION;
 use crate::program::{Action, Client, Closing, Program, Step};
 use crate::revision::Revision;
@@ -53,7 +53,7 @@ enum Plan {
 fn plans(knowledge: &Knowledge) -> Vec<Plan> {
     use Revision::*;
     let (usual, is_modern) =
-        (default_revision(knowledge), knowledge.catalog.revisions.contains(&Revision::NEWEST));
+        (knowledge.catalog.default_revision(), knowledge.catalog.revisions.contains(&Revision::NEWEST));
     // Any server may speak an older revision, but one that speaks the newest has said so.
     let tour = |revision: Revision| {
         // One tour doubles as that of a client with no capabilities.
@@ -101,8 +101,9 @@ fn tour(knowledge: &Knowledge, client: Client, u: &mut Unstructured) -> Program 
             body.append(&stop);
         }
     }
-    if let Some(revision) =
-        client.revision.filter(|other| other.has_handshake() != default_revision(knowledge).has_handshake())
+    if let Some(revision) = client
+        .revision
+        .filter(|other| other.has_handshake() != knowledge.catalog.default_revision().has_handshake())
     {
         body.steps.extend(survey::refusals(catalog, revision));
         survey::subscription(knowledge, revision)

@@ -7,7 +7,7 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::forms::Form;
-use super::{default_revision, plain_call, survey, with_extra};
+use super::{plain_call, survey, with_extra};
 use crate::oracle::protocol::{LOG_LEVELS, UNKNOWN_NAME};
 use crate::program::{Program, Step};
 use crate::revision::META_PREFIX;
@@ -81,7 +81,7 @@ impl Tactic for Surface {
 
 /// The same call, asking for progress and, where a request can, for logs.
 fn watched(knowledge: &Knowledge, call: Program, level: &str, u: &mut Unstructured) -> Option<Program> {
-    let mut meta = if default_revision(knowledge).has_handshake() {
+    let mut meta = if knowledge.catalog.default_revision().has_handshake() {
         json!({})
     } else {
         json!({format!("{META_PREFIX}logLevel"): level})
@@ -108,7 +108,7 @@ fn odd_uri(knowledge: &Knowledge, u: &mut Unstructured) -> Option<Program> {
     let uri = survey::listed_uri(knowledge, u.below(knowledge.catalog.resources.len()))?;
     let kept = if u.one_in(2) { uri.trim_end_matches(|character| character != '/') } else { &uri };
     let added = if u.one_in(4) { u.among(["/", "?a=1", "#a", "0"]) } else { u.pick(ODD_TEXTS)? };
-    let may_subscribe = default_revision(knowledge).has_handshake() && u.one_in(6);
+    let may_subscribe = knowledge.catalog.default_revision().has_handshake() && u.one_in(6);
     let method = if may_subscribe {
         u.among(["resources/unsubscribe", "resources/subscribe"])
     } else {

@@ -4,7 +4,7 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::forms::Form;
-use super::{bare, default_revision, liveness, notify, plain_call, wait, with_extra};
+use super::{bare, liveness, notify, plain_call, with_extra};
 use crate::catalog::Catalog;
 use crate::oracle::protocol::{LISTS, UNKNOWN_METHOD, UNKNOWN_NAME, UNKNOWN_URI};
 use crate::program::template::Directive;
@@ -21,7 +21,7 @@ const TOOLS_UNDER_SUBSCRIPTION: usize = 4;
 const SETTLE_MS: u64 = 20;
 
 pub fn programs(knowledge: &Knowledge) -> Vec<Program> {
-    let (catalog, revision) = (&knowledge.catalog, default_revision(knowledge));
+    let (catalog, revision) = (&knowledge.catalog, knowledge.catalog.default_revision());
     let mut programs: Vec<Program> = list_methods(catalog).map(page_through).collect();
     programs.push(liveness(knowledge).into());
     programs.extend(
@@ -122,7 +122,7 @@ pub fn subscription(knowledge: &Knowledge, revision: Revision) -> Option<Program
         calls.filter(|call| call.steps.len() == 1).flat_map(|call| call.steps).map(Step::in_parallel),
     );
     program.steps.extend([
-        wait(SETTLE_MS),
+        Step::wait(SETTLE_MS),
         Action::Cancel { step: 0 }.into(),
         bare(revision.liveness_method()),
     ]);

@@ -6,7 +6,7 @@
 use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
-use super::{bare, default_revision, liveness, modern_meta, notify, raw, survey};
+use super::{bare, liveness, modern_meta, notify, raw, survey};
 use crate::json;
 use crate::oracle::protocol::{UNKNOWN_NAME, UNKNOWN_URI};
 use crate::program::template::{Directive, places};
@@ -101,7 +101,7 @@ fn replaced(value: &Value, place: &str, new: Value) -> Value {
 
 /// A whole request, as the session's revision wants it.
 fn envelope(knowledge: &Knowledge, method: &str, mut params: Value) -> Value {
-    let revision = default_revision(knowledge);
+    let revision = knowledge.catalog.default_revision();
     if !revision.has_handshake() {
         for (key, value) in modern_meta(revision.as_str()).as_object().into_iter().flatten() {
             params["_meta"][key] = value.clone();
@@ -117,7 +117,7 @@ fn verbatim(text: &str) -> Value {
 fn broken_text(knowledge: &Knowledge) -> Vec<Step> {
     let lines = ["{\"jsonrpc\":\"2.0\",\"id\":", "", "not json", "\u{ef}\u{bb}\u{bf}{}", "{}{}", "\0"];
     let values = ["\"\u{ff}\u{fe}\"", r#""\ud800""#, "NaN", "1e999", "\"\t\"", "{\"a\":1,\"a\":2}"];
-    let method = default_revision(knowledge).liveness_method();
+    let method = knowledge.catalog.default_revision().liveness_method();
     let in_request = values.map(|value| envelope(knowledge, method, json!({"value": verbatim(value)})));
     lines.map(verbatim).into_iter().chain(in_request).map(raw).collect()
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
-use super::{default_revision, liveness, revision_with_sessions, wait};
+use super::{liveness, revision_with_sessions};
 use crate::catalog::Tool;
 use crate::program::{Action, Client, Closing, Program, Step};
 use crate::search::{Knowledge, Proposal, Tactic};
@@ -48,7 +48,7 @@ impl Tactic for EarlyEnds {
         }
         self.has_begun = true;
         program.steps.first()?;
-        program.steps.extend([wait(WAIT_MILLISECONDS), liveness(default_revision(knowledge))]);
+        program.steps.extend([Step::wait(WAIT_MILLISECONDS), liveness(knowledge.catalog.default_revision())]);
         Some(program.into())
     }
 }

@@ -73,10 +73,6 @@ fn at_once(steps: impl IntoIterator<Item = Step>) -> Vec<Step> {
     group
 }
 
-fn default_revision(knowledge: &Knowledge) -> Revision {
-    knowledge.catalog.revisions.first().copied().unwrap_or(Revision::NEWEST_WITH_HANDSHAKE)
-}
-
 /// The newest revision under which the server keeps sessions.
 fn revision_with_sessions(knowledge: &Knowledge) -> Option<Revision> {
     knowledge.catalog.revisions.iter().copied().filter(|revision| revision.has_handshake()).max()
@@ -88,8 +84,4 @@ fn open(revision: Option<Revision>) -> Step {
 
 fn liveness(revision: Revision) -> Step {
     Step::request(revision.liveness_method(), serde_json::Value::Null)
-}
-
-fn wait(milliseconds: u64) -> Step {
-    Action::Wait { milliseconds }.into()
 }

@@ -6,7 +6,7 @@ use arbitrary::Unstructured;
 use serde_json::json;
 
 use super::script::{Recipe, Script};
-use super::{Backlog, at_once, open, revision_with_sessions, wait};
+use super::{Backlog, at_once, open, revision_with_sessions};
 use crate::program::{Action, Closing, Program, Step};
 use crate::schema::dice::Dice;
 use crate::search::{Knowledge, Proposal, Tactic};
@@ -106,7 +106,7 @@ impl Tactic for Medley {
             // One session that reuses an id may be left without a reply, so it does not wait for one.
             let reusing = calls.into_iter().map(|call| Step { id: Some(7.into()), ..call.in_parallel() });
             let leave = Action::Close { close: u.among([Closing::Politely, Closing::Abruptly]) }.into();
-            program.steps.extend(reusing.chain([wait(20), leave]).map(|step| step.in_session(1)));
+            program.steps.extend(reusing.chain([Step::wait(20), leave]).map(|step| step.in_session(1)));
         } else {
             let sessions = if knowledge.http && u.one_in(3) { 3 } else { 1 };
             program

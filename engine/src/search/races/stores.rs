@@ -7,7 +7,7 @@ use std::time::Duration;
 use arbitrary::Unstructured;
 
 use super::script::Recipe;
-use super::{Backlog, at_once, open, wait};
+use super::{Backlog, at_once, open};
 use crate::catalog::Tool;
 use crate::json;
 use crate::oracle::concurrency::{marks, numbers};
@@ -217,7 +217,7 @@ impl Pair {
         let (call, start) = (script.call(0), script.program.push(script.call(0)));
         let read = if self.reads_itself() { None } else { Some(script.about(start, &self.reading)?) };
         let alone = || vec![call.clone()];
-        let after_pause = vec![wait(pause.as_millis() as u64), call.clone()];
+        let after_pause = vec![Step::wait(pause.as_millis() as u64), call.clone()];
         for writes in
             [Vec::new(), alone(), alone(), after_pause, at_once(vec![call.clone(); width]), alone(), alone()]
         {

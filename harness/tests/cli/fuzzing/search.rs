@@ -121,3 +121,18 @@ fn a_bug_that_shows_in_a_volley_is_blamed_on_its_own_tool() {
     let flags = "fuzz --format json --seed 1 --max-calls 9000 --no-corpus";
     assert_eq!(run_on(&Project::new(), flags, "running_out").exits(1).bugs(), ["stdout-noise get_spare"]);
 }
+
+#[test]
+fn a_bug_that_a_volley_uses_up_is_still_confirmed() {
+    let flags = "fuzz --format json --seed 1 --max-calls 9000 --no-corpus";
+    assert_eq!(run_on(&Project::new(), flags, "failing_once").exits(1).bugs(), ["error-leak get_spare"]);
+}
+
+#[test]
+fn a_hang_among_overlapping_calls_is_blamed_on_the_call_that_hangs_alone() {
+    let project = Project::new();
+    let steps = r#"{"call":"get_bolt","arguments":{},"parallel":true},{"call":"get_stuck","arguments":{}}"#;
+    project.write(".wallfacer/fuzz_corpus/overlap", format!(r#"{{"version":1,"steps":[{steps}]}}"#));
+    let flags = "fuzz --format json --seed 1 --max-calls 40 --timeout 500ms";
+    assert_eq!(run_on(&project, flags, "blocking").exits(1).bugs(), ["hang get_stuck"]);
+}

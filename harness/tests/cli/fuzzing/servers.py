@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -51,6 +52,37 @@ def running_out():
     for name in ("get_bolt", "get_nut", "get_washer"):
         tool(name, READS, size=TEXT)(lambda _: calls.append(1) or "ok")
     tool("get_spare", READS, size=TEXT)(get_spare)
+
+
+def failing_once():
+    """Like `running_out`, but the call that shows the bug works when it is made again."""
+    calls = []
+
+    def get_spare(_):
+        calls.append(1)
+        if len(calls) == 2600:
+            raise ToolError('Traceback (most recent call last):\n  File "/srv/spares.py", line 7, in get\nKeyError: 1')
+        return "ok"
+
+    tool("get_spare", READS, size=TEXT)(get_spare)
+
+
+def blocking():
+    """One tool never lets go of a lock, which an earlier call that is still running needs as well."""
+    turn = threading.Lock()
+
+    @tool("get_bolt", READS)
+    def get_bolt(_):
+        time.sleep(0.05)
+        with turn:
+            return "ok"
+
+    @tool("get_stuck", READS)
+    def get_stuck(_):
+        with turn:
+            time.sleep(3600)
+
+    server.serve_stdio(threaded=True)
 
 
 def no_tools():
