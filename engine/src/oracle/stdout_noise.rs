@@ -7,6 +7,9 @@ use crate::json;
 use crate::text::shorten;
 use crate::violation::{Check, Violation};
 
+/// An input such as `[` starts many a log line without being printed.
+const LONGEST_CHANCE_MATCH: usize = 2;
+
 pub fn judge(case: &Case) -> Vec<Violation> {
     if super::http::is_http(case) {
         return Vec::new();
@@ -39,7 +42,8 @@ fn opening_word<'a>(line: &'a str, sent: &Value, subject: &str) -> Option<&'a st
     json::visit(sent, &mut |_, value| {
         let input = value.as_str().and_then(|text| text.lines().next()).unwrap_or_default();
         let input = input.char_indices().nth(40).map_or(input, |(end, _)| &input[..end]);
-        is_echo |= !input.is_empty() && line.strip_prefix(input).is_some_and(|rest| !rest.contains(input));
+        let is_no_chance = input.len() > LONGEST_CHANCE_MATCH || input == line;
+        is_echo |= is_no_chance && line.strip_prefix(input).is_some_and(|rest| !rest.contains(input));
     });
     let mut words = line.split(|character: char| !character.is_alphanumeric() && character != '_');
     let is_fixed =
@@ -70,6 +74,8 @@ mod tests {
         );
         assert_eq!(id("a", "one", &["one"]), id("a", "two", &["two"]));
         assert_eq!(id("a", "x", &["[10:01] ===="]), id("b", "x", &["[10:02] ===="]));
+        assert_eq!(id("a", "x", &["[10:01] ===="]), id("b", "[", &["[10:02] ===="]));
+        assert_eq!(id("a", "x", &["x"]), id("a", "two", &["two"]));
         assert_ne!(id("a", "x", &["searching"]), id("a", "x", &["saved"]));
     }
 
