@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use libfuzzer_sys::Corpus;
+use wallfacer_engine::search::Parents;
 use wallfacer_engine::summary::Event;
 
 use super::{DRIVER, Driver, Focus};
@@ -36,11 +37,20 @@ unsafe extern "C" {
     fn LLVMFuzzerTestOneInput(data: *const u8, size: usize) -> c_int;
 }
 
-struct Worker(Option<Campaign>);
+struct Worker {
+    campaign: Option<Campaign>,
+    /// libFuzzer runs every stored program before it asks for a new one.
+    is_replaying_corpus: bool,
+}
 
 impl Driver for Worker {
     fn campaign(&mut self) -> &mut Campaign {
-        self.0.as_mut().expect("the process ends with the campaign")
+        self.campaign.as_mut().expect("the process ends with the campaign")
+    }
+
+    fn mutate(&mut self, parents: Parents, seed: u64, room: usize) -> Vec<u8> {
+        self.is_replaying_corpus = false;
+        self.campaign().mutate(parents, seed, room)
     }
 
     fn run(&mut self, input: &[u8]) -> Corpus {
@@ -50,7 +60,13 @@ impl Driver for Worker {
             }
             ended => ended.map(drop),
         };
-        if let Some(campaign) = self.0.take() {
+        if let Some(mut campaign) = self.campaign.take() {
+            if self.is_replaying_corpus && outcome.is_ok() {
+                campaign.tester.warn(
+                    "shallow run: it ended within the stored corpus, and tried nothing new. Give it more time or \
+                     calls, or run `wallfacer corpus cmin`.",
+                );
+            }
             campaign.finish(outcome);
         }
         exit_now(0)
@@ -74,8 +90,10 @@ pub fn work() -> anyhow::Result<u8> {
         std::thread::sleep(GRACE);
         exit_now(2)
     });
+    let is_replaying_corpus =
+        plan.corpus.as_ref().and_then(|corpus| corpus.read_dir().ok()?.next()).is_some();
     match Campaign::start(&plan, Focus::All, Box::new(emit)) {
-        Ok(campaign) => DRIVER.set(Some(Box::new(Worker(Some(campaign))))),
+        Ok(campaign) => DRIVER.set(Some(Box::new(Worker { campaign: Some(campaign), is_replaying_corpus }))),
         Err(error) => {
             emit(Event::Failed(format!("{error:#}")));
             return Ok(0);

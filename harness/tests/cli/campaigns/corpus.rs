@@ -58,6 +58,21 @@ fn cmin_drops_padding_and_keeps_what_later_programs_need() {
 }
 
 #[test]
+fn a_run_that_ends_within_its_corpus_says_that_it_tried_nothing_new() {
+    let project = shop();
+    for number in 0..40 {
+        let input = program(&[("order", json!({"item": format!("tea {number}")}))]);
+        project.write(&format!(".wallfacer/fuzz_corpus/{number}"), input.to_string());
+    }
+    let warns = |flags: &str| {
+        let report = project.fuzz(&format!("--seed 1 --env FIXED=1 {flags}"), &[]).exits(0).json();
+        report["warnings"].to_string().contains("tried nothing new")
+    };
+    assert!(warns("--max-calls 30"));
+    assert!(!warns("--max-calls 100"));
+}
+
+#[test]
 fn merge_joins_programs_and_findings_once_each() {
     let (shard, project) = (shop(), Project::new());
     let finding = store_finding(&shard, "boom");
