@@ -28,7 +28,16 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         }
         None => Violation::new(Check::Crash, exit.step, subject, exit.status.clone(), ended),
     };
-    vec![violation.with_details(format!("{}\nstderr:\n{}", exit.status, last_words(&exit.stderr_tail)))]
+    let details = match last_words(&exit.stderr_tail) {
+        "" => format!("{}, with nothing on stderr", exit.status),
+        words => format!("{}\nstderr:\n{words}", exit.status),
+    };
+    vec![violation.with_details(details)]
+}
+
+/// A process may log its end during one program and be gone only in the next, where its exit then looks silent.
+pub fn may_be_the_silent_end_of(crash: &Violation, known_message: &str) -> bool {
+    known_message.strip_prefix(&crash.message).is_some_and(|rest| rest.starts_with(" after "))
 }
 
 /// A word that was cut in two is left out, since the rest of a secret would not be known for one.

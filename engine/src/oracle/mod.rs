@@ -1,7 +1,7 @@
 //! Oracles read a trace and return violations. They never run anything and never panic on a bug.
 
 pub(crate) mod concurrency;
-mod crash;
+pub mod crash;
 pub(crate) mod effects;
 mod error_leak;
 mod hang;

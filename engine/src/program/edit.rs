@@ -111,6 +111,11 @@ impl Program {
         Program::new(self.steps.iter().map(|step| Step { parallel: false, ..step.clone() }).collect())
     }
 
+    /// Session 0 outlives a program, so the settings that this gives it hold for later programs too.
+    pub fn opens_lasting_session(&self) -> bool {
+        self.steps.iter().any(|step| step.session == 0 && matches!(step.action, Action::Open { .. }))
+    }
+
     pub fn has_parallel_steps(&self) -> bool {
         self.steps.iter().any(|step| step.parallel)
     }

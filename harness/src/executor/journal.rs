@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use wallfacer_engine::effect::Effect;
-use wallfacer_engine::program::{Action, Program};
+use wallfacer_engine::program::Program;
 use wallfacer_engine::trace::Trace;
 
 /// A restart costs as much as a thousand calls, so it is rare. On a server that changes files the first
@@ -46,7 +46,7 @@ impl Journal {
             (self.steps, self.bytes) = (self.steps - steps, self.bytes - oldest.len());
             self.forgotten += 1;
         }
-        if program.steps.iter().any(|step| step.session == 0 && matches!(step.action, Action::Open { .. })) {
+        if program.opens_lasting_session() {
             self.opener = Some((program.clone(), self.forgotten + self.programs.len()));
         }
         let encoded = program.encode();
@@ -131,7 +131,7 @@ impl Journal {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use wallfacer_engine::program::{Client, Step};
+    use wallfacer_engine::program::{Action, Client, Step};
     use wallfacer_engine::trace::{Exchange, Outcome};
 
     use super::*;

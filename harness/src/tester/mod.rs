@@ -64,6 +64,8 @@ pub struct Tester {
     survey: Survey,
     /// The ids that need no more looking into.
     settled: HashSet<String>,
+    /// The messages of the crashes that are reported.
+    crashes: Vec<String>,
     /// By id: what did not hold up, and how often.
     doubts: BTreeMap<String, (String, u8)>,
     unexplained: Option<Unexplained>,
@@ -114,6 +116,7 @@ impl Tester {
             events,
             survey,
             settled: HashSet::new(),
+            crashes: Vec::new(),
             doubts: BTreeMap::new(),
             unexplained: None,
             refusals_in_a_row: 0,

@@ -97,6 +97,9 @@ impl Tester {
         if violation.check == Check::Hang && !violation.common_to_tools {
             self.executor.known_hangs.insert(violation.subject.clone());
         }
+        if violation.check == Check::Crash {
+            self.crashes.push(violation.message.clone());
+        }
     }
 
     /// Makes a finding of a confirmed violation: rated, redacted, stored and announced.

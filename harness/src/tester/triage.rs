@@ -1,7 +1,7 @@
 //! From a suspicion to a reproducer: show it again on a fresh server, shrink it, and see how reliable it is.
 
 use wallfacer_engine::finding::Stability;
-use wallfacer_engine::oracle::Oracle;
+use wallfacer_engine::oracle::{Oracle, crash};
 use wallfacer_engine::program::{Action, Program, UNKNOWN_TOOL};
 use wallfacer_engine::reduce::reduce;
 use wallfacer_engine::search::defuse;
@@ -108,7 +108,9 @@ impl Tester {
         let Some(witness) = witness else {
             // A process that ended did end, whether or not it does so again.
             let seen = Witness { violation: suspect.clone(), program: program.clone() };
-            return Ok((suspect.check == Check::Crash).then(|| seen.as_confirmed(Stability::OneShot)));
+            let is_news = suspect.check == Check::Crash
+                && !self.crashes.iter().any(|known| crash::may_be_the_silent_end_of(suspect, known));
+            return Ok(is_news.then(|| seen.as_confirmed(Stability::OneShot)));
         };
         if self.settled.contains(&witness.violation.id()) {
             return Ok(Some(witness.as_confirmed(Stability::Stable)));
@@ -289,7 +291,7 @@ impl Tester {
         let (id, is_stateless) = (witness.violation.id(), STATELESS.contains(&witness.violation.check));
         let mut steps = witness.program.steps.len();
         let allowance = self.budget.allowance(self.executor.stats.calls, if steps > 16 { 2 } else { 8 });
-        let mut failure = None;
+        let (mut failure, mut left_a_session) = (None, witness.program.opens_lasting_session());
         let reduced = reduce(&witness.program, witness.violation.step, &mut |candidate| {
             if !allowance.has_room(self.executor.stats.calls + candidate.steps.len() as u64) {
                 return None;
@@ -301,7 +303,8 @@ impl Tester {
                 return Some(false);
             }
             // A minor note is not worth a restart for each candidate. The result is verified on a fresh server.
-            if (steps > 1 || !is_stateless) && witness.violation.severity > Severity::Low {
+            let may_need_state = (steps > 1 || !is_stateless) && witness.violation.severity > Severity::Low;
+            if std::mem::replace(&mut left_a_session, candidate.opens_lasting_session()) || may_need_state {
                 self.executor.refresh();
             }
             let (_, violations) = self

@@ -129,6 +129,24 @@ fn a_bug_that_a_volley_uses_up_is_still_confirmed() {
 }
 
 #[test]
+fn a_crash_that_never_repeats_is_kept_unless_it_may_be_the_end_of_a_known_one() {
+    let report = |status: u8| {
+        let project = Project::new();
+        for tool in ["get_a", "get_spare"] {
+            let program = format!(r#"{{"version":1,"steps":[{{"call":"{tool}","arguments":{{}}}}]}}"#);
+            project.write(&format!(".wallfacer/fuzz_corpus/{tool}"), program);
+        }
+        let flags = "fuzz --format json --seed 1 --max-calls 60 --sandbox none";
+        run_on(&project, flags, &format!("ending_once {status}")).exits(1)
+    };
+    let (alike, other) = (report(1), report(3));
+    assert_eq!(alike.bugs(), ["crash get_a"]);
+    assert!(alike.json()["warnings"].to_string().contains("crash in get_spare"), "{}", alike.stdout);
+    assert_eq!(other.bugs(), ["crash get_a", "crash get_spare"]);
+    assert!(other.findings().iter().any(|finding| finding["stability"] == "one-shot"));
+}
+
+#[test]
 fn a_hang_among_overlapping_calls_is_blamed_on_the_call_that_hangs_alone() {
     let project = Project::new();
     let steps = r#"{"call":"get_bolt","arguments":{},"parallel":true},{"call":"get_stuck","arguments":{}}"#;

@@ -67,6 +67,22 @@ def failing_once():
     tool("get_spare", READS, size=TEXT)(get_spare)
 
 
+def ending_once(status):
+    """One tool always ends with a traceback and status 1. The other ends once, silently, if files are kept."""
+
+    @tool("get_a", READS)
+    def get_a(_):
+        print('  File "/srv/a.py", line 7, in get\n    a[1]\nKeyError: 1', file=sys.stderr, flush=True)
+        os._exit(1)
+
+    @tool("get_spare", READS)
+    def get_spare(_):
+        if not Path("ended").exists():
+            Path("ended").touch()
+            os._exit(int(status))
+        return "ok"
+
+
 def blocking():
     """One tool never lets go of a lock, which an earlier call that is still running needs as well."""
     turn = threading.Lock()

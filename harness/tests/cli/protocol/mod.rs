@@ -1,6 +1,6 @@
 //! The whole surface and the wire, against a server whose flaws each test picks.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use wallfacer_engine::program::Program;
 
 use crate::support::{Project, Run, python, repository};
@@ -59,6 +59,14 @@ fn other_revisions_and_orders_of_opening_are_tried() {
     let steps = &finding(&run, "`content` is not an array")["repro"]["program"]["steps"];
     assert_eq!((&steps[0]["open"]["revision"], &steps[1]["call"]), (&"2024-11-05".into(), &"hello".into()));
     assert_eq!(finding(&run, "status 16")["repro"]["program"]["steps"][0]["open"]["skip_handshake"], true);
+}
+
+#[test]
+fn a_minor_note_that_needs_an_old_revision_is_reduced_to_the_opening_and_the_call() {
+    let run = fuzz("audio", "--max-calls 1000").exits(0);
+    let steps = &finding(&run, "this revision lacks")["repro"]["program"]["steps"];
+    let expected = json!([{"open": {"revision": "2024-11-05"}}, {"call": "hello", "arguments": {}}]);
+    assert_eq!(steps, &expected);
 }
 
 #[test]

@@ -48,6 +48,8 @@ def echo(arguments):
 def hello(arguments):
     if "old-revision" in FLAWS and server.session.revision == "2024-11-05":
         return Raw({"content": "hello"})
+    if "audio" in FLAWS:
+        return Raw({"content": [{"type": "audio", "data": "", "mimeType": "audio/wav"}]})
     return "hello"
 
 
