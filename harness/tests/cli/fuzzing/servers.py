@@ -61,18 +61,21 @@ def failing_once():
     def get_spare(_):
         calls.append(1)
         if len(calls) == 2600:
-            raise ToolError('Traceback (most recent call last):\n  File "/srv/spares.py", line 7, in get\nKeyError: 1')
+            frame = '  File "/srv/spares.py", line 7, in get'
+            raise ToolError(f"Traceback (most recent call last):\n{frame}\nKeyError: 1")
         return "ok"
 
     tool("get_spare", READS, size=TEXT)(get_spare)
 
 
 def ending_once(status):
-    """One tool always ends with a traceback and status 1. The other ends once, silently, if files are kept."""
+    """One tool always ends with a traceback. The other ends once, silently, if files are kept."""
 
     @tool("get_a", READS)
     def get_a(_):
-        print('  File "/srv/a.py", line 7, in get\n    a[1]\nKeyError: 1', file=sys.stderr, flush=True)
+        print(
+            '  File "/srv/a.py", line 7, in get\n    a[1]\nKeyError: 1', file=sys.stderr, flush=True
+        )
         os._exit(1)
 
     @tool("get_spare", READS)
@@ -84,7 +87,7 @@ def ending_once(status):
 
 
 def blocking():
-    """One tool never lets go of a lock, which an earlier call that is still running needs as well."""
+    """One tool keeps a lock for ever, and an earlier call that is still running needs it."""
     turn = threading.Lock()
 
     @tool("get_bolt", READS)
