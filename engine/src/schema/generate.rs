@@ -6,6 +6,7 @@ use arbitrary::Unstructured;
 use serde_json::{Map, Value};
 
 use super::dice::Dice;
+use super::fuel::Fuel;
 use super::graph::Graph;
 use super::role::Role;
 use super::shape::{Form, List, NodeId, Record, Strings};
@@ -17,6 +18,7 @@ const RICH_DEPTH: usize = 6;
 const RICH_VALUES: usize = 120;
 /// Past this many values the attempt is given up.
 const MAX_VALUES: usize = 5000;
+const FUEL_PER_VALUE: usize = Fuel::FOR_A_VALUE / MAX_VALUES;
 const DISTINCT_ATTEMPTS: u64 = 24;
 
 pub struct Generator<'a, 'bytes> {
@@ -24,11 +26,16 @@ pub struct Generator<'a, 'bytes> {
     graph: &'a Graph,
     u: &'a mut Unstructured<'bytes>,
     values: usize,
+    fuel: Fuel,
 }
 
 impl<'a, 'bytes> Generator<'a, 'bytes> {
     pub fn new(schema: &'a Schema, u: &'a mut Unstructured<'bytes>) -> Self {
-        Self { schema, graph: schema.graph(), u, values: 0 }
+        Self { schema, graph: schema.graph(), u, values: 0, fuel: Fuel::new() }
+    }
+
+    pub fn fuel_spent(&self) -> usize {
+        self.fuel.spent()
     }
 
     /// A value for the whole schema, which is an object if it can be.
@@ -56,8 +63,8 @@ impl<'a, 'bytes> Generator<'a, 'bytes> {
 
     pub fn of_form(&mut self, form: &Form, pointer: &str) -> Option<Value> {
         self.values += 1;
+        self.fuel.burn(FUEL_PER_VALUE)?;
         match form {
-            _ if self.values > MAX_VALUES => None,
             Form::Choice(values) => self.u.pick(values).cloned(),
             Form::Null => Some(Value::Null),
             Form::Boolean => {
@@ -66,7 +73,9 @@ impl<'a, 'bytes> Generator<'a, 'bytes> {
             }
             Form::Number(numbers) => scalar::number(numbers, &self.slot(pointer, Kind::Number), self.u),
             Form::String(strings) => {
-                scalar::string(strings, &self.slot(pointer, Kind::String), self.u).map(Value::String)
+                let text =
+                    scalar::string(strings, &self.slot(pointer, Kind::String), self.u, &mut self.fuel)?;
+                self.fuel.burn(text.len()).map(|()| text.into())
             }
             Form::Array(list) => self.example(form, pointer).or_else(|| self.array(list, pointer)),
             Form::Object(record) => self.example(form, pointer).or_else(|| self.object(record, pointer)),
@@ -96,16 +105,17 @@ impl<'a, 'bytes> Generator<'a, 'bytes> {
     /// A value that is none of `taken`. Repeats use bytes of their own, as the caller's may have run out.
     fn distinct(&mut self, node: NodeId, pointer: &str, taken: &[Value]) -> Option<Value> {
         let mut value = self.value(node, pointer)?;
+        self.fuel.burn(taken.len() / 8)?;
         for attempt in 0..DISTINCT_ATTEMPTS {
             if !taken.contains(&value) {
                 return Some(value);
             }
             let bytes = super::dice::seeded_bytes(taken.len() as u64 * DISTINCT_ATTEMPTS + attempt, 64);
             let mut u = Unstructured::new(&bytes);
-            let mut other =
-                Generator { schema: self.schema, graph: self.graph, u: &mut u, values: self.values };
-            value = other.value(node, pointer)?;
-            self.values = other.values;
+            let mut other = Generator { u: &mut u, ..*self };
+            let next = other.value(node, pointer);
+            (self.values, self.fuel) = (other.values, other.fuel);
+            value = next?;
         }
         None
     }
@@ -154,7 +164,8 @@ impl<'a, 'bytes> Generator<'a, 'bytes> {
             self.distinct(names, "/~", &taken)?.as_str()?.to_owned()
         } else if let Some((pattern, _)) = self.u.pick(&record.patterned) {
             let patterns = vec![pattern.clone()];
-            scalar::from_pattern(&Strings { min_length: 0, max_length: usize::MAX, patterns }, self.u)?
+            let strings = Strings { min_length: 0, max_length: usize::MAX, patterns };
+            scalar::from_pattern(&strings, self.u, &mut self.fuel)?
         } else {
             let word = self.u.pick(samples::WORDS)?;
             if members.contains_key(*word) { format!("{word}{}", members.len()) } else { word.to_string() }

@@ -6,6 +6,7 @@
 mod corrupt;
 pub mod dice;
 mod examples;
+mod fuel;
 mod generate;
 mod graph;
 pub mod harmless;
@@ -27,6 +28,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::dice::Dice;
+use self::fuel::Fuel;
 use self::generate::Generator;
 use self::graph::Graph;
 pub use self::role::Role;
@@ -42,6 +44,7 @@ use crate::program::template::Directive;
 const ATTEMPTS: usize = 4;
 /// Tries at finding any valid value, before calling the schema unsatisfiable.
 const WITNESS_ATTEMPTS: u64 = 200;
+const WITNESS_FUEL: usize = 6 * Fuel::FOR_A_VALUE;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -238,13 +241,18 @@ impl Schema {
     fn witness(&self) -> Result<&Value, Unusable> {
         let search = || {
             let mut first_mismatch = None;
+            let mut spent = 0;
             for seed in 0..WITNESS_ATTEMPTS {
+                if spent >= WITNESS_FUEL {
+                    break;
+                }
                 let bytes = if seed == 0 { Vec::new() } else { dice::seeded_bytes(seed, 256) };
                 let mut u = Unstructured::new(&bytes);
                 let mut generator = Generator::new(self, &mut u);
                 let is_early = seed < WITNESS_ATTEMPTS / 2;
                 let candidate =
                     if is_early { generator.arguments() } else { generator.value(Graph::ROOT, "") };
+                spent += generator.fuel_spent();
                 let Some(value) = candidate else { continue };
                 let Some(mismatch) = self.first_mismatch(&value) else { return Ok(value) };
                 first_mismatch.get_or_insert(mismatch.to_string());

@@ -9,10 +9,8 @@ use fastrand::Rng;
 use regex_syntax::hir::{Class, Hir, HirKind};
 use serde_json::json;
 
+use super::fuel::Fuel;
 use super::validate::Validator;
-
-/// Parts of the expression visited for one string.
-const FUEL: usize = 1 << 17;
 
 /// Compiled on first use, and once for all its clones.
 #[derive(Clone)]
@@ -45,9 +43,9 @@ impl Pattern {
     }
 
     /// A string that probably matches.
-    pub fn sample(&self, rng: &mut Rng, style: &Style) -> Option<String> {
+    pub fn sample(&self, rng: &mut Rng, style: &Style, fuel: &mut Fuel) -> Option<String> {
         let syntax = self.syntax.get_or_init(|| regex_syntax::parse(&simplified(&self.source)).ok());
-        let mut writer = Writer { rng, style, text: String::new(), fuel: FUEL };
+        let mut writer = Writer { rng, style, text: String::new(), fuel };
         writer.write(syntax.as_ref()?)?;
         Some(writer.text)
     }
@@ -57,15 +55,18 @@ struct Writer<'a> {
     rng: &'a mut Rng,
     style: &'a Style,
     text: String,
-    fuel: usize,
+    fuel: &'a mut Fuel,
 }
 
 impl Writer<'_> {
     fn write(&mut self, syntax: &Hir) -> Option<()> {
-        self.fuel = self.fuel.checked_sub(1)?;
+        self.fuel.burn(1)?;
         match syntax.kind() {
             HirKind::Empty | HirKind::Look(_) => {}
-            HirKind::Literal(literal) => self.text.push_str(std::str::from_utf8(&literal.0).ok()?),
+            HirKind::Literal(literal) => {
+                self.fuel.burn(literal.0.len())?;
+                self.text.push_str(std::str::from_utf8(&literal.0).ok()?);
+            }
             HirKind::Class(class) => {
                 let character = self.member(class)?;
                 self.text.push(character);
@@ -92,6 +93,7 @@ impl Writer<'_> {
                 class.iter().map(|range| (range.start().into(), range.end().into())).collect()
             }
         };
+        self.fuel.burn(1 + ranges.len() / 16)?;
         let printable = ranges.iter().flat_map(|(start, end)| *start.max(&' ')..=*end.min(&'~'));
         let mut members: Vec<char> = printable.collect();
         if self.style.plain && members.iter().any(char::is_ascii_alphanumeric) {

@@ -5,6 +5,7 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use super::dice::Dice;
+use super::fuel::Fuel;
 use super::pattern::Style;
 use super::role::Role;
 use super::samples;
@@ -14,7 +15,7 @@ use super::slot::Slot;
 const PATTERN_ATTEMPTS: usize = 96;
 const MAX_BOUNDARY_LENGTH: usize = 4096;
 
-pub fn string(strings: &Strings, slot: &Slot, u: &mut Unstructured) -> Option<String> {
+pub fn string(strings: &Strings, slot: &Slot, u: &mut Unstructured, fuel: &mut Fuel) -> Option<String> {
     let offered: Vec<&str> =
         slot.examples.iter().filter_map(Value::as_str).filter(|text| !text.is_empty()).collect();
     let stock = samples::texts_for(slot);
@@ -24,7 +25,7 @@ pub fn string(strings: &Strings, slot: &Slot, u: &mut Unstructured) -> Option<St
         0..=4 => u.pick(&offered).or_else(|| u.pick(stock)).map(|text| text.to_string()),
         5..=8 => u.pick(stock).or_else(|| u.pick(samples::WORDS)).map(|text| text.to_string()),
         _ if !is_free => None,
-        9..=11 if !strings.patterns.is_empty() => from_pattern(strings, u),
+        9..=11 if !strings.patterns.is_empty() => from_pattern(strings, u, fuel),
         9 | 10 => u.pick(samples::WORDS).map(|text| text.to_string()),
         11 | 12 => Some((0..=u.below(8)).map(|_| char::from(b'a' + u.below(26) as u8)).collect()),
         13 | 14 => u.pick(samples::ODD_TEXTS).map(|text| text.to_string()),
@@ -35,11 +36,11 @@ pub fn string(strings: &Strings, slot: &Slot, u: &mut Unstructured) -> Option<St
         let word = u.pick(samples::WORDS)?.chars();
         let length = word.clone().count().clamp(strings.min_length, strings.max_length);
         let resized: String = word.cycle().take(length).collect();
-        if strings.admits(&resized) { Some(resized) } else { from_pattern(strings, u) }
+        if strings.admits(&resized) { Some(resized) } else { from_pattern(strings, u, fuel) }
     })
 }
 
-pub fn from_pattern(strings: &Strings, u: &mut Unstructured) -> Option<String> {
+pub fn from_pattern(strings: &Strings, u: &mut Unstructured, fuel: &mut Fuel) -> Option<String> {
     let mut rng = Rng::with_seed(u.below(1 << 16) as u64);
     let least = strings.min_length;
     (0..PATTERN_ATTEMPTS).find_map(|attempt| {
@@ -50,13 +51,14 @@ pub fn from_pattern(strings: &Strings, u: &mut Unstructured) -> Option<String> {
             _ => 0..=12,
         };
         let pattern = rng.choice(&strings.patterns)?;
-        let mut text = pattern.sample(&mut rng, &Style { repeats, plain: attempt < 8 })?;
+        let mut text = pattern.sample(&mut rng, &Style { repeats, plain: attempt < 8 }, fuel)?;
         // A pattern need not be anchored, so more text may follow it: another pattern's, or padding.
         if strings.patterns.len() > 1 && rng.bool() {
-            text +=
-                &rng.choice(&strings.patterns)?.sample(&mut rng, &Style { repeats: 0..=2, plain: true })?;
+            let style = Style { repeats: 0..=2, plain: true };
+            text += &rng.choice(&strings.patterns)?.sample(&mut rng, &style, fuel)?;
         }
         text += &"a".repeat(least.saturating_sub(text.chars().count()));
+        fuel.burn(text.len())?;
         strings.admits(&text).then_some(text)
     })
 }

@@ -167,6 +167,25 @@ fn an_impossible_or_broken_schema_names_its_cause() {
 }
 
 #[test]
+fn a_schema_that_asks_for_endless_work_is_given_up() {
+    let long_text = json!({"type": "string", "minLength": 60_000});
+    let never_short_enough = json!({"type": "string", "pattern": r"^[b-c]{2333}\d+$", "maxLength": 9});
+    for greedy in [long_text.clone(), never_short_enough] {
+        let schema = compiled(json!({"type": "array", "minItems": 4000, "items": greedy}));
+        assert!(matches!(schema.witness(), Err(Unusable::Unsatisfiable(_))));
+    }
+    let two_texts = plainest(&compiled(json!({"type": "array", "minItems": 2, "items": long_text})));
+    assert_eq!(two_texts[1].as_str().map(str::len), Some(60_000));
+}
+
+#[test]
+fn a_schema_that_includes_itself_is_read_once() {
+    let branches = json!([{"$ref": "#"}, {"$ref": "#"}, {"required": ["a"]}]);
+    let schema = Schema::lenient(&json!({"type": "object", "anyOf": branches}));
+    assert_eq!(schema.graph().node(Graph::ROOT).forms.len(), 3);
+}
+
+#[test]
 fn a_pattern_that_only_a_forgiving_engine_reads_is_still_met() {
     let schema = Schema::lenient(&json!({"type": "string", "pattern": r"^id:[\w-.]{3}\Z"}));
     let value = plainest(&schema);

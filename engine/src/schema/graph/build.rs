@@ -11,6 +11,8 @@ use crate::schema::shape::{Form, List, NodeId, Numbers, Property, Record, String
 
 /// Places past this many admit everything.
 const MAX_NODES: usize = 4096;
+/// So do the places after this many subschemas have been read, counting each alternative's anew.
+const MAX_PARTS: usize = 1 << 15;
 /// A form that asks for more than these is dropped.
 const MAX_MIN_ITEMS: usize = 4096;
 const MAX_MIN_LENGTH: usize = 1 << 16;
@@ -27,7 +29,9 @@ const TYPES: [(&str, &[&str]); 7] = [
 ];
 
 pub fn nodes(root: &Value) -> Vec<Node> {
-    let mut builder = Builder { root, pending: vec![Vec::new(), vec![root]], known: HashMap::new() };
+    let pending = vec![Vec::new(), vec![root]];
+    let mut builder =
+        Builder { root, pending, known: HashMap::new(), patterns: HashMap::new(), parts_read: 0 };
     let mut nodes = Vec::new();
     while let Some(schemas) = builder.pending.get(nodes.len()).cloned() {
         nodes.push(builder.node(&schemas));
@@ -40,6 +44,8 @@ struct Builder<'s> {
     /// The schemas that apply at each node, by its id.
     pending: Vec<Vec<&'s Value>>,
     known: HashMap<Vec<*const Value>, NodeId>,
+    patterns: HashMap<&'s str, Pattern>,
+    parts_read: usize,
 }
 
 impl<'s> Builder<'s> {
@@ -59,11 +65,12 @@ impl<'s> Builder<'s> {
     }
 
     fn node(&mut self, schemas: &[&'s Value]) -> Node {
-        let alternatives = alternatives(self.root, schemas);
+        let alternatives = alternatives(self.root, if self.parts_read < MAX_PARTS { schemas } else { &[] });
         let mut forms: Vec<Form> = alternatives.iter().flat_map(|parts| self.forms(parts)).collect();
         forms.sort_by_key(|form| matches!(form, Form::Null));
 
         let parts = alternatives.concat();
+        self.parts_read += parts.len();
         let text = |keyword| each(&parts, keyword).find_map(Value::as_str).unwrap_or_default().to_owned();
         let listed = each(&parts, "examples").filter_map(Value::as_array).flatten();
         let mut examples = Vec::new();
@@ -97,7 +104,7 @@ impl<'s> Builder<'s> {
 
     fn form(&mut self, type_name: &str, parts: &Conjunction<'s>) -> Option<Form> {
         match type_name {
-            "string" => strings(parts).map(Form::String),
+            "string" => self.strings(parts).map(Form::String),
             "number" | "integer" => numbers(parts, type_name == "integer").map(Form::Number),
             "boolean" => Some(Form::Boolean),
             "object" => Some(Form::Object(self.record(parts))),
@@ -147,9 +154,11 @@ impl<'s> Builder<'s> {
         let mut properties: Vec<Property> = Vec::new();
         for name in declared.flat_map(|name| [vec![name], needs(name)].concat()).take(MAX_NODES) {
             if properties.iter().all(|property| property.name != name) {
+                let schemas: Vec<_> =
+                    parts.iter().flat_map(|part| self.schemas_of_member(part, name)).collect();
                 properties.push(Property {
                     name: name.to_owned(),
-                    node: self.intern(parts.iter().flat_map(|part| schemas_of_member(part, name))),
+                    node: self.intern(schemas),
                     required: required.contains(&name),
                     needs: needs(name).into_iter().map(str::to_owned).collect(),
                 });
@@ -158,7 +167,7 @@ impl<'s> Builder<'s> {
         Record {
             properties,
             patterned: members("patternProperties")
-                .map(|(pattern, schema)| (Pattern::new(pattern), self.intern([schema])))
+                .map(|(pattern, schema)| (self.pattern(pattern), self.intern([schema])))
                 .collect(),
             additional: self
                 .intern(each(parts, "additionalProperties").chain(each(parts, "unevaluatedProperties"))),
@@ -167,14 +176,31 @@ impl<'s> Builder<'s> {
             max_properties: counts(parts, "maxProperties").min().unwrap_or(usize::MAX),
         }
     }
-}
 
-fn schemas_of_member<'s>(object: &'s Value, name: &str) -> Vec<&'s Value> {
-    let patterned = object["patternProperties"].as_object().into_iter().flatten();
-    let matching =
-        patterned.filter(|(pattern, _)| Pattern::new(pattern).matches(name)).map(|(_, schema)| schema);
-    let schemas: Vec<&Value> = object["properties"].get(name).into_iter().chain(matching).collect();
-    if schemas.is_empty() { object.get("additionalProperties").into_iter().collect() } else { schemas }
+    fn schemas_of_member(&mut self, object: &'s Value, name: &str) -> Vec<&'s Value> {
+        let patterned = object["patternProperties"].as_object().into_iter().flatten();
+        let matching =
+            patterned.filter(|(pattern, _)| self.pattern(pattern).matches(name)).map(|(_, schema)| schema);
+        let schemas: Vec<&Value> = object["properties"].get(name).into_iter().chain(matching).collect();
+        if schemas.is_empty() { object.get("additionalProperties").into_iter().collect() } else { schemas }
+    }
+
+    fn strings(&mut self, parts: &Conjunction<'s>) -> Option<Strings> {
+        let strings = Strings {
+            min_length: counts(parts, "minLength").max().unwrap_or(0),
+            max_length: counts(parts, "maxLength").min().unwrap_or(usize::MAX),
+            patterns: each(parts, "pattern")
+                .filter_map(Value::as_str)
+                .map(|source| self.pattern(source))
+                .collect(),
+        };
+        (strings.min_length <= strings.max_length.min(MAX_MIN_LENGTH)).then_some(strings)
+    }
+
+    /// Shared, so that it is compiled once.
+    fn pattern(&mut self, source: &'s str) -> Pattern {
+        self.patterns.entry(source).or_insert_with(|| Pattern::new(source)).clone()
+    }
 }
 
 fn allows_type(parts: &Conjunction, name: &str) -> bool {
@@ -192,15 +218,6 @@ fn choices(parts: &Conjunction) -> Option<Vec<Value>> {
     constants
         .chain(each(parts, "enum").filter_map(Value::as_array).cloned())
         .reduce(|left, right| left.into_iter().filter(|value| right.contains(value)).collect())
-}
-
-fn strings(parts: &Conjunction) -> Option<Strings> {
-    let strings = Strings {
-        min_length: counts(parts, "minLength").max().unwrap_or(0),
-        max_length: counts(parts, "maxLength").min().unwrap_or(usize::MAX),
-        patterns: each(parts, "pattern").filter_map(Value::as_str).map(Pattern::new).collect(),
-    };
-    (strings.min_length <= strings.max_length.min(MAX_MIN_LENGTH)).then_some(strings)
 }
 
 fn numbers(parts: &Conjunction, integer: bool) -> Option<Numbers> {

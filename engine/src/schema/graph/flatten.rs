@@ -1,5 +1,7 @@
 //! Multiplies out `$ref`, `allOf`, `anyOf`, `oneOf` and `if` into alternatives that hold only plain keywords.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::text::percent_decoded;
@@ -13,26 +15,36 @@ const FUEL: usize = 1000;
 pub type Conjunction<'s> = Vec<&'s Value>;
 
 pub fn alternatives<'s>(root: &'s Value, schemas: &[&'s Value]) -> Vec<Conjunction<'s>> {
-    let mut flattener = Flattener { root, fuel: FUEL };
-    schemas.iter().fold(vec![Vec::new()], |so_far, schema| both(&so_far, &flattener.flatten(schema, 0)))
+    let mut flattener = Flattener { root, fuel: FUEL, open: Vec::new() };
+    let mut all =
+        schemas.iter().fold(vec![Vec::new()], |so_far, schema| both(&so_far, &flattener.flatten(schema)));
+    for parts in &mut all {
+        let mut seen = HashSet::new();
+        parts.retain(|part| seen.insert(std::ptr::from_ref(*part)));
+    }
+    all
 }
 
 struct Flattener<'s> {
     root: &'s Value,
     fuel: usize,
+    /// The schemas that are being flattened. One that refers to itself adds nothing by that.
+    open: Vec<&'s Value>,
 }
 
 impl<'s> Flattener<'s> {
-    fn flatten(&mut self, schema: &'s Value, depth: usize) -> Vec<Conjunction<'s>> {
+    fn flatten(&mut self, schema: &'s Value) -> Vec<Conjunction<'s>> {
         let admits_all =
             |schema: &Value| schema == true || schema.as_object().is_some_and(|map| map.is_empty());
         if schema == false || admits_all(&schema["not"]) {
             return Vec::new();
         }
-        if !schema.is_object() || depth > MAX_DEPTH || self.fuel == 0 {
+        let is_open = self.open.iter().any(|open| std::ptr::eq(*open, schema));
+        if !schema.is_object() || is_open || self.open.len() > MAX_DEPTH || self.fuel == 0 {
             return vec![Vec::new()];
         }
         self.fuel -= 1;
+        self.open.push(schema);
         let list = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
 
         let references = ["$ref", "$dynamicRef", "$recursiveRef"]
@@ -46,18 +58,18 @@ impl<'s> Flattener<'s> {
 
         let mut result = vec![vec![schema]];
         for must in musts {
-            result = both(&result, &self.flatten(must, depth + 1));
+            result = both(&result, &self.flatten(must));
         }
         for keyword in ["anyOf", "oneOf"].into_iter().filter(|keyword| schema[keyword].is_array()) {
-            let branches: Vec<_> = list(keyword).flat_map(|branch| self.flatten(branch, depth + 1)).collect();
+            let branches: Vec<_> = list(keyword).flat_map(|branch| self.flatten(branch)).collect();
             result = both(&result, &branches);
         }
         if let Some(condition) = schema.get("if") {
-            let mut branches =
-                both(&self.flatten(condition, depth + 1), &self.flatten(&schema["then"], depth + 1));
-            branches.extend(self.flatten(&schema["else"], depth + 1));
+            let mut branches = both(&self.flatten(condition), &self.flatten(&schema["then"]));
+            branches.extend(self.flatten(&schema["else"]));
             result = both(&result, &branches);
         }
+        self.open.pop();
         result
     }
 }
