@@ -11,6 +11,7 @@ mod generate;
 mod graph;
 pub mod harmless;
 mod pattern;
+mod references;
 mod role;
 mod samples;
 mod scalar;

@@ -1,6 +1,6 @@
 //! The places in an instance that hold values, as the search sees them.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde_json::Value;
 
@@ -11,6 +11,8 @@ use super::shape::{Form, NodeId};
 use crate::json;
 use crate::text::name_words;
 
+/// Each alternative of a union counts for itself.
+const MAX_VISITS: usize = 8 * MAX_SLOTS;
 const MAX_SLOTS: usize = 512;
 const MAX_DEPTH: usize = 7;
 
@@ -140,13 +142,15 @@ impl Slots {
     pub fn new(graph: &Graph) -> Self {
         let mut table = Self { slots: Vec::new(), positions: HashMap::new() };
         let mut queue = VecDeque::from([(Graph::ROOT, Slot::default(), 1)]);
+        // The alternatives of a recursive union reach one place in exponentially many ways.
+        let mut visited = HashSet::new();
         while let Some((parent_node, parent, depth)) = queue.pop_front() {
             for (key, node, required, is_item) in children(graph, parent_node) {
-                if table.slots.len() == MAX_SLOTS {
+                if table.slots.len() == MAX_SLOTS || visited.len() == MAX_VISITS {
                     return table;
                 }
                 let pointer = child_pointer(&parent.pointer, &key);
-                if !graph.is_satisfiable(node) {
+                if !graph.is_satisfiable(node) || !visited.insert((pointer.clone(), node, required)) {
                     continue;
                 }
                 let slot = Slot { required, ..Slot::new(graph, node, &parent, &key, is_item) };

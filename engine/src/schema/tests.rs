@@ -186,6 +186,26 @@ fn a_schema_that_includes_itself_is_read_once() {
 }
 
 #[test]
+fn a_recursive_union_of_many_variants_has_its_slots() {
+    let variant = |operator| json!({"type": "object", "properties": {"op": {"const": operator}, "left": {"$ref": "#"}, "right": {"$ref": "#"}}});
+    let schema = compiled(json!({"anyOf": (0..14).map(variant).collect::<Vec<_>>()}));
+    assert_eq!(schema.slot_at("/left/right/op").unwrap().examples.len(), 14);
+    assert!(values(&schema, Mode::Conform, 20).iter().all(|value| schema.is_valid(value)));
+}
+
+#[test]
+fn references_that_multiply_are_kept_from_the_validator() {
+    let itself = vec![json!({"$ref": "#"}); 6];
+    let multiplying = json!({"type": "object", "allOf": itself, "anyOf": itself});
+    assert!(matches!(Schema::compile(&multiplying), Err(Unusable::Unresolved(_))));
+    assert!(plainest(&Schema::lenient(&multiplying)).is_object());
+
+    let wide: Vec<_> = (0..2000).map(|number| json!({"const": number})).collect();
+    let schema = compiled(json!({"$defs": {"code": {"oneOf": wide}}, "$ref": "#/$defs/code"}));
+    assert!(schema.is_valid(&json!(1999)) && !schema.is_valid(&json!(2000)));
+}
+
+#[test]
 fn a_pattern_that_only_a_forgiving_engine_reads_is_still_met() {
     let schema = Schema::lenient(&json!({"type": "string", "pattern": r"^id:[\w-.]{3}\Z"}));
     let value = plainest(&schema);

@@ -6,7 +6,7 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, ValidationError};
 use serde_json::Value;
 
-use super::Unusable;
+use super::{Unusable, references};
 use crate::text::shorten;
 
 const MAX_TEXT: usize = 300;
@@ -23,6 +23,9 @@ pub struct Validator(jsonschema::Validator);
 
 impl Validator {
     pub fn new(schema: &Value) -> Result<Self, Unusable> {
+        if references::fan_out_without_bound(schema) {
+            return Err(Unusable::Unresolved("it multiplies into too many subschemas".into()));
+        }
         let options = || jsonschema::options().offline().should_validate_formats(false);
         let older_drafts: &[Draft] =
             if schema.get("$schema").is_some() { &[] } else { &[Draft::Draft7, Draft::Draft4] };

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::text::percent_decoded;
+use crate::schema::references::{KEYWORDS, resolve};
 
 const MAX_ALTERNATIVES: usize = 128;
 const MAX_DEPTH: usize = 24;
@@ -47,9 +47,8 @@ impl<'s> Flattener<'s> {
         self.open.push(schema);
         let list = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
 
-        let references = ["$ref", "$dynamicRef", "$recursiveRef"]
-            .into_iter()
-            .filter_map(|keyword| resolve(self.root, schema[keyword].as_str()?));
+        let references =
+            KEYWORDS.into_iter().filter_map(|keyword| resolve(self.root, schema[keyword].as_str()?));
         let dependents = list("required")
             .filter_map(Value::as_str)
             .flat_map(|name| [&schema["dependentSchemas"][name], &schema["dependencies"][name]])
@@ -77,33 +76,4 @@ impl<'s> Flattener<'s> {
 fn both<'s>(left: &[Conjunction<'s>], right: &[Conjunction<'s>]) -> Vec<Conjunction<'s>> {
     let pairs = left.iter().flat_map(|left| right.iter().map(move |right| [left.as_slice(), right].concat()));
     pairs.take(MAX_ALTERNATIVES).collect()
-}
-
-/// Finds a reference's target in this document. An `$id` is matched by its ending, with no regard for base
-/// URIs: a wrong guess only costs a value that the validator then turns down.
-fn resolve<'s>(root: &'s Value, reference: &str) -> Option<&'s Value> {
-    let (address, fragment) = reference.split_once('#').unwrap_or((reference, ""));
-    let address = address.trim_start_matches("./");
-    let document = match address {
-        "" => root,
-        _ => find(root, &|schema| schema["$id"].as_str().is_some_and(|id| id.ends_with(address)))?,
-    };
-    if fragment.is_empty() || fragment.starts_with('/') {
-        let pointer = percent_decoded(fragment);
-        return find(document, &|schema| schema.pointer(&pointer).is_some())?.pointer(&pointer);
-    }
-    find(document, &|schema| {
-        schema["$anchor"] == fragment
-            || schema["$dynamicAnchor"] == fragment
-            || schema["$id"].as_str().and_then(|id| id.strip_prefix('#')) == Some(fragment)
-    })
-}
-
-fn find<'s>(value: &'s Value, wanted: &dyn Fn(&Value) -> bool) -> Option<&'s Value> {
-    match value {
-        Value::Object(_) if wanted(value) => Some(value),
-        Value::Object(members) => members.values().find_map(|member| find(member, wanted)),
-        Value::Array(items) => items.iter().find_map(|item| find(item, wanted)),
-        _ => None,
-    }
 }
