@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 /// What one reduction may take where no limit says less.
 const REDUCTION_TIME: Duration = Duration::from_secs(60);
 const REDUCTION_CALLS: u64 = 200_000;
+/// Only a short search needs its time made up, and a long one may have a job's timeout to keep to.
+const MOST_TIME_FORGIVEN: Duration = Duration::from_secs(60);
 /// Kept back for the handshakes and reruns that verify a reduction.
 const RESERVED_CALLS: u64 = 30;
 
@@ -47,8 +49,12 @@ impl Budget {
     pub fn is_search_over(&self, calls: u64) -> bool {
         // The last finding needs room too, so triage is forgiven less than its half.
         let forgiven_calls = |limit: u64| self.triage_calls.min((limit / 3).saturating_sub(RESERVED_CALLS));
-        self.limits.time.is_some_and(|limit| self.elapsed() >= limit + self.triage_time.min(limit / 3))
+        self.limits.time.is_some_and(|limit| self.elapsed() >= self.end_of_search(limit))
             || self.limits.calls.is_some_and(|limit| calls >= limit.saturating_add(forgiven_calls(limit)))
+    }
+
+    fn end_of_search(&self, limit: Duration) -> Duration {
+        limit + self.triage_time.min(limit / 3).min(MOST_TIME_FORGIVEN)
     }
 
     pub fn start_triage(&self, calls: u64) -> Mark {
@@ -79,5 +85,19 @@ impl Budget {
 impl Mark {
     pub fn has_room(&self, calls_after: u64) -> bool {
         Instant::now() < self.time && calls_after <= self.calls && !crate::interrupt::requested()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn triage_extends_a_search_by_at_most_a_third_and_at_most_a_minute() {
+        let end = |limit, triage| {
+            let budget = Budget { triage_time: Duration::from_secs(triage), ..Budget::new() };
+            budget.end_of_search(Duration::from_secs(limit)).as_secs()
+        };
+        assert_eq!([end(60, 0), end(60, 5), end(60, 50), end(1800, 500)], [60, 65, 80, 1860]);
     }
 }
