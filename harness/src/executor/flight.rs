@@ -6,6 +6,7 @@ use serde_json::Value;
 use wallfacer_engine::program::{Action, Closing, Program, Session, Step};
 use wallfacer_engine::trace::{Exchange, Exit, Outcome, Trace};
 
+use super::large_replies::LargeReplies;
 use super::waiting::GLANCE;
 use super::{Executor, Options, SILENCES_BEFORE_RESTART};
 use crate::interrupt;
@@ -28,6 +29,7 @@ pub struct Flight<'a> {
     pub exit: Option<Exit>,
     /// Bytes of notifications and strays that may still be kept.
     pub room: usize,
+    pub large_replies: LargeReplies,
 }
 
 /// A message whose reply we would recognize.
@@ -68,6 +70,7 @@ impl<'a> Flight<'a> {
             alive_since: None,
             exit: None,
             room: 8 << 20,
+            large_replies: LargeReplies::default(),
         }
     }
 

@@ -156,6 +156,12 @@ impl Flight<'_> {
         } else {
             Outcome::Result(member.unwrap_or_default())
         };
+        // Only histories and reductions have a cutoff. The program of a command may need every reply.
+        if let Some(step) = pending.step.filter(|_| self.executor.cutoff.is_some()) {
+            for earlier in self.large_replies.admit(step, size) {
+                self.exchanges[earlier].outcome = Outcome::Unreadable("it was not kept".into());
+            }
+        }
         self.settle(pending, outcome, envelope);
     }
 

@@ -7,6 +7,7 @@ mod flight;
 mod handshake;
 mod inbox;
 mod journal;
+mod large_replies;
 mod outbox;
 mod survey;
 mod waiting;
@@ -48,7 +49,7 @@ pub struct Executor {
     pub runs_twice: bool,
     /// The tools and methods whose hang is reported, so that waiting it out again would tell nothing.
     pub known_hangs: HashSet<String>,
-    /// Past this, a program's remaining steps are left out.
+    /// Past this, a program's remaining steps are left out. While it is set, old large replies are let go too.
     pub cutoff: Option<Instant>,
     /// The limits that we have run into.
     pub warnings: Vec<String>,
