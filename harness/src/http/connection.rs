@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use nix::poll::{PollFd, PollFlags};
+use nix::sys::socket::{setsockopt, sockopt};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, ClientConnection, RootCertStore};
@@ -42,7 +43,7 @@ impl Connector {
     pub fn dial(&self) -> io::Result<TcpStream> {
         let mut first_error = None;
         for address in address::resolve(&self.url)? {
-            match (self.dialer)(address) {
+            match (self.dialer)(address).and_then(unless_looped) {
                 Ok(socket) => return Ok(socket),
                 Err(error) => first_error = first_error.or(Some(error)),
             }
@@ -70,6 +71,17 @@ impl Connector {
         socket.set_nonblocking(true)?;
         Ok(Connection { socket, tls, outgoing: Vec::new(), written: 0, requests: 0, write_failed: false })
     }
+}
+
+/// Dialling a local port on which nothing listens yet, the kernel may pick that very port for our end, and the
+/// socket then connects to itself.
+fn unless_looped(socket: TcpStream) -> io::Result<TcpStream> {
+    if socket.peer_addr().ok() != Some(socket.local_addr()?) {
+        return Ok(socket);
+    }
+    // An orderly close would keep the port from the server for a minute.
+    setsockopt(&socket, sockopt::Linger, &libc::linger { l_onoff: 1, l_linger: 0 })?;
+    Err(ErrorKind::ConnectionRefused.into())
 }
 
 fn tls_config(certificates: Option<&Path>) -> anyhow::Result<Arc<ClientConfig>> {

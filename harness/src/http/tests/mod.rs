@@ -3,6 +3,8 @@
 mod mock;
 
 use std::io::ErrorKind;
+use std::net::{SocketAddr, TcpStream};
+use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -10,6 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use mock::{Client, LONG, Mock, STREAM, reply};
+use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, SockaddrIn};
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -19,6 +22,20 @@ use wallfacer_engine::trace::HttpFault;
 
 use super::Endpoint;
 use crate::transport::{Incoming, MAX_MESSAGE_BYTES, Transport};
+
+#[test]
+fn a_socket_that_met_itself_is_no_listening_server() {
+    let looping = |_: SocketAddr| {
+        let stream = socket::socket(AddressFamily::Inet, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?;
+        socket::bind(stream.as_raw_fd(), &SockaddrIn::new(127, 0, 0, 1, 0))?;
+        socket::connect(stream.as_raw_fd(), &socket::getsockname::<SockaddrIn>(stream.as_raw_fd())?)?;
+        Ok(TcpStream::from(stream))
+    };
+    let mock = Mock::replying(|seen| seen.usual_reply());
+    assert!(mock.client().shim.is_listening());
+    let looped = Client::new(Endpoint { dialer: Arc::new(looping), ..mock.endpoint() }, None);
+    assert!(!looped.shim.is_listening());
+}
 
 #[test]
 fn a_session_keeps_its_order_id_and_version_and_ends_with_delete() {
