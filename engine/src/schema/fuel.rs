@@ -1,6 +1,6 @@
 //! A server's schema can ask for any amount of work, and retries multiply it. All of it draws on one allowance.
 
-/// Counted in characters written and parts of a regular expression visited.
+/// Counted in characters written and parts of a regular expression visited. Each value costs a fixed amount too.
 #[derive(Clone, Copy)]
 pub struct Fuel(usize);
 

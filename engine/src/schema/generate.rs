@@ -105,6 +105,7 @@ impl<'a, 'bytes> Generator<'a, 'bytes> {
     /// A value that is none of `taken`. Repeats use bytes of their own, as the caller's may have run out.
     fn distinct(&mut self, node: NodeId, pointer: &str, taken: &[Value]) -> Option<Value> {
         let mut value = self.value(node, pointer)?;
+        // Comparing with all that are taken is quadratic in a long list.
         self.fuel.burn(taken.len() / 8)?;
         for attempt in 0..DISTINCT_ATTEMPTS {
             if !taken.contains(&value) {

@@ -93,6 +93,7 @@ impl Writer<'_> {
                 class.iter().map(|range| (range.start().into(), range.end().into())).collect()
             }
         };
+        // A Unicode class has hundreds of ranges to go through.
         self.fuel.burn(1 + ranges.len() / 16)?;
         let printable = ranges.iter().flat_map(|(start, end)| *start.max(&' ')..=*end.min(&'~'));
         let mut members: Vec<char> = printable.collect();

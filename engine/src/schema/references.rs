@@ -43,7 +43,7 @@ fn references_in(schema: &Value) -> impl Iterator<Item = &str> {
 }
 
 /// Finds a reference's target in this document. An `$id` is matched by its ending, with no regard for base
-/// URIs: a wrong guess only costs a value that the validator then turns down.
+/// URIs: a wrong guess costs a value that the validator then turns down, or miscounts the fan-out.
 pub fn resolve<'s>(root: &'s Value, reference: &str) -> Option<&'s Value> {
     let (address, fragment) = reference.split_once('#').unwrap_or((reference, ""));
     let address = address.trim_start_matches("./");
