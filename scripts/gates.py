@@ -54,9 +54,9 @@ def requests_to_crash(wallfacer: Path, options: list[str], server: list[str]) ->
     with tempfile.TemporaryDirectory() as directory:
         tally = Path(directory, "tally")
         tally.touch()
-        # The relay must write the tally, and the gates touch nothing. `-I` keeps the probe off it.
+        # The relay must write the tally, and the gates touch nothing. `-S` keeps the probe off it.
         unconfined = ["--sandbox", "none", "--allow-tool", "*", "--time", "10m"]
-        relayed = [sys.executable, "-I", str(Path(__file__).resolve()), "--relay", str(tally)]
+        relayed = [sys.executable, "-S", str(Path(__file__).resolve()), "--relay", str(tally)]
         command = [str(wallfacer), "fuzz", *unconfined, *options, "--", *relayed, *server]
         with Path(directory, "log").open("w+") as log:
             run = subprocess.Popen(command, cwd=directory, stdout=log, stderr=log)

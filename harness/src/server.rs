@@ -61,7 +61,7 @@ impl Server {
             .then(|| Probe::new(&command, &cwd, &env))
             .transpose()?;
         let sandbox = Sandbox::new(Launch {
-            command,
+            command: probe.as_ref().map_or(command, Probe::command),
             env,
             probe_env: probe.iter().flat_map(Probe::environment).collect(),
             cwd,

@@ -13,9 +13,33 @@ const Module = require("node:module");
 
 const COUNTS_LINES = "WALLFACER_PROBE_LINES" in process.env;
 
+/**
+ * Uses a deprecated or experimental part of Node. Its warning would be taken for the server's, and
+ * under `--throw-deprecation` would end it.
+ * @template Result
+ * @param {() => Result} use
+ */
+function withoutWarnings(use) {
+  const { emitWarning } = process;
+  process.emitWarning = () => {};
+  try {
+    return use();
+  } finally {
+    process.emitWarning = emitWarning;
+  }
+}
+
 /** @returns {Record<string, string>} The source of Node's own modules. */
 function nodeSources() {
-  return /** @type {any} */ (process).binding("natives");
+  return withoutWarnings(() => /** @type {any} */ (process).binding("natives"));
+}
+
+/** @param {string} source TypeScript that Node is about to run by itself. */
+function withoutTypes(source) {
+  // Stripped types become blanks, so positions hold. Transformed ones need a map.
+  const transforms = /** @type {any} */ (process.features).typescript === "transform";
+  const options = transforms ? { mode: "transform", sourceMap: true } : {};
+  return withoutWarnings(() => Module.stripTypeScriptTypes(source, options));
 }
 
 /**
@@ -31,8 +55,7 @@ function instrumented(file, source, format) {
     const digest = require("node:crypto").createHash("sha256").update(key).digest("hex");
     const cacheFile = `${__dirname}/cache-${digest}`;
     if (!fs.existsSync(cacheFile)) {
-      // Types are replaced by blanks, so positions hold.
-      const plain = format?.endsWith("typescript") ? Module.stripTypeScriptTypes(source) : source;
+      const plain = format?.endsWith("typescript") ? withoutTypes(source) : source;
       const parser = nodeSources()["internal/deps/acorn/acorn/dist/acorn"];
       const rewritten = require("./rewrite.cjs").rewrite(file, plain, parser, COUNTS_LINES);
       // Another process may be reading the cache, so the file appears whole or not at all.
@@ -65,10 +88,10 @@ function hookCommonJs() {
   /**
    * @param {string} source
    * @param {string} file
-   * @param {string} [format]
+   * @param {any[]} rest The format comes first.
    */
-  Module.prototype._compile = function (source, file, format) {
-    return compile.call(this, instrumented(file, source, format), file, format);
+  Module.prototype._compile = function (source, file, ...rest) {
+    return compile.call(this, instrumented(file, source, rest[0]), file, ...rest);
   };
 }
 
@@ -81,12 +104,13 @@ function hookModuleReads() {
   promises.readFile = function readFile(...parameters) {
     const content = plainReadFile(...parameters);
     const [url] = parameters;
-    const isScript = url instanceof URL && url.protocol === "file:" && /\.m?js$/.test(url.pathname);
+    const isScript = url instanceof URL && url.protocol === "file:" && /\.m?[jt]s$/.test(url.pathname);
     // The server itself must get the file as it is.
     if (!isScript || !String(new Error().stack).includes("at getSource (node:")) return content;
     return content.then((/** @type {Buffer} */ bytes) => {
       const source = bytes.toString();
-      const rewritten = instrumented(fileURLToPath(url), source);
+      const format = url.pathname.endsWith("ts") ? "module-typescript" : "module";
+      const rewritten = instrumented(fileURLToPath(url), source, format);
       return rewritten === source ? bytes : Buffer.from(rewritten);
     });
   };
@@ -99,7 +123,7 @@ function hookEsModules() {
   const registerOurs = () => {
     // Each registration needs a URL of its own.
     const hooks = `${pathToFileURL(`${__dirname}/hooks.mjs`)}?${registrations++}`;
-    register(hooks, { data: [...ownership.packages] });
+    withoutWarnings(() => register(hooks, { data: [...ownership.packages] }));
   };
   /** @type {{deregister(): void} | undefined} */
   let inThread;

@@ -71,7 +71,9 @@ function isLauncher() {
 }
 
 function output() {
-  const { dev, ino } = fs.fstatSync(1);
+  // Node's `realpathSync` looks at the last plain `stat` of the thread, and stops following links if
+  // that was of a pipe. One with big integers is kept elsewhere.
+  const { dev, ino } = fs.fstatSync(1, { bigint: true });
   return `${dev}:${ino}`;
 }
 

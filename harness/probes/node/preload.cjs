@@ -2,12 +2,17 @@
 /// <reference lib="es2024.string" />
 "use strict";
 
-try {
+function start() {
   const ownership = require("./ownership.cjs");
   if (!ownership.isLauncher() && !ownership.isHelper()) {
     require("./runtime.cjs");
     if (require("node:worker_threads").isMainThread) require("./loader.cjs").install();
   }
+}
+
+try {
+  // These read `NODE_OPTIONS` too, but have neither Node's loader nor its parser.
+  if (!process.versions.deno && !process.versions.bun) start();
 } catch {
   // The server runs without feedback, and the harness says so.
 }

@@ -9,6 +9,7 @@ try:
     import wallfacer_loader
 
     wallfacer_loader.install(_directory)
+    wallfacer_loader.await_main_script()
 except Exception:
     pass  # As before Python 3.10. The server runs without feedback, and the harness says so.
 

@@ -28,30 +28,55 @@ def install(directory: str) -> None:
     # Every way to import a source file ends here: `import`, `-m`, editable installs, plug-ins.
     SourceFileLoader.get_code = _get_code  # type: ignore[assignment,method-assign]
     SourceFileLoader.source_to_code = _source_to_code  # type: ignore[assignment,method-assign]
-    if os.path.isfile(sys.argv[0]):
+
+
+def await_main_script() -> None:
+    if _directory and os.path.isfile(sys.argv[0]):
         _MainScript.awaited = os.path.join(os.getcwd(), sys.argv[0])
         sys.path_hooks.append(_MainScript)
 
 
-def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+# Import hooks such as beartype's pass arguments by keyword, so these two keep CPython's names.
+
+
+def _get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
     try:
-        if ownership.is_own_module(name, loader.path):
-            return _instrumented(name, loader.path, loader.get_data(loader.path))
+        if ownership.is_own_module(fullname, self.path):
+            source = self.get_data(self.path)
+            if not _is_transformed(self, source):
+                return _instrumented(fullname, self.path, source)
     except Exception:
         pass  # If the file is at fault, the plain loader says so in its own words.
-    return _plain_get_code(loader, name)
+    return _plain_get_code(self, fullname)
 
 
 def _source_to_code(
-    loader: SourceFileLoader, source: object, *rest: object, **options: object
+    self: SourceFileLoader, data: object, *rest: object, **options: object
 ) -> CodeType:
     """Compiles a dependency that has no `.pyc`, as uv installs them, once for all restarts."""
     compile_it: Callable[..., CodeType] = _plain_source_to_code
-    if not isinstance(source, bytes):
-        return compile_it(loader, source, *rest, **options)
-    return _cached(
-        f"{rest} {options}", source, lambda: compile_it(loader, source, *rest, **options)
-    )
+    if not isinstance(data, bytes):
+        return compile_it(self, data, *rest, **options)
+    return _cached(f"{rest} {options}", data, lambda: compile_it(self, data, *rest, **options))
+
+
+def _is_transformed(loader: SourceFileLoader, source: bytes) -> bool:
+    """Whether an import hook makes other code of this file, as by adding type checks."""
+    if loader.source_to_code == _source_to_code.__get__(loader):
+        return False
+    plain = _source_to_code(loader, source, loader.path)
+    return loader.source_to_code(source, loader.path) != plain
+
+
+def script_code(path: str) -> CodeType | None:
+    """The instrumented code of the main script, if that is the server's own."""
+    try:
+        with open(path, "rb") as file:
+            source = file.read()
+        is_own = ownership.is_own_script(path, source.decode(errors="replace"))
+        return _instrumented("__main__", path, source) if is_own else None
+    except Exception:
+        return None  # If the file is at fault, Python says so in its own words.
 
 
 class _MainScript(SourceFileLoader):
@@ -68,14 +93,10 @@ class _MainScript(SourceFileLoader):
             raise ImportError
         _MainScript.awaited = None
         super().__init__("__main__", path)
-        try:
-            source = self.get_data(path)
-            if ownership.is_own_script(path, source.decode(errors="replace")):
-                self.code = _instrumented("__main__", path, source)
-                return
-        except Exception:
-            pass  # Python runs the file itself.
-        raise ImportError
+        code = script_code(path)
+        if code is None:
+            raise ImportError  # Python runs the file itself.
+        self.code = code
 
     def find_spec(self, name: str, _target: ModuleType | None = None) -> ModuleSpec:
         del sys.path_importer_cache[self.path]

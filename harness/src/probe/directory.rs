@@ -33,6 +33,7 @@ const SOURCES: &[(&str, &str)] = &sources![
     "python" / "wallfacer_ownership.py",
     "python" / "wallfacer_rewrite.py",
     "python" / "wallfacer_runtime.py",
+    "python" / "wallfacer_start.py",
 ];
 
 pub struct Directory {

@@ -5,6 +5,7 @@
 //! to both, so nothing read from them is trusted, and a failure to read them only costs feedback.
 
 mod directory;
+mod isolated_python;
 mod journal;
 mod map;
 pub mod native;
@@ -34,6 +35,7 @@ pub struct Probe {
     map: Map,
     journal: Journal,
     records: Records,
+    command: Vec<String>,
     environment: Vec<(String, String)>,
     working_directory: PathBuf,
     recording: bool,
@@ -50,6 +52,8 @@ impl Probe {
                 map: Map::new(directory.create_file(map::FILE_NAME)?)?,
                 journal: Journal::new(directory.create_file(journal::FILE_NAME)?),
                 records: Records::default(),
+                command: isolated_python::with_probe(command, cwd, variable("PATH", env).as_deref())
+                    .unwrap_or_else(|| command.to_vec()),
                 environment: environment(directory.path(), command, env),
                 working_directory: cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned()),
                 recording: false,
@@ -65,6 +69,11 @@ impl Probe {
     /// The server must be able to read and write here, at this same path.
     pub fn directory(&self) -> &Path {
         self.directory.path()
+    }
+
+    /// The server's command: the user's own, unless the environment cannot bring the probe in.
+    pub fn command(&self) -> Vec<String> {
+        self.command.clone()
     }
 
     /// To be added last to the server's environment.
@@ -158,10 +167,15 @@ impl Probe {
     }
 }
 
+/// What the server would have in this variable without us.
+fn variable(name: &str, env: &[(String, String)]) -> Option<String> {
+    let added = env.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value.clone());
+    added.or_else(|| std::env::var(name).ok()).filter(|value| !value.is_empty())
+}
+
 fn environment(directory: &Path, command: &[String], env: &[(String, String)]) -> Vec<(String, String)> {
     let before_the_users = |name: &str, ours: String, separator: char| {
-        let added = env.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value.clone());
-        let theirs = added.or_else(|| std::env::var(name).ok()).filter(|value| !value.is_empty());
+        let theirs = variable(name, env);
         (name.to_owned(), theirs.map_or(ours.clone(), |theirs| format!("{ours}{separator}{theirs}")))
     };
     let path = directory.display().to_string();

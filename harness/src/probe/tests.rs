@@ -40,6 +40,7 @@ impl Probed {
         let env: Vec<_> = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         let mut probe = Probe::new(&command, project.path(), &env).unwrap();
         probe.record_comparisons(true);
+        let command = probe.command();
         let mut process = Command::new(&command[0]);
         process.args(&command[1..]).current_dir(project).envs(env).envs(probe.environment());
         let mut child = process.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -166,9 +167,11 @@ fn only_accidents_that_the_server_does_not_catch_are_exceptions() {
 #[test]
 fn a_program_cannot_tell_that_it_is_probed() {
     let project = project(&[("odd.py", "@odd.py"), ("odd.cjs", "@odd.cjs")]);
-    for line in ["python3 odd.py", "node odd.cjs"] {
+    for line in
+        ["python3 odd.py", "python3 -E odd.py", "python3 -I odd.py", "python3 -E -m odd", "node odd.cjs"]
+    {
         let command = words(line);
-        let plain = Command::new(&command[0]).arg(&command[1]).current_dir(&project).output().unwrap();
+        let plain = Command::new(&command[0]).args(&command[1..]).current_dir(&project).output().unwrap();
         for env in [&[][..], &[LINES]] {
             let mut probed = Probed::start(&project, line, env);
             let output = std::io::read_to_string(&mut probed.output).unwrap();
@@ -217,6 +220,46 @@ fn an_installed_node_server_is_covered_and_its_launcher_and_helpers_are_not() {
     let mut probed = Probed::start(&project, "node node_modules/npm/npx.js", &[LINES, options]);
     assert_eq!(probed.files(), ["cli.js", "server.mjs"]);
     assert!(project.path().join("preloaded").exists());
+}
+
+#[test]
+fn an_import_hook_of_the_server_s_keeps_its_keywords_and_its_changes() {
+    let hook = "import sys
+from importlib.machinery import FileFinder, SourceFileLoader
+class Loader(SourceFileLoader):
+    def get_code(self, fullname):
+        return super().get_code(fullname=fullname)
+    def source_to_code(self, data, path):
+        return super().source_to_code(data=data.replace(b'before', b'after'), path=path)
+sys.path_importer_cache[sys.path[0]] = FileFinder(sys.path[0], (Loader, ['.py']))
+import changed, server
+";
+    let project = servers();
+    fs::write(project.path().join("hooked.py"), hook).unwrap();
+    fs::write(project.path().join("changed.py"), "assert 'before' == 'after'").unwrap();
+    assert_eq!(Probed::start(&project, "python3 hooked.py", &[LINES]).files(), ["hooked.py", "server.py"]);
+}
+
+/// As pnpm lays them out: a package finds its dependencies only from its real place.
+#[test]
+fn linked_packages_find_their_dependencies() {
+    let project = project(&[
+        ("server.mjs", "@server.mjs"),
+        (
+            "node_modules/.store/node_modules/sdk/index.js",
+            "exports.serve = exports.call = 0; module.exports = require('inner')",
+        ),
+        ("node_modules/.store/node_modules/inner/index.js", "@sdk.cjs"),
+    ]);
+    std::os::unix::fs::symlink(".store/node_modules/sdk", project.path().join("node_modules/sdk")).unwrap();
+    assert_eq!(Probed::start(&project, "node server.mjs", &[LINES]).files(), ["server.mjs"]);
+}
+
+#[test]
+fn the_probe_causes_no_deprecation_error() {
+    let project = servers();
+    let command = "node --pending-deprecation --throw-deprecation server.mjs";
+    assert_eq!(Probed::start(&project, command, &[LINES]).files(), ["server.mjs"]);
 }
 
 #[test]

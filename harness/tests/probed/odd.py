@@ -7,7 +7,8 @@ import sys
 import traceback
 import typing
 
-print(__doc__, __name__, __file__, __spec__, __package__, sorted(globals()), sys.argv, sys.path)
+print(__doc__, __name__, __file__, __spec__ and __spec__.name, __package__)
+print(sorted(globals()), sys.argv, sys.path)
 
 
 class Noisy(dict):
