@@ -8,14 +8,13 @@ use anyhow::{Context, ensure};
 use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 use wallfacer_engine::catalog::Tool;
-use wallfacer_engine::observation::Feedback;
 use wallfacer_engine::program::{Action, Program};
 use wallfacer_engine::schema::Mode;
 use wallfacer_engine::search::{Focus, Parents, Proposal, Search};
 use wallfacer_engine::summary::Event;
 use wallfacer_engine::trace::Exchange;
 
-use crate::config::{FeedbackChoice, Settings};
+use crate::config::Settings;
 use crate::executor::Patience;
 use crate::tester::{Found, Limits, Tester};
 
@@ -206,9 +205,8 @@ impl Campaign {
                 knowledge.tools().count()
             ));
         }
-        if stats.feedback == Feedback::Response && self.tester.settings.feedback == FeedbackChoice::Auto {
-            self.tester
-                .warn("no probe applies to this server, so only the shape of its replies guided the search");
+        if let Some(warning) = self.tester.coverage.warning(self.tester.executor.server.probe.as_ref()) {
+            self.tester.warn(warning);
         }
         let catalog = &knowledge.catalog;
         let offers_only_tools = !catalog.tools.is_empty() && stats.successful_calls == 0;

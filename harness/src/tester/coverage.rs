@@ -1,7 +1,9 @@
 //! What the last program reached, in the form of libFuzzer's counters: the probe's edges, then reply shapes.
 
+use std::collections::HashSet;
+
 use wallfacer_engine::observation::Feedback;
-use wallfacer_engine::program::Program;
+use wallfacer_engine::program::{Action, Program};
 use wallfacer_engine::search::{SHAPE_MAP_LEN, Shapes};
 use wallfacer_engine::trace::Trace;
 
@@ -21,6 +23,19 @@ pub struct Coverage {
     shapes: Shapes,
     edges_seen: usize,
     shapes_seen: usize,
+    /// What the start, the handshake and the lists reached.
+    edges_of_start: HashSet<usize>,
+    sight: Sight,
+}
+
+/// Whether the probe is in the code that handles calls. A launcher sleeps through a call, or passes it on as it
+/// does any other message.
+#[derive(Clone, Copy, PartialEq)]
+enum Sight {
+    Untried,
+    /// Calls were answered, and none reached an edge that the start had not.
+    Blind,
+    Seeing,
 }
 
 impl Coverage {
@@ -32,14 +47,37 @@ impl Coverage {
             shapes: Shapes::default(),
             edges_seen: 0,
             shapes_seen: 0,
+            edges_of_start: HashSet::new(),
+            sight: Sight::Untried,
+        }
+    }
+
+    /// Takes the edges of the first start, which count for no program.
+    pub fn note_start(&mut self, probe: Option<&mut Probe>) {
+        if let Some(probe) = probe {
+            probe.take_edges(|edge, _| self.edges_of_start.extend([edge]));
         }
     }
 
     pub fn kind(&self, probe: Option<&Probe>) -> Feedback {
         match self.choice {
             FeedbackChoice::None => Feedback::None,
+            _ if self.sight == Sight::Blind => Feedback::Response,
             _ => probe.and_then(Probe::kind).unwrap_or(Feedback::Response),
         }
+    }
+
+    /// Why replies had to stand in for a probe that was asked for.
+    pub fn warning(&self, probe: Option<&Probe>) -> Option<String> {
+        const EFFECT: &str = "so only the shape of its replies guided the search";
+        let is_lacking = self.choice == FeedbackChoice::Auto && self.kind(probe) == Feedback::Response;
+        is_lacking.then(|| match probe.and_then(Probe::kind) {
+            None => format!("no probe applies to this server, {EFFECT}"),
+            Some(kind) => format!(
+                "no call ran any of the server's code that the {kind} probe covers, {EFFECT}. That code may be \
+                 only a launcher. If an installed package handles the calls, name it: --env WALLFACER_OWN_CODE=NAME"
+            ),
+        })
     }
 
     /// Edges of the server's code so far, or shapes of reply where there is no probe.
@@ -91,6 +129,27 @@ impl Coverage {
             edge == first
         });
         hits.iter_mut().for_each(|(_, count)| *count = class_of(*count));
+        if self.sight != Sight::Seeing {
+            self.judge_sight(program, trace);
+        }
+    }
+
+    fn judge_sight(&mut self, program: &Program, trace: &Trace) {
+        // A launcher does run when a process starts or ends.
+        let has_one_process = trace.exit.is_none()
+            && program.steps.iter().all(|step| {
+                step.session == 0 && !matches!(step.action, Action::Open { .. } | Action::Close { .. })
+            });
+        if !has_one_process {
+            return;
+        }
+        let mut steps = program.steps.iter().zip(&trace.exchanges);
+        if self.last.iter().any(|(index, _)| *index < EDGE_MAP_LEN && !self.edges_of_start.contains(index)) {
+            self.sight = Sight::Seeing;
+        } else if steps.any(|(step, it)| matches!(step.action, Action::Call { .. }) && it.result().is_some())
+        {
+            self.sight = Sight::Blind;
+        }
     }
 }
 

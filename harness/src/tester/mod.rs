@@ -8,6 +8,7 @@ mod learning;
 mod replay;
 mod reporting;
 mod screening;
+mod start;
 mod triage;
 
 use std::collections::{BTreeMap, HashSet};
@@ -88,18 +89,16 @@ pub struct Tested {
 
 impl Tester {
     /// Starts the server and lists what it offers. `events` hears of everything from here on.
-    pub fn start(settings: Settings, mut events: Box<dyn FnMut(Event)>) -> anyhow::Result<Self> {
+    pub fn start(mut settings: Settings, mut events: Box<dyn FnMut(Event)>) -> anyhow::Result<Self> {
         let redactor = settings.redactor();
-        settings.warnings.iter().for_each(|warning| events(Event::Warning(warning.clone())));
+        let mut warn = |settings: &mut Settings| {
+            settings.warnings.drain(..).for_each(|warning| events(Event::Warning(warning)));
+        };
+        warn(&mut settings);
         let baseline = Baseline::load(&settings)?;
-        let mut executor = Executor::new(&settings)
-            .map_err(|error| anyhow::anyhow!(redactor.text(&format!("{error:#}"))))?;
+        let (executor, survey) = start::start(&mut settings)?;
+        warn(&mut settings);
         let budget = Budget::new();
-        let survey = executor.survey().map_err(|error| {
-            let blocked: String =
-                executor.server.warnings().iter().map(|warning| format!("\n  Note: {warning}")).collect();
-            anyhow::anyhow!(redactor.text(&format!("{error:#}{blocked}")))
-        })?;
         let mut tester = Self {
             coverage: Coverage::new(settings.feedback),
             settings,
@@ -123,7 +122,7 @@ impl Tester {
             has_tested: false,
             last_progress: Instant::now(),
         };
-        tester.discard_edges();
+        tester.coverage.note_start(tester.executor.server.probe.as_mut());
         tester.emit(Event::Started(tester.header()));
         Ok(tester)
     }
@@ -164,7 +163,7 @@ impl Tester {
         self.emit(Event::Skipped(Skipped { tool, reason }));
     }
 
-    /// Sets the limits that [`Self::is_done`] goes by. Time counts from the server's first start.
+    /// Sets the limits that [`Self::is_done`] goes by. Time counts from the end of the first start.
     pub fn limit(&mut self, limits: Limits) {
         self.budget.limits = limits;
     }

@@ -1,5 +1,7 @@
 //! Live tests: what the probes make possible.
 
+mod fallback;
+
 use crate::support::{Project, Run, python, repository};
 
 #[test]
