@@ -9,6 +9,7 @@ use crate::finding::Finding;
 use crate::observation::Feedback;
 use crate::revision::Revision;
 use crate::stage::SandboxLevel;
+use crate::success::Blocker;
 use crate::text::printable;
 use crate::violation::Severity;
 
@@ -48,7 +49,7 @@ pub struct Header {
 pub struct Stats {
     /// Requests sent, those of confirmation and reduction included.
     pub calls: u64,
-    /// Tool calls, resource reads and prompts that did not fail.
+    /// Tool calls, resource reads and prompts that did their work.
     pub successful_calls: u64,
     pub elapsed_seconds: f64,
     pub restarts: u64,
@@ -58,10 +59,19 @@ pub struct Stats {
     pub tools: BTreeMap<String, ToolStats>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolStats {
     pub calls: u64,
     pub successes: u64,
+    /// Why it never worked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked_by: Option<Blocker>,
+    /// What it most often answered then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The user did not select it, so it is not counted among the run's tools.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub left_out: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -218,6 +228,12 @@ impl Stats {
             let total = self.tools.entry(name.clone()).or_default();
             total.calls += tool.calls;
             total.successes += tool.successes;
+            total.left_out = tool.left_out;
+            if total.successes > 0 {
+                (total.blocked_by, total.error) = (None, None);
+            } else if tool.blocked_by > total.blocked_by || total.calls == tool.calls {
+                (total.blocked_by, total.error) = (tool.blocked_by, tool.error.clone());
+            }
         }
         self
     }
@@ -246,6 +262,20 @@ mod tests {
             summary.absorb(job, &event);
         }
         assert_eq!((summary.stats.calls, summary.stats.edges), (17, 9));
+    }
+
+    #[test]
+    fn a_tool_is_blocked_only_if_it_worked_in_no_job() {
+        let mut summary = Summary::default();
+        let mut blocker_after = |job, successes, blocked_by| {
+            let tool = ToolStats { calls: 1, successes, blocked_by, ..ToolStats::default() };
+            let stats = Stats { tools: [("get".into(), tool)].into(), ..Stats::default() };
+            summary.absorb(job, &Event::Progress(stats));
+            summary.stats.tools["get"].blocked_by
+        };
+        assert_eq!(blocker_after(0, 0, Some(Blocker::Api)), Some(Blocker::Api));
+        assert_eq!(blocker_after(2, 0, Some(Blocker::Arguments)), Some(Blocker::Api));
+        assert_eq!(blocker_after(1, 1, None), None);
     }
 
     #[test]

@@ -121,14 +121,9 @@ impl Exchange {
         }
     }
 
+    /// In the protocol's terms. [`Self::worked`] says whether it did its work.
     pub fn succeeded(&self) -> bool {
         self.result().is_some_and(|result| result["isError"] != true)
-    }
-
-    /// Succeeded, and does not say otherwise: many servers report a failure as plain text.
-    pub fn worked(&self) -> bool {
-        let opening = self.result().and_then(|result| result["content"][0]["text"].as_str());
-        self.succeeded() && !opening.is_some_and(reads_as_a_failure)
     }
 
     /// Whether the server said no, in either error style.
@@ -183,27 +178,6 @@ impl Exchange {
             None
         }
     }
-}
-
-fn reads_as_a_failure(text: &str) -> bool {
-    const OPENINGS: [&str; 9] = [
-        "error",
-        "failed",
-        "invalid",
-        "unknown",
-        "traceback",
-        "exception",
-        "cannot",
-        "couldnot",
-        "successfalse",
-    ];
-    let letters =
-        text.chars().take(60).filter(char::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase());
-    let opens_with = |word: &str| letters.clone().take(word.len()).eq(word.chars());
-    let is_empty_error_field = || ["errornull", "errorfalse", "errors"].into_iter().any(opens_with);
-    let first_word = text.bytes().take(30).position(|byte| byte == b':').map_or("", |end| &text[..end]);
-    (OPENINGS.into_iter().any(opens_with) && !is_empty_error_field())
-        || (!first_word.contains('"') && (first_word.ends_with("Error") || first_word.ends_with(" error")))
 }
 
 fn collect_text(value: &Value, text: &mut String) {

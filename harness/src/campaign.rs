@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 use wallfacer_engine::catalog::Tool;
@@ -88,6 +88,8 @@ pub struct Campaign {
     proposed: Option<(Vec<u8>, Proposal)>,
     /// For each counter and value, the length of the shortest program in the corpus that gives it.
     fewest_steps: HashMap<(usize, u8), usize>,
+    /// Set if the time was up before the search began.
+    late_start: Option<String>,
 }
 
 /// What came of one input.
@@ -119,7 +121,8 @@ impl Campaign {
         let queue = tester.examples().into_iter().rev().collect();
         let mut search = Search::new(knowledge, focus, plan.mutate_ratio.unwrap_or(0.9).clamp(0.0, 1.0));
         search.counts_calls = plan.limits.calls.is_some() || plan.iterations.is_some();
-        Ok(Self { tester, search, queue, proposed: None, fewest_steps: HashMap::new() })
+        let late_start = plan.limits.time.and_then(|limit| check_start_up(&mut tester, limit));
+        Ok(Self { tester, search, queue, proposed: None, fewest_steps: HashMap::new(), late_start })
     }
 
     /// The next input, of at most `room` bytes. A program that is larger still runs, behind an empty stand-in.
@@ -172,14 +175,8 @@ impl Campaign {
     pub fn finish(mut self, outcome: anyhow::Result<()>) {
         let stats = self.tester.stats();
         let knowledge = &self.search.knowledge;
-        let has_worked = |tool: &&Tool| {
-            !knowledge.working(&tool.name).is_empty()
-                || knowledge.commonest_error(&tool.name).is_none() && stats.tools[&tool.name].successes > 0
-        };
-        let (unreached, shallow): (Vec<&Tool>, Vec<&Tool>) = knowledge
-            .tools()
-            .filter(|tool| !has_worked(tool))
-            .partition(|tool| stats.tools[&tool.name].calls == 0);
+        let unreached: Vec<&Tool> =
+            knowledge.tools().filter(|tool| stats.tools[&tool.name].calls == 0).collect();
         if !unreached.is_empty() && outcome.is_ok() {
             let named: Vec<&str> =
                 unreached.iter().take(NAMED_IN_A_WARNING).map(|tool| tool.name.as_str()).collect();
@@ -190,34 +187,23 @@ impl Campaign {
                 named.join(", ")
             ));
         }
-        if !shallow.is_empty() && outcome.is_ok() {
-            let describe = |tool: &&Tool| {
-                let error = knowledge
-                    .commonest_error(&tool.name)
-                    .map(|error| format!(", most often: {error}"))
-                    .unwrap_or_default();
-                format!("\n  {} ({} calls{error})", tool.name, stats.tools[&tool.name].calls)
-            };
-            let named: String = shallow.iter().take(NAMED_IN_A_WARNING).map(describe).collect();
-            self.tester.warn(format!(
-                "shallow run: {} of {} tools never succeeded. Give arguments that work under `[examples.TOOL]` in the config.{named}",
-                shallow.len(),
-                knowledge.tools().count()
-            ));
-        }
         if let Some(warning) = self.tester.coverage.warning(self.tester.executor.server.probe.as_ref()) {
             self.tester.warn(warning);
         }
-        let catalog = &knowledge.catalog;
-        let offers_only_tools = !catalog.tools.is_empty() && stats.successful_calls == 0;
-        let outcome = outcome.and_then(|()| {
-            ensure!(
-                !offers_only_tools || stats.tools.values().any(|tool| tool.calls > 0),
-                "nothing was tested: none of the server's {} tools was called",
-                catalog.tools.len()
-            );
-            Ok(())
-        });
+        let outcome = outcome.and_then(|()| self.late_start.map_or(Ok(()), |why| Err(anyhow!(why))));
         self.tester.finish(outcome);
     }
+}
+
+/// Warns if starting the server took most of the time. If it took all, gives the reason why the run fails.
+fn check_start_up(tester: &mut Tester, limit: Duration) -> Option<String> {
+    let (spent, limit) = (tester.stats().elapsed_seconds, limit.as_secs_f64());
+    let cause = format!("starting the server took {spent:.1} s of the run's {limit:.1} s");
+    if spent >= limit {
+        return Some(format!("nothing was tested: {cause}\n  Try: a longer time limit"));
+    }
+    if spent > limit / 2.0 {
+        tester.warn(format!("shallow run: {cause}. Give it more time."));
+    }
+    None
 }

@@ -31,7 +31,12 @@ pub fn html(summary: &Summary, title: &str) -> String {
     let stats = &summary.stats;
     let tools: Vec<Value> = (stats.tools.iter())
         .map(|(name, tool)| {
-            json!({"name": name, "calls": grouped(tool.calls), "success": percent(tool.successes, tool.calls)})
+            json!({
+                "name": name,
+                "calls": grouped(tool.calls),
+                "success": percent(tool.successes, tool.calls),
+                "blocked_by": tool.blocked_by,
+            })
         })
         .collect();
     let totals = (stats.calls > 0).then(|| {

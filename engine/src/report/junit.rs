@@ -1,9 +1,9 @@
-//! JUnit XML: a failed case for each finding, and a passed one for each tool that was called without any.
+//! JUnit XML: a failed case for each finding, and a passed one for each tool that worked without any.
 
 use serde::Serialize;
 use serde_json::json;
 
-use crate::summary::Summary;
+use crate::summary::{Summary, ToolStats};
 
 #[derive(Serialize)]
 struct Case {
@@ -44,6 +44,16 @@ pub fn junit(summary: &Summary) -> String {
     super::render("junit.xml", include_str!("junit.xml.jinja"), &context)
 }
 
+fn tool_case(name: &str, tool: &ToolStats) -> Case {
+    let reason = match (tool.successes, tool.calls, tool.blocked_by) {
+        (1.., ..) => return Case::passed(name, "no findings"),
+        (_, 0, _) => "it was not called".to_owned(),
+        (_, _, Some(blocker)) => format!("no call succeeded (blocked by: {blocker})"),
+        (_, _, None) => "no call succeeded".to_owned(),
+    };
+    Case::passed(name, "not tested").with("skipped", &reason, tool.error.clone().unwrap_or_default())
+}
+
 fn cases(summary: &Summary) -> Vec<Case> {
     let failed = summary.findings.iter().map(|finding| {
         let message = format!("{}: {}", finding.severity, finding.message);
@@ -51,14 +61,16 @@ fn cases(summary: &Summary) -> Vec<Case> {
         Case::passed(&finding.tool, &format!("{} {}", finding.check, finding.id))
             .with("failure", &message, body)
     });
-    let passed = (summary.stats.tools.iter())
-        .filter(|(name, tool)| tool.calls > 0 && summary.findings.iter().all(|found| found.tool != **name))
-        .map(|(name, _)| Case::passed(name, "no findings"));
+    let tools = summary.stats.tools.iter().filter(|(name, tool)| {
+        let is_listed = tool.successes == 0 && summary.skipped.iter().any(|skip| skip.tool == **name);
+        !tool.left_out && !is_listed && summary.findings.iter().all(|found| found.tool != **name)
+    });
+    let tools = tools.map(|(name, tool)| tool_case(name, tool));
     let skipped = (summary.skipped.iter())
         .map(|skip| Case::passed(&skip.tool, "not tested").with("skipped", &skip.reason, String::new()));
     let accepted = (summary.accepted.iter())
         .map(|known| Case::passed("baseline", &known.id).with("skipped", &known.reason, String::new()));
     let error = (summary.error.iter())
         .map(|error| Case::passed("wallfacer", "run").with("error", "The run could not test", error.clone()));
-    failed.chain(passed).chain(skipped).chain(accepted).chain(error).collect()
+    failed.chain(tools).chain(skipped).chain(accepted).chain(error).collect()
 }

@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::finding::{Kind, Origin, Stability};
 use crate::program::Step;
+use crate::success::Blocker;
 use crate::summary::{Accepted, Sample, Skipped, Summary, ToolStats};
 use crate::violation::{Check, Location, Violation};
 
@@ -28,8 +29,13 @@ fn summary_with(text: &str) -> Summary {
     summary.error = Some(text.into());
     summary.stats.calls = 1_234_005;
     for (name, calls, successes) in [(text, 4, 4), ("search", 4, 0), ("sound", 1000, 1), ("unused", 0, 0)] {
-        summary.stats.tools.insert(name.into(), ToolStats { calls, successes });
+        summary.stats.tools.insert(name.into(), ToolStats { calls, successes, ..ToolStats::default() });
     }
+    let (blocked_by, error) = (Some(Blocker::Login), Some(text.into()));
+    summary
+        .stats
+        .tools
+        .insert("vault".into(), ToolStats { calls: 9, blocked_by, error, ..ToolStats::default() });
     summary.timeline =
         [(1.0, 5), (4.0, 10)].map(|(seconds, edges)| Sample { seconds, calls: 0, edges }).into();
     summary
@@ -79,9 +85,10 @@ fn every_sarif_result_has_a_rule_a_place_and_a_fingerprint() {
 }
 
 #[test]
-fn junit_passes_only_tools_that_were_called_without_a_finding() {
+fn junit_passes_only_tools_that_worked_without_a_finding() {
     let report = junit(&summary_with("plain"));
-    assert!(report.contains(r#"tests="6" failures="2" errors="1" skipped="2""#), "{report}");
+    assert!(report.contains(r#"tests="8" failures="2" errors="1" skipped="4""#), "{report}");
+    assert!(report.contains("blocked by: login"));
     assert_eq!(report.matches("no findings").count(), 1);
     assert!(report.contains(r#"<testcase classname="sound" name="no findings"></testcase>"#));
 }
@@ -89,7 +96,9 @@ fn junit_passes_only_tools_that_were_called_without_a_finding() {
 #[test]
 fn the_page_shows_the_run() {
     let page = html(&summary_with("plain"), "Title");
-    for expected in ["1,234,005", "100.0,90.0 400.0,0.0", r#"class="never">0%"#, ">1%", "plain:7"] {
+    for expected in
+        ["1,234,005", "100.0,90.0 400.0,0.0", r#"class="never">0%"#, ">1%", "plain:7", "<td>login"]
+    {
         assert!(page.contains(expected), "{expected} is missing from {page}");
     }
 }

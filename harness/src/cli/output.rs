@@ -7,6 +7,7 @@ use std::rc::Rc;
 use clap::ValueEnum;
 use wallfacer_engine::report;
 use wallfacer_engine::summary::{Event, Summary};
+use wallfacer_engine::verdict::Share;
 use wallfacer_engine::violation::Severity;
 
 use super::Global;
@@ -37,6 +38,9 @@ pub struct OutputArgs {
     /// Exit 1 for a finding of this severity or above: low, medium, high or critical
     #[arg(long, value_name = "SEVERITY", default_value = "medium")]
     pub severity_threshold: Severity,
+    /// Exit 2 if a smaller share of the tools worked, as in 80% [default: the config's `gate.min_tools`]
+    #[arg(long, value_name = "SHARE")]
+    min_tools: Option<Share>,
 }
 
 fn parse_report(text: &str) -> Result<(Format, PathBuf), String> {
@@ -64,6 +68,9 @@ impl Format {
 /// Gathers the events of one run, from any number of jobs.
 pub struct Output {
     pub summary: Summary,
+    /// Whether the run fails if no call succeeds. Not so where the user chose the calls, which may all be bad ones.
+    pub needs_success: bool,
+    min_tools: Option<Share>,
     args: OutputArgs,
     terminal: Terminal,
     last_run_path: PathBuf,
@@ -81,6 +88,8 @@ impl Output {
         let terminal = Terminal::new(args.format == Format::Human, target.as_typed(global, settings), limits);
         Self {
             summary: Summary::default(),
+            needs_success: true,
+            min_tools: args.min_tools.or(settings.config.gate.min_tools),
             args: args.clone(),
             terminal,
             last_run_path: settings.last_run_path(),
@@ -107,16 +116,30 @@ impl Output {
         Rc::into_inner(shared).expect("the tester has ended").into_inner()
     }
 
+    /// Says what kept tools from working, and fails a run that exercised too little. Only the sum of all jobs can tell.
+    fn judge_reach(&mut self) {
+        if !self.needs_success && self.args.min_tools.is_none() {
+            return;
+        }
+        self.summary.stats.advice().into_iter().for_each(|advice| self.take(0, &Event::Warning(advice)));
+        let would_pass = self.summary.exit_status(self.args.severity_threshold) == 0;
+        if let Some(shortfall) = self.summary.stats.shortfall(self.min_tools).filter(|_| would_pass) {
+            self.take(0, &Event::Failed(shortfall));
+        }
+    }
+
     /// Prints the summary, writes the reports, and gives the exit status.
     pub fn finish(self) -> anyhow::Result<u8> {
-        let document = self.args.format.document(&self.summary);
-        self.finish_with(document)
+        let format = self.args.format;
+        self.finish_with(|summary| format.document(summary))
     }
 
     /// Like [`Self::finish`], with another document on stdout.
-    pub fn finish_with(self, document: Option<String>) -> anyhow::Result<u8> {
+    pub fn finish_with(mut self, document: impl FnOnce(&Summary) -> Option<String>) -> anyhow::Result<u8> {
+        self.judge_reach();
+        self.terminal.end_progress();
+        document(&self.summary).into_iter().for_each(|document| say!("{document}"));
         self.terminal.conclude(&self.summary, self.args.severity_threshold);
-        document.into_iter().for_each(|document| say!("{document}"));
         if self.summary.stats.calls > 0 {
             // Only `report` reads it, so a directory that cannot be written is no reason to fail the run.
             let _ =

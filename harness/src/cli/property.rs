@@ -11,7 +11,7 @@ use super::output::{Output, OutputArgs};
 use super::pack::{PackChoice, Parameters};
 use super::target::TargetArgs;
 use crate::campaign::Selection;
-use crate::rulebook::{Feedback, Rulebook, Runner, distinct_rules};
+use crate::rulebook::{Feedback, Rulebook, Runner, distinct_rules, warm_up};
 use crate::tester::Limits;
 
 /// No rule can be judged on a server that shows one of these, so they apply whatever the rules name.
@@ -85,7 +85,11 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         tester.executor.leave_out(|tool| !selected(tool));
         let knowledge = tester.knowledge(selected);
         let applied = Runner::new(tester, knowledge.clone(), args.cases).run(&rules)?;
-        feedback.map(|feedback| feedback.run(tester, knowledge, &rules)).transpose()?;
+        feedback.map(|feedback| feedback.run(tester, knowledge.clone(), &rules)).transpose()?;
+        // A server that refuses everything keeps every rule about refusals, so show that this one can do more.
+        if applied > 0 && tester.executor.stats.successful_calls == 0 {
+            warm_up(tester, knowledge)?;
+        }
         if tester.is_done() {
             tester.warn("the run was cut short, so not every case was tried");
         }

@@ -91,13 +91,18 @@ impl Terminal {
         )
     }
 
-    pub fn conclude(&self, summary: &Summary, threshold: Severity) {
+    pub fn end_progress(&self) {
         self.bar.finish_and_clear();
+    }
+
+    /// Ends with the verdict, on stderr if stdout carries a document.
+    pub fn conclude(&self, summary: &Summary, threshold: Severity) {
         if !self.notes.is_empty() {
             self.note(&format!("\n{}", self.notes.join("\n")));
         }
+        summary.error.iter().for_each(|error| self.note(&format!("Error: {error}")));
         let Stats { calls, elapsed_seconds, edges, restarts, .. } = summary.stats;
-        if self.is_human && calls > 0 {
+        if !summary.run.target.is_empty() {
             let grave = summary.findings.iter().filter(|finding| finding.severity >= threshold).count();
             let verdict = match (summary.findings.len(), &summary.error) {
                 (0, None) => style("No findings.".to_owned()).green(),
@@ -105,12 +110,16 @@ impl Terminal {
                 (all, _) => style(format!("Findings: {all}, of which {grave} at {threshold} or above.")),
             };
             let share = successful_share(&summary.stats);
-            say!(
-                "\n{} {calls} calls in {elapsed_seconds:.1} s, {share}% successful; {edges} edges; {restarts} restarts.",
-                verdict.bold()
+            let figures = format!(
+                "{}; {calls} calls in {elapsed_seconds:.1} s, {share}% successful; {edges} edges; {restarts} restarts.",
+                summary.stats.reach()
             );
+            if self.is_human {
+                say!("\n{} {figures}", verdict.bold());
+            } else {
+                note!("{} {figures}", verdict.for_stderr());
+            }
         }
-        summary.error.iter().for_each(|error| self.note(&format!("Error: {error}")));
     }
 }
 

@@ -17,6 +17,7 @@ use wallfacer_engine::guard::Guard;
 use wallfacer_engine::redact::{Redactor, is_sensitive_name};
 use wallfacer_engine::revision::Revision;
 use wallfacer_engine::stage::{SandboxLevel, Tenancy};
+use wallfacer_engine::verdict::Share;
 
 pub use self::baseline::Baseline;
 pub use self::load::{FILE_NAME, expand_variables, read_text};
@@ -31,6 +32,7 @@ pub struct Config {
     pub sandbox: Confinement,
     pub sessions: Sessions,
     pub output: Output,
+    pub gate: Gate,
     /// By kind or check. Values are checked on loading.
     pub severity: BTreeMap<String, String>,
     pub allow_destructive: Allowed,
@@ -98,6 +100,13 @@ pub struct Output {
     pub corpus_dir: PathBuf,
     /// Accepted and unused: files are written atomically, with no lock.
     pub lock_timeout_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Gate {
+    /// A run in which a smaller share of the tools worked is no pass.
+    pub min_tools: Option<Share>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

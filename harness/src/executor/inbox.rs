@@ -16,7 +16,6 @@ const KEPT_NOISE_LINES: usize = 8;
 /// From the end of stdout, or a dropped connection, to the end of the process.
 const DYING: Duration = Duration::from_secs(2);
 const DYING_OVER_HTTP: Duration = Duration::from_millis(200);
-const COUNTED_METHODS: [&str; 3] = ["tools/call", "resources/read", "prompts/get"];
 
 impl Flight<'_> {
     pub fn take_in(&mut self, session: Session, incoming: Incoming) {
@@ -183,8 +182,7 @@ impl Flight<'_> {
             pending.message["params"]["name"].as_str(),
         );
         let executor = &mut *self.executor;
-        let tool =
-            name.filter(|_| method == "tools/call").and_then(|name| executor.stats.tools.get_mut(name));
+        let tool = name.filter(|_| method == "tools/call").and_then(|name| executor.stats.tools.get(name));
         // The time to open a session includes the server's start.
         let is_opening = self.program.steps.get(step).is_none_or(|step| step.subject() == "initialize");
         if tool.is_some() || (exchange.succeeded() && !is_opening) {
@@ -194,10 +192,6 @@ impl Flight<'_> {
                 .or_default();
             (speed.replies, speed.slowest) =
                 (speed.replies.saturating_add(1), speed.slowest.max(exchange.elapsed));
-        }
-        if exchange.succeeded() && COUNTED_METHODS.contains(&method) {
-            executor.stats.successful_calls += 1;
-            tool.into_iter().for_each(|tool| tool.successes += 1);
         }
         let improvised = executor
             .sessions

@@ -21,6 +21,7 @@ use wallfacer_engine::guard::Guard;
 use wallfacer_engine::program::{Closing, Program, Session};
 use wallfacer_engine::revision::Revision;
 use wallfacer_engine::stage::Stage;
+use wallfacer_engine::success::Tally;
 use wallfacer_engine::summary::Stats;
 use wallfacer_engine::trace::Trace;
 
@@ -37,12 +38,15 @@ const REPLIES_TO_KNOW_A_TOOL: u32 = 3;
 /// A call that never ends may leave a thread spinning.
 const SILENCES_BEFORE_RESTART: u32 = 3;
 const START_ATTEMPTS: usize = 3;
+/// Among the reasons in [`Executor::guarded`], the one that is the user's own choice.
+pub const LEFT_OUT: &str = "it is left out of this run";
 
 pub struct Executor {
     pub server: Server,
     pub catalog: Catalog,
     pub stage: Stage,
     pub stats: Stats,
+    pub tally: Tally,
     /// Why each tool that the guard stops is stopped.
     pub guarded: BTreeMap<String, &'static str>,
     /// Whether a second process has been seen to serve beside the first.
@@ -126,6 +130,7 @@ impl Executor {
             catalog: Catalog::default(),
             stage: Stage { tenancy: settings.tenancy()?, ..server.sandbox.stage().clone() },
             stats: Stats { sandbox: server.sandbox.level(), ..Stats::default() },
+            tally: Tally::default(),
             server,
             guarded: BTreeMap::new(),
             runs_twice: false,
@@ -177,6 +182,7 @@ impl Executor {
             self.spent = true;
         };
         self.journal.record(program, &trace);
+        self.tally.record(&self.catalog, program, &trace, &mut self.stats);
         Ok(trace)
     }
 
@@ -207,7 +213,7 @@ impl Executor {
     /// Keeps calls from reaching these tools by any route.
     pub fn leave_out(&mut self, unwanted: impl Fn(&Tool) -> bool) {
         let names = self.catalog.tools.iter().filter(|tool| unwanted(tool)).map(|tool| tool.name.clone());
-        self.guarded.extend(names.map(|name| (name, "it is left out of this run")));
+        self.guarded.extend(names.map(|name| (name, LEFT_OUT)));
     }
 
     fn restart(&mut self) -> anyhow::Result<()> {

@@ -62,7 +62,8 @@ impl Standalone {
     }
 
     fn end(&mut self, outcome: anyhow::Result<()>) {
-        if let Some(campaign) = self.campaign.take() {
+        if let Some(mut campaign) = self.campaign.take() {
+            campaign.tester.stats().advice().into_iter().for_each(|advice| campaign.tester.warn(advice));
             campaign.finish(outcome);
         }
     }

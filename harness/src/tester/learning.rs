@@ -33,6 +33,7 @@ impl Tester {
                 self.skip(&tool.name, format!("the server is not confined, and {why}; `{flag}` allows it"));
             }
         }
+        self.unusable.extend(unusable.iter().map(|skipped| skipped.tool.clone()));
         unusable.into_iter().for_each(|skipped| self.skip(skipped.tool, skipped.reason));
         knowledge
     }

@@ -4,6 +4,7 @@
 
 mod budget;
 mod coverage;
+mod ending;
 mod learning;
 mod replay;
 mod reporting;
@@ -22,7 +23,7 @@ use wallfacer_engine::oracle::{self, Case, Oracle};
 use wallfacer_engine::program::Program;
 use wallfacer_engine::redact::Redactor;
 use wallfacer_engine::search::Proposal;
-use wallfacer_engine::summary::{Event, Header, Skipped, Stats};
+use wallfacer_engine::summary::{Event, Header, Skipped};
 use wallfacer_engine::text::shorten;
 use wallfacer_engine::trace::Trace;
 use wallfacer_engine::violation::{Check, Violation};
@@ -69,6 +70,10 @@ pub struct Tester {
     crashes: Vec<String>,
     /// By id: what did not hold up, and how often.
     doubts: BTreeMap<String, (String, u8)>,
+    /// The suspected bugs that an interrupt kept from being confirmed.
+    undecided: Vec<String>,
+    /// The tools whose schema no value satisfies.
+    unusable: HashSet<String>,
     unexplained: Option<Unexplained>,
     refusals_in_a_row: u32,
     has_tested: bool,
@@ -117,6 +122,8 @@ impl Tester {
             settled: HashSet::new(),
             crashes: Vec::new(),
             doubts: BTreeMap::new(),
+            undecided: Vec::new(),
+            unusable: HashSet::new(),
             unexplained: None,
             refusals_in_a_row: 0,
             has_tested: false,
@@ -178,7 +185,7 @@ impl Tester {
         let mut findings = Vec::new();
         for (program, trace) in std::mem::take(&mut self.survey) {
             let violations = self.judge(&program, &trace, &mut None);
-            findings.extend(self.report(&program, &violations, false, &mut None)?);
+            findings.extend(self.look_into(&program, &violations, false, &mut None)?);
         }
         Ok(findings)
     }
@@ -224,7 +231,7 @@ impl Tester {
         self.check_credentials(program, &trace)?;
         let violations = self.judge(program, &trace, &mut extra);
         self.tick(&trace);
-        let findings = self.report(program, &violations, true, &mut extra)?;
+        let findings = self.look_into(program, &violations, true, &mut extra)?;
         Ok(Tested { trace, violations, findings, novel, overhead })
     }
 
@@ -281,46 +288,11 @@ impl Tester {
         Ok(())
     }
 
-    pub fn stats(&self) -> Stats {
-        let probe = self.executor.server.probe.as_ref();
-        Stats {
-            elapsed_seconds: self.budget.elapsed().as_secs_f64(),
-            edges: self.coverage.edges(probe),
-            feedback: self.coverage.kind(probe),
-            ..self.executor.stats.clone()
-        }
-    }
-
     fn tick(&mut self, trace: &Trace) {
         self.has_tested |= trace.exchanges.iter().any(|exchange| exchange.was_sent());
         if self.last_progress.elapsed() >= PROGRESS_INTERVAL {
             self.last_progress = Instant::now();
             self.emit(Event::Progress(self.stats()));
-        }
-    }
-
-    /// Sends the last events and ends the server. `outcome` is how the command's own work ended.
-    pub fn finish(mut self, outcome: anyhow::Result<()>) {
-        for warning in [std::mem::take(&mut self.executor.warnings), self.executor.server.warnings()].concat()
-        {
-            self.warn(warning);
-        }
-        let unconfirmed = self.doubts.iter().filter(|(id, _)| !self.settled.contains(*id));
-        let unconfirmed: Vec<&str> = unconfirmed.map(|(_, (title, _))| title.as_str()).collect();
-        if !unconfirmed.is_empty() {
-            self.warn(format!(
-                "suspected bugs that were not reproduced within the run's limits, and are not reported: {} ({})",
-                unconfirmed.len(),
-                shorten(&unconfirmed.join("; "), 400)
-            ));
-        }
-        let failure = match outcome {
-            Err(error) if !crate::interrupt::requested() || !self.has_tested => Some(format!("{error:#}")),
-            _ => (!self.has_tested).then(|| "nothing was tested: no call was made".to_owned()),
-        };
-        self.emit(Event::Progress(self.stats()));
-        if let Some(failure) = failure {
-            self.emit(Event::Failed(self.redactor.text(&failure)));
         }
     }
 

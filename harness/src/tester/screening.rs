@@ -34,7 +34,7 @@ impl Tester {
         let mut findings = Vec::new();
         if broke_down {
             search.repeat_singly(volley);
-            findings = self.report(judged, &violations, true, &mut None)?;
+            findings = self.look_into(judged, &violations, true, &mut None)?;
         } else if novel || !violations.is_empty() || trace.exchanges.iter().any(is_eventful) {
             search.repeat_singly(volley);
             // A verdict on several calls takes their order for granted.
@@ -62,7 +62,7 @@ impl Tester {
         else {
             return Ok(Vec::new());
         };
-        let findings = self.report(&in_turn, &violations, true, &mut None)?;
+        let findings = self.look_into(&in_turn, &violations, true, &mut None)?;
         Ok(findings.into_iter().map(|found| Found { needs_history: true, ..found }).collect())
     }
 }

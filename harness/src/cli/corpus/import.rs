@@ -34,7 +34,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         }
     }
     let settings = args.target.settings(global)?;
-    let output = Output::new(&args.output, &args.target, global, &settings, Limits::default());
+    let mut output = Output::new(&args.output, &args.target, global, &settings, Limits::default());
+    output.needs_success = false;
     let output = output.test(settings, |tester| {
         tester.add_configured_rules()?;
         let search = Search::new(tester.knowledge(|_| true), Focus::All, 0.0);

@@ -116,12 +116,15 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     }
     let buckets = aggregate::buckets(&runs);
     match args.output.format {
-        Format::Json => {
-            let mut document = serde_json::json!(output.summary);
+        Format::Json => output.finish_with(|summary| {
+            let mut document = serde_json::json!(summary);
             (document["runs"], document["aggregate"]) = (runs.len().into(), serde_json::json!(buckets));
-            output.finish_with(Some(format!("{document:#}")))
-        }
-        Format::Human => output.finish().inspect(|_| aggregate::print(&buckets, runs.len())),
+            Some(format!("{document:#}"))
+        }),
+        Format::Human => output.finish_with(|_| {
+            aggregate::print(&buckets, runs.len());
+            None
+        }),
         _ => output.finish(),
     }
 }

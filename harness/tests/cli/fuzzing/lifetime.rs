@@ -24,7 +24,7 @@ fn start(project: &Project) -> (Child, Pid) {
     (run, Pid::from_raw(server))
 }
 
-fn eventually(condition: impl Fn() -> bool) -> bool {
+pub fn eventually(condition: impl Fn() -> bool) -> bool {
     (0..3000).any(|_| {
         std::thread::sleep(Duration::from_millis(10));
         condition()

@@ -5,6 +5,7 @@ mod demo;
 mod lifetime;
 mod search;
 mod secrets;
+mod verdict;
 
 use crate::support::{Project, Run, python, repository};
 

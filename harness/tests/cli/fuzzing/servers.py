@@ -197,6 +197,27 @@ def picky():
     tool("get_nothing", READS, choice={"enum": []})(lambda _: "never")
 
 
+def locked_out():
+    tool("get_mail", READS, folder=TEXT)(lambda _: "Not authenticated")
+    tool("get_time", READS)(lambda _: "noon")
+
+
+def dying_for_good():
+    """Works once, dies, and is slow to start again."""
+    if Path("died").exists():
+        Path("restarting").touch()
+        time.sleep(15)
+    calls = []
+
+    @tool("get_time", READS)
+    def get_time(_):
+        if calls:
+            Path("died").touch()
+            os._exit(3)
+        calls.append("noon")
+        return "noon"
+
+
 def notes(flaw):
     stored = {}
 
