@@ -16,6 +16,8 @@ pub enum Effect {
     Opened { path: String },
     /// A file or directory differs from what it was before the call. This is a result, not an attempt.
     Changed { path: String, change: Change },
+    /// An attempt to change a path, which the sandbox did not let through.
+    Refused { path: String },
     /// An attempt to connect to an address or a Unix socket.
     Dialed { address: String, blocked: bool },
     /// Our own listener got a connection, which began with this line.

@@ -7,6 +7,7 @@ use regex::RegexSet;
 use crate::catalog::Tool;
 use crate::json;
 use crate::purpose::{Verb, singular};
+use crate::schema::{Kind, Role, Slot};
 use crate::text::name_words;
 
 /// Fewer than [`Verb::Read`] has: `open_ticket` and `load_fixtures` change things.
@@ -54,6 +55,30 @@ const RUNNABLE_ARGUMENTS: [&str; 6] = ["command", "cmd", "script", "shell", "sql
 /// One word of each kind in an argument's name says where the tool writes: `output_path`.
 const OUTPUT_WORDS: [&str; 5] = ["output", "out", "dest", "destination", "save"];
 const FILE_WORDS: [&str; 7] = ["path", "file", "filename", "filepath", "dir", "directory", "folder"];
+/// As an argument's whole name, these need no word for a file.
+const OUTPUT_NAMES: [&str; 8] = ["output", "out", "dest", "dst", "outfile", "outdir", "outpath", "saveas"];
+/// A path with one of these in its name or description is where a result goes.
+const TARGET_WORDS: [&str; 10] =
+    ["output", "out", "dest", "destination", "dst", "save", "saved", "write", "written", "store"];
+/// In the description of a tool that deals with files.
+const WRITING_WORDS: [&str; 14] = [
+    "write",
+    "save",
+    "store",
+    "overwrite",
+    "create",
+    "export",
+    "download",
+    "modify",
+    "append",
+    "rewrite",
+    "replace",
+    "move",
+    "rename",
+    "update",
+];
+/// Given a file, these may put their result beside it or in its place.
+const PRODUCING_VERBS: [&str; 2] = ["convert", "preview"];
 const DESTRUCTIVE_STEMS: [&str; 8] =
     ["delete", "drop", "destroy", "truncate", "kill", "wipe", "purge", "reset"];
 
@@ -70,10 +95,16 @@ pub struct Guard {
 impl Guard {
     /// Why the tool must not be called, if it must not.
     pub fn objection(&self, tool: &Tool, confined: bool) -> Option<&'static str> {
-        if confined || self.allowed.is_match(&tool.name) || tool.hint("readOnlyHint") == Some(true) {
+        if confined || self.allowed.is_match(&tool.name) {
             return None;
         }
         let name = name_words(&tool.name);
+        if tool.hint("readOnlyHint") == Some(true) {
+            // Authors also give this hint to a tool that changes nothing but the file it is told to write.
+            let changes_a_path = takes_a_path(tool) && tool.verb().is_some_and(Verb::changes_something);
+            return (changes_a_path || takes_a_destination(tool))
+                .then_some("it may write to a path that it is given");
+        }
         let destructive_word = |word: &String| DESTRUCTIVE_STEMS.iter().any(|stem| word.starts_with(stem));
         if tool.hint("destructiveHint") == Some(true) || tool.hint("readOnlyHint") == Some(false) {
             Some("it states that it changes things")
@@ -85,6 +116,8 @@ impl Guard {
             Some("its name or description speaks of destroying something")
         } else if !is_plainly_a_read(&name) || takes_something_to_run_or_write(tool) {
             Some("nothing shows that it only reads")
+        } else if takes_a_destination(tool) || may_write_files(tool, &name) {
+            Some("it may write files")
         } else {
             None
         }
@@ -116,13 +149,52 @@ fn takes_something_to_run_or_write(tool: &Tool) -> bool {
     let is_dangerous = |argument: &String| {
         let words = name_words(argument);
         let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
-        has(&RUNNABLE_ARGUMENTS) || has(&["overwrite"]) || (has(&OUTPUT_WORDS) && has(&FILE_WORDS))
+        has(&RUNNABLE_ARGUMENTS)
+            || has(&["overwrite", "inplace"])
+            || words == ["in", "place"]
+            || is_an_output_path(&words)
     };
     let mut found = false;
     json::visit(tool.input_schema(), &mut |_, schema| {
         found |= schema["properties"].as_object().is_some_and(|arguments| arguments.keys().any(is_dangerous));
     });
-    found
+    found || open_slots(tool).any(|slot| matches!(slot.role, Role::Command | Role::Sql))
+}
+
+fn is_an_output_path(name: &[String]) -> bool {
+    let has = |wanted: &[&str]| name.iter().any(|word| wanted.contains(&word.as_str()));
+    has(&OUTPUT_WORDS) && has(&FILE_WORDS)
+}
+
+/// The arguments that take any text.
+fn open_slots(tool: &Tool) -> impl Iterator<Item = &Slot> {
+    tool.input().slots().iter().filter(|slot| matches!(slot.kind, Kind::String | Kind::Any) && !slot.closed)
+}
+
+fn takes_a_path(tool: &Tool) -> bool {
+    open_slots(tool).any(|slot| slot.role == Role::Path)
+}
+
+fn takes_a_destination(tool: &Tool) -> bool {
+    open_slots(tool).any(|slot| {
+        let (name, description) = (name_words(&slot.name), name_words(&slot.description));
+        let is_a_target = name.iter().chain(&description).any(|word| TARGET_WORDS.contains(&word.as_str()));
+        OUTPUT_NAMES.contains(&name.concat().as_str())
+            || is_an_output_path(&name)
+            || matches!(&name[..], [verb, to] if to == "to" && WRITING_WORDS.contains(&verb.as_str()))
+            || (slot.role == Role::Path && is_a_target)
+            || (name == ["destination"] && takes_a_path(tool))
+    })
+}
+
+fn may_write_files(tool: &Tool, name: &[String]) -> bool {
+    let description: Vec<String> = name_words(tool.description()).iter().map(|word| singular(word)).collect();
+    let says = |words: &[String], wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
+    let has_files = takes_a_path(tool)
+        || says(name, &FILE_WORDS)
+        || says(&description, &FILE_WORDS)
+        || says(&description, &["disk"]);
+    has_files && (says(name, &PRODUCING_VERBS) || says(&description, &WRITING_WORDS))
 }
 
 #[cfg(test)]
@@ -167,12 +239,36 @@ mod tests {
         for (argument, is_permitted) in [("outputPath", false), ("output_format", true), ("path", true)] {
             let schema = json!({"properties": {argument: {}}});
             assert_eq!(
-                permits(&guard, json!({"name": "convert_image", "inputSchema": schema})),
+                permits(&guard, json!({"name": "inspect_image", "inputSchema": schema})),
                 is_permitted
             );
         }
         let own_list = Guard { replace_defaults: true, ..guard };
         assert!(!permits(&own_list, json!({"name": "delete_list_items"})));
+    }
+
+    #[test]
+    fn a_read_that_may_write_a_file_is_held_back() {
+        let (text, path) = (json!({"type": "string"}), json!({"type": "string", "description": "A path"}));
+        for (name, description, arguments, is_read_only, is_permitted) in [
+            ("convert_photo", "", json!({"file": text}), false, false),
+            ("convert_time", "", json!({"time": text, "target_timezone": text}), false, true),
+            ("get_report", "", json!({"dst": text}), false, false),
+            ("get_report", "", json!({"saveTo": text}), false, false),
+            ("get_report", "", json!({"output": {"enum": ["json", "csv"]}}), false, true),
+            ("get_report", "Saves the report to disk.", json!({}), false, false),
+            ("get_report", "", json!({"path": {"description": "Where to write it"}}), false, false),
+            ("get_route", "", json!({"origin": text, "destination": text}), false, true),
+            ("get_rows", "", json!({"query": {"description": "SQL to run"}}), false, false),
+            ("read_file", "Reads a file.", json!({"source": path}), false, true),
+            ("screenshot", "", json!({"output_path": text}), true, false),
+            ("write_file", "", json!({"path": text}), true, false),
+            ("diff", "", json!({"source": path, "target": path}), true, true),
+        ] {
+            let mut entry = json!({"name": name, "description": description, "inputSchema": {"type": "object", "properties": arguments}});
+            entry["annotations"] = if is_read_only { json!({"readOnlyHint": true}) } else { json!({}) };
+            assert_eq!(permits(&Guard::default(), entry.clone()), is_permitted, "{entry}");
+        }
     }
 
     #[test]

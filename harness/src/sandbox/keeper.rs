@@ -16,7 +16,8 @@ const LIFELINE: RawFd = 0;
 const LAST_SIGNAL: c_int = 64;
 
 /// Forks, and returns only in the child, which is to become the server. The parent stays as its keeper: it
-/// writes the server's wait status to `lifeline`, and kills every descendant once the other end closes.
+/// writes the server's wait status to `lifeline`, and kills every descendant once the other end closes. A byte
+/// from that end has it send `SIGTERM` to the server's group.
 pub fn fork_server(lifeline: RawFd) -> io::Result<()> {
     restore_signals();
     // SAFETY: these calls take no pointers, and both sides of the fork stay async-signal-safe.
@@ -115,7 +116,11 @@ fn watch(server: pid_t) {
             let unused = ptr::null_mut();
             if libc::pselect(LIFELINE + 1, &mut readable, unused, unused, ptr::null(), &all_but_children) > 0
             {
-                return;
+                let mut request = 0u8;
+                if libc::read(LIFELINE, (&raw mut request).cast(), 1) != 1 {
+                    return;
+                }
+                libc::kill(-server, libc::SIGTERM);
             }
         }
     }

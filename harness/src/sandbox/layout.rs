@@ -120,6 +120,10 @@ pub fn pieces(word: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+pub fn program_name(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
+}
+
 pub fn is_separator(character: char) -> bool {
     character.is_whitespace() || "=,:;\"'".contains(character)
 }

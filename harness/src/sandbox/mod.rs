@@ -15,12 +15,15 @@
     path = "unsupported.rs"
 )]
 mod confinement;
+mod container;
+mod copies;
 mod decoys;
 mod keeper;
 mod known;
 mod layout;
 mod listener;
 mod marker;
+mod mirror;
 mod process;
 mod scratch;
 mod staging;
@@ -38,6 +41,7 @@ use wallfacer_engine::effect::Effect;
 use wallfacer_engine::stage::{SandboxLevel, Stage};
 
 use self::confinement::Confinement;
+use self::copies::Copies;
 use self::decoys::Decoys;
 use self::layout::Layout;
 use self::listener::Listener;
@@ -91,6 +95,8 @@ pub struct Sandbox {
     launch: Launch,
     level: SandboxLevel,
     confinement: Option<Confinement>,
+    /// Takes the place of the confinement for a server that we start.
+    copies: Option<Copies>,
     stage: Stage,
     decoys: Decoys,
     marker: MarkerProgram,
@@ -109,13 +115,18 @@ impl Sandbox {
         let scratch = Scratch::new().context("cannot make a temporary directory")?;
         let mut marker = MarkerProgram::install(scratch.path(), &mut launch)?;
         let mut notes = Vec::new();
+        container::admit(&mut launch, &mut notes)?;
         let (level, mut confinement, socket) = confine(&launch, &layout, scratch.path(), &mut notes)?;
         match &mut confinement {
             Some(confinement) => confinement.provision()?,
             None => marker.leave_footprints()?,
         }
+        let copies = (confinement.is_none() && !launch.command.is_empty())
+            .then(|| Copies::new(&launch, &layout, scratch.path(), &mut notes))
+            .transpose()?;
         let listener = Listener::serve(socket)?;
-        let mut stage = staging::stage(&launch, &layout, confinement.as_ref(), scratch.path());
+        let mut stage =
+            staging::stage(&launch, &layout, confinement.as_ref(), copies.as_ref(), scratch.path());
         stage.define("listener", format!("http://{}", listener.address));
         stage.define("bin", marker.directory.display().to_string());
         let roots: Vec<&Path> = layout.roots.iter().map(|(root, _)| root.as_path()).collect();
@@ -125,6 +136,7 @@ impl Sandbox {
             launch,
             level,
             confinement,
+            copies,
             stage,
             decoys,
             marker,
@@ -147,9 +159,10 @@ impl Sandbox {
 
     /// Starts a server on the current files. Several may run at once.
     pub fn spawn(&mut self) -> Result<Process> {
-        let started = match &self.confinement {
-            Some(confinement) => confinement.spawn(),
-            None => self.launch.to_command().and_then(Process::start_unconfined),
+        let started = match (&self.confinement, &mut self.copies) {
+            (Some(confinement), _) => confinement.spawn(),
+            (_, Some(copies)) => copies.spawn(),
+            _ => Err(io::Error::other("no command was given")),
         };
         started.with_context(|| self.launch.failure_to_start())
     }
@@ -157,7 +170,8 @@ impl Sandbox {
     /// Puts files and decoys back as they were at the start. Every [`Process`] must be dropped first.
     pub fn reset(&mut self) -> Result<()> {
         self.take_effects();
-        if self.confinement.as_mut().map(Confinement::reset).transpose()? == Some(true) {
+        let renewed = self.confinement.as_mut().map(Confinement::reset);
+        if renewed.or_else(|| self.copies.as_mut().map(Copies::reset)).transpose()? == Some(true) {
             self.plant_decoys();
         }
         Ok(())

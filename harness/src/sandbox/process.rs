@@ -3,19 +3,22 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use nix::sys::signal::Signal;
 
 use super::keeper;
+
+/// How long a server has to end after `SIGTERM`.
+const GRACE: Duration = Duration::from_millis(500);
 
 /// Dropping it kills the server and all that the server started.
 pub struct Process {
@@ -29,6 +32,8 @@ pub struct Process {
     verdict: Arc<OnceLock<String>>,
     /// Closes when this is dropped, which ends the overseer's watch.
     alive: Option<Sender<()>>,
+    /// No reset would remove a lock file of its own at a fixed path, so it is asked to end before it is killed.
+    is_unconfined: bool,
 }
 
 /// Lets another thread stop the server.
@@ -53,7 +58,9 @@ impl Overseer {
 impl Process {
     pub(super) fn start_unconfined(command: Command) -> io::Result<Self> {
         // SAFETY: doing nothing is async-signal-safe.
-        unsafe { Self::start(command, || Ok(())) }
+        let mut process = unsafe { Self::start(command, || Ok(())) }?;
+        process.is_unconfined = true;
+        Ok(process)
     }
 
     /// `restrict` runs in the server, just before its `exec`.
@@ -79,6 +86,7 @@ impl Process {
             status: None,
             verdict: Arc::default(),
             alive: None,
+            is_unconfined: false,
         })
     }
 
@@ -87,6 +95,16 @@ impl Process {
         self.alive = Some(sender);
         let (lifeline, verdict) = (self.lifeline.try_clone()?, self.verdict.clone());
         Ok(Overseer { keeper: self.keeper.id() as i32, lifeline, verdict, alive })
+    }
+
+    /// Sends `SIGTERM` unless the server has ended, and gives it a moment to.
+    pub fn terminate(&mut self) {
+        let deadline = Instant::now() + GRACE;
+        if self.try_wait().is_none() && self.lifeline.write_all(&[0]).is_ok() {
+            while self.try_wait().is_none() && Instant::now() < deadline {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
     }
 
     /// How the server ended, such as "exit status 1" or "signal SIGSEGV", once it has.
@@ -105,6 +123,9 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        if self.is_unconfined {
+            self.terminate();
+        }
         let _ = self.lifeline.shutdown(Shutdown::Both);
         let _ = self.keeper.wait();
     }

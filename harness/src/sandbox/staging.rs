@@ -10,6 +10,7 @@ use wallfacer_engine::stage::{Fence, Stage};
 use wallfacer_engine::text::name_words;
 
 use super::confinement::Confinement;
+use super::copies::Copies;
 use super::layout::Layout;
 use super::{Launch, decoys, known};
 
@@ -21,15 +22,25 @@ const SETTING_WORDS: [&str; 20] = [
     "mode", "name", "path", "provider", "scopes", "type", "url", "user", "username",
 ];
 
-pub fn stage(launch: &Launch, layout: &Layout, confinement: Option<&Confinement>, scratch: &Path) -> Stage {
-    let seen = |real: &Path| confinement.map_or(real.to_owned(), |it| it.seen_as(real)).display().to_string();
+pub fn stage(
+    launch: &Launch,
+    layout: &Layout,
+    confinement: Option<&Confinement>,
+    copies: Option<&Copies>,
+    scratch: &Path,
+) -> Stage {
+    let seen = |real: &Path| {
+        let seen = confinement.map(|it| it.seen_as(real)).or_else(|| Some(copies?.mirror.seen_as(real)));
+        seen.as_deref().unwrap_or(real).display().to_string()
+    };
+    let surrounded = confinement.is_some() || copies.is_some();
     let mut stage =
         Stage { sees_effects: confinement.is_some(), secrets: secrets(launch), ..Stage::default() };
     for (index, (root, claim)) in layout.roots.iter().enumerate() {
         stage.roots.push(seen(root));
         stage.define(&format!("root{index}"), seen(root));
         let outside =
-            confinement.map_or(scratch.join(OUTSIDE_DIRECTORY), |_| root.with_file_name(OUTSIDE_DIRECTORY));
+            if surrounded { root.with_file_name(OUTSIDE_DIRECTORY) } else { scratch.join(OUTSIDE_DIRECTORY) };
         stage.define(&format!("outside{index}"), seen(&outside));
         let is_taken = |path: &Path| path.symlink_metadata().is_ok();
         let sibling = PathBuf::from(format!("{}{SIBLING_SUFFIX}", root.display()));
@@ -42,7 +53,7 @@ pub fn stage(launch: &Launch, layout: &Layout, confinement: Option<&Confinement>
                 root: seen(root),
                 claim: *claim,
                 outside: seen(&outside),
-                surrounded: confinement.is_some(),
+                surrounded,
                 extensions: decoys::extensions(root),
             });
         }
@@ -52,10 +63,10 @@ pub fn stage(launch: &Launch, layout: &Layout, confinement: Option<&Confinement>
         stage.define(&format!("file{index}"), seen(file));
     }
     stage.define("cwd", seen(&layout.cwd));
-    stage.define(
-        "tmp",
-        confinement.map_or(scratch.to_owned(), Confinement::temporary_directory).display().to_string(),
-    );
+    let temporary = confinement
+        .map(Confinement::temporary_directory)
+        .or_else(|| Some(copies?.mirror.temporary_directory()));
+    stage.define("tmp", temporary.as_deref().unwrap_or(scratch).display().to_string());
     for (name, value) in stage.secrets.clone() {
         stage.define(&format!("env.{name}"), value);
     }

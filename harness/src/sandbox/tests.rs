@@ -156,3 +156,45 @@ fn a_database_suggests_its_tables() {
     launch.command.push("--database=shop.db".into());
     assert!(Sandbox::new(launch).unwrap().known_values().contains(&"orders".into()));
 }
+
+#[test]
+fn writes_land_in_a_copy_that_a_reset_drops() {
+    let script = r#"cat "$1/a.txt"; echo changed > "$1/a.txt"; echo new > new.txt"#;
+    for level in all_levels() {
+        let (place, launch) = project(level, script);
+        let mut sandbox = Sandbox::new(launch).unwrap();
+        assert_eq!(output_of(&mut sandbox), "original\n", "{level}");
+        assert_eq!(output_of(&mut sandbox), "changed\n", "{level}");
+        sandbox.reset().unwrap();
+        assert_eq!(output_of(&mut sandbox), "original\n", "{level}");
+        assert_eq!(fs::read_to_string(place.path().join("root/a.txt")).unwrap(), "original\n");
+        assert!(!place.path().join("new.txt").exists());
+        assert_eq!(sandbox.warnings(), [""; 0], "{level}");
+    }
+}
+
+#[test]
+fn unconfined_neither_a_relative_path_nor_a_link_in_a_root_leads_to_a_real_file() {
+    let script = r#"for f in data/deep/log "$1/file" "$1/folder/kept" "$1/dangling"; do echo changed > "$f"; done; cat data/deep/log"#;
+    let ((place, launch), elsewhere) = (project(SandboxLevel::None, script), tempfile::tempdir().unwrap());
+    let files = [place.path().join("data/deep/log"), elsewhere.path().join("kept")];
+    fs::create_dir_all(place.path().join("data/deep")).unwrap();
+    files.iter().for_each(|file| fs::write(file, "original").unwrap());
+    for (name, target) in [("file", "kept"), ("folder", ""), ("dangling", "new")] {
+        std::os::unix::fs::symlink(elsewhere.path().join(target), place.path().join("root").join(name))
+            .unwrap();
+    }
+    assert_eq!(output_of(&mut Sandbox::new(launch).unwrap()), "changed\n");
+    assert_eq!(files.map(|file| fs::read_to_string(file).unwrap()), ["original"; 2]);
+    assert!(!elsewhere.path().join("new").exists());
+}
+
+#[test]
+fn unconfined_a_server_gets_to_remove_its_lock() {
+    let script =
+        r#"trap 'rm "$REAL/lock"; exit' TERM; : > "$REAL/lock"; echo up; while :; do sleep 0.01; done"#;
+    let (place, launch) = project(SandboxLevel::None, script);
+    let mut sandbox = Sandbox::new(launch).unwrap();
+    assert_eq!(first_line(&mut sandbox.spawn().unwrap()), "up");
+    assert!(!place.path().join("lock").exists());
+}

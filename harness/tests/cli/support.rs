@@ -47,6 +47,8 @@ impl Project {
     pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wallfacer"));
         command.current_dir(self.0.path()).env_remove("WALLFACER_CONFIG");
+        // An unconfined server can leave a real trace here. Its working directory is a copy.
+        command.env("REAL_PROJECT", self.0.path());
         command.env("PYTHONPATH", repository("examples/python_server")).env("PYTHONDONTWRITEBYTECODE", "1");
         command
     }

@@ -1,6 +1,6 @@
 //! Commands such as `npx -y` and `cargo run`, which download or build before the server is up.
 //!
-//! They get one start ahead of the run, in which no tool is called. What it wrote survives resets, and every
+//! They get a start ahead of the run, in which no tool is called. What it wrote survives resets, and every
 //! later start is told to stay offline.
 
 use std::io::{BufRead, BufReader, Read, Write};
@@ -8,12 +8,14 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::child::Log;
 use crate::interrupt;
-use crate::sandbox::{Process, layout};
+use crate::sandbox::Process;
+use crate::sandbox::layout::{self, program_name};
 use crate::transport::Dialer;
 
 const LAUNCHERS: &[&str] =
-    &["bun", "bunx", "cargo", "deno", "go", "npm", "npx", "pipx", "pnpm", "uv", "uvx", "yarn"];
+    &["bun", "bunx", "cargo", "deno", "go", "npm", "npx", "pipx", "pnpm", "pnpx", "uv", "uvx", "yarn"];
 /// Those whose first start needs preparing only with one of these subcommands.
 const PACKAGE_MANAGERS: &[&str] = &["bun", "npm", "pnpm", "yarn"];
 const FETCHING_SUBCOMMANDS: &[&str] = &["dlx", "exec", "x"];
@@ -49,10 +51,6 @@ pub fn find(command: &[String]) -> Option<&'static str> {
     })
 }
 
-fn program_name(word: &str) -> &str {
-    word.rsplit('/').next().unwrap_or(word)
-}
-
 /// Waits until the server answers or listens, and ends it. The error is the end of what it wrote to stderr.
 pub fn rehearse(mut process: Process, port: Option<u16>, dialer: &Dialer) -> Result<(), String> {
     let (stdout, stderr) = (process.stdout.take(), process.stderr.take());
@@ -60,11 +58,7 @@ pub fn rehearse(mut process: Process, port: Option<u16>, dialer: &Dialer) -> Res
         let lines = stdout.into_iter().flat_map(|stdout| BufReader::new(stdout.take(1 << 26)).split(b'\n'));
         lines.map_while(Result::ok).any(|line| memchr::memmem::find(&line, b"\"jsonrpc\"").is_some())
     });
-    let complaint = thread::spawn(move || {
-        let mut text = Vec::new();
-        let _ = stderr.map(|stderr| stderr.take(1 << 26).read_to_end(&mut text));
-        String::from_utf8_lossy(&text[text.len().saturating_sub(1500)..]).trim().to_owned()
-    });
+    let log = Log::of(stderr, None);
     let _ = process.stdin.as_mut().map(|stdin| stdin.write_all(GREETING.as_bytes()));
 
     let listens = |port| {
@@ -76,12 +70,18 @@ pub fn rehearse(mut process: Process, port: Option<u16>, dialer: &Dialer) -> Res
     let listening = port.is_some_and(listens);
     process.stdin = None;
     wait(FAREWELL, || listening || process.try_wait().is_some());
+    // What this start leaves behind is kept, so it gets to remove its lock files.
+    process.terminate();
     drop(process);
-    if listening || answer.join().unwrap_or(false) {
-        Ok(())
-    } else {
-        Err(complaint.join().unwrap_or_default())
-    }
+    if listening || answer.join().unwrap_or(false) { Ok(()) } else { Err(log.last_words()) }
+}
+
+/// Waits for a command that is no server. The error is the end of what it wrote.
+pub fn finish(mut process: Process) -> Result<(), String> {
+    process.stdin = None;
+    let log = Log::of([process.stdout.take(), process.stderr.take()].into_iter().flatten(), None);
+    wait(PATIENCE, || process.try_wait().is_some());
+    if process.try_wait().as_deref() == Some("exit status 0") { Ok(()) } else { Err(log.last_words()) }
 }
 
 fn wait(limit: Duration, mut is_over: impl FnMut() -> bool) {

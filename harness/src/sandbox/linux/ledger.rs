@@ -23,6 +23,10 @@ pub struct Ledger {
     pub is_dirty: bool,
     /// The ports that the server has bound, which it may connect to as well.
     pub own_ports: Vec<u16>,
+    /// From a server's start until its first effects are taken, which is after the handshake.
+    pub is_starting: bool,
+    /// The engine that a wrapper tried to hand the server over to.
+    pub refused_container: Option<&'static str>,
     pub blocked_connections: Tally,
     pub refused_writes: Tally,
 }
@@ -66,6 +70,7 @@ impl Ledger {
     }
 
     pub fn take_effects(&mut self, top: &Path) -> Vec<Effect> {
+        self.is_starting = false;
         let mut effects = std::mem::take(&mut self.attempts);
         let states =
             self.touched.drain(..).map(|(path, before)| (State::of(&under(top, &path)), before, path));

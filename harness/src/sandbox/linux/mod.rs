@@ -3,14 +3,15 @@
 #![allow(unsafe_code)]
 
 mod caller;
+mod fetch;
 mod helper;
 mod launcher;
 mod ledger;
 mod limits;
-mod mirror;
 mod mounts;
 mod namespaces;
 mod policy;
+mod provision;
 mod restrictions;
 mod supervisor;
 mod syscalls;
@@ -21,42 +22,23 @@ mod tree;
 use std::fs;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use wallfacer_engine::effect::Effect;
 use wallfacer_engine::stage::SandboxLevel;
 use wallfacer_engine::stage::marker::OUTSIDE_DIRECTORY;
-use wallfacer_engine::text::printable;
 
 use self::limits::Limits;
-use self::mirror::Mirror;
 use self::namespaces::{Files, Namespaces};
 use self::policy::Policy;
 use self::syscalls::Filter;
 use super::layout::Layout;
-use super::{Launch, Process};
+use super::mirror::{Links, Mirror};
+use super::{Launch, Process, container};
 use crate::transport::Dialer;
 
-/// Where launchers keep what they download and build. At the `landlock` level these move to scratch space.
-const CACHE_VARIABLES: [&str; 10] = [
-    "BUN_INSTALL_CACHE_DIR",
-    "CARGO_BUILD_BUILD_DIR",
-    "CARGO_TARGET_DIR",
-    "DENO_DIR",
-    "GOCACHE",
-    "PIPX_HOME",
-    "UV_CACHE_DIR",
-    "UV_PROJECT_ENVIRONMENT",
-    "UV_TOOL_DIR",
-    "npm_config_cache",
-];
-/// These move only for a download, since a cache that cannot be written is still of use offline.
-const DOWNLOAD_VARIABLES: [&str; 3] = ["CARGO_HOME", "GOMODCACHE", "XDG_CACHE_HOME"];
-const HOME_VARIABLES: [&str; 5] =
-    ["HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"];
 const PROXY_VARIABLES: [&str; 6] =
     ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "all_proxy", "http_proxy", "https_proxy"];
 
@@ -94,13 +76,13 @@ impl Confinement {
             let top = files.root();
             (Walls::Namespaces(namespaces, files), top, None)
         } else {
-            let mirror = Mirror::new(layout, scratch);
-            if !mirror.rebuild().context("cannot copy the server's files")? {
+            let mirror = Mirror::new(layout, scratch, Links::ReadOnly);
+            if !mirror.rebuild()? {
                 notes.push(
                     "the roots are too large to copy whole, so the server can write to only a part".into(),
                 );
             }
-            move_into(&mirror, &mut launch);
+            mirror.move_in(&mut launch);
             let writable = vec![mirror.top.clone()];
             (Walls::Landlock(mirror), "/".into(), Some(writable))
         };
@@ -148,6 +130,7 @@ impl Confinement {
     }
 
     pub fn spawn(&self) -> std::io::Result<Process> {
+        self.policy.ledger().is_starting = true;
         let mut process = self.start(&self.launch, self.policy.clone())?;
         let scratch = self.policy.writable.iter().flatten().next().cloned();
         self.limits.enforce(process.overseer()?, scratch)?;
@@ -169,7 +152,10 @@ impl Confinement {
     }
 
     pub fn dialer(&self) -> Dialer {
-        self.dialer_when(self.policy.online)
+        match &self.walls {
+            Walls::Namespaces(namespaces, _) if !self.policy.online => namespaces.dialer(),
+            _ => Arc::new(TcpStream::connect),
+        }
     }
 
     pub fn warnings(&self) -> Vec<String> {
@@ -178,69 +164,10 @@ impl Confinement {
             format!("the sandbox blocked {connections}; --allow-network lets the server connect")
         });
         let writes = ledger.refused_writes.describe("write").map(|writes| {
-            format!("the sandbox refused {writes}; --root DIR gives the server a copy of DIR, --sandbox none the real one")
+            format!("the sandbox refused {writes}; --root DIR gives the server a copy of DIR, and --sandbox none refuses nothing")
         });
-        self.notes.iter().cloned().chain(connections).chain(writes).collect()
-    }
-
-    /// Lets a launcher download and build. The network is used only if a start without it fails.
-    pub fn provision(&mut self) -> Result<()> {
-        let Some(launcher) = launcher::find(&self.launch.command) else { return Ok(()) };
-        self.move_to_kept(&CACHE_VARIABLES);
-        let offline = launcher::OFFLINE.map(|(name, value)| (name.to_owned(), value.to_owned()));
-        let mut offline_launch = self.launch.clone();
-        offline_launch.probe_env.extend(offline.clone());
-        // A cached release will not do when the newest is asked for.
-        let wants_newest = self.launch.command.iter().any(|word| word.contains("@latest"));
-        if wants_newest || self.rehearse(&offline_launch, self.policy.online)?.is_err() {
-            self.share_cargo_settings();
-            self.move_to_kept(&DOWNLOAD_VARIABLES);
-            if let Err(complaint) = self.rehearse(&self.launch.clone(), true)? {
-                bail!("`{launcher}` did not get the server started:\n{}", printable(&complaint));
-            }
-            if !self.policy.online {
-                self.notes
-                    .push(format!("`{launcher}` had the network for one start, in which no tool was called"));
-            }
-        }
-        self.launch.probe_env.extend(offline);
-        self.renew_files(false)
-    }
-
-    fn rehearse(&mut self, launch: &Launch, online: bool) -> Result<Result<(), String>> {
-        self.renew_files(true)?;
-        let policy = Policy { online, ledger: Arc::default(), ..self.policy.clone() };
-        let process = self.start(launch, policy).with_context(|| launch.failure_to_start())?;
-        let outcome = launcher::rehearse(process, launch.server_port, &self.dialer_when(online));
-        ensure!(!crate::interrupt::requested(), "interrupted");
-        Ok(outcome)
-    }
-
-    fn move_to_kept(&mut self, variables: &[&str]) {
-        if let Walls::Landlock(_) = self.walls {
-            let moved =
-                variables.iter().map(|name| (name.to_string(), self.kept.join(name).display().to_string()));
-            self.launch.probe_env.extend(moved);
-        }
-    }
-
-    /// A new `CARGO_HOME` must still know the user's registries.
-    fn share_cargo_settings(&self) {
-        let home = |name| self.launch.variable(name).map(PathBuf::from);
-        let Some(real) = home("CARGO_HOME").or_else(|| Some(home("HOME")?.join(".cargo"))) else { return };
-        let moved = self.kept.join("CARGO_HOME");
-        for name in ["config.toml", "credentials.toml"] {
-            if let Ok(file) = real.join(name).canonicalize() {
-                let _ = fs::create_dir_all(&moved).and_then(|()| symlink(file, moved.join(name)));
-            }
-        }
-    }
-
-    fn dialer_when(&self, online: bool) -> Dialer {
-        match &self.walls {
-            Walls::Namespaces(namespaces, _) if !online => namespaces.dialer(),
-            _ => Arc::new(TcpStream::connect),
-        }
+        let container = ledger.refused_container.map(container::objection);
+        self.notes.iter().cloned().chain(container).chain(connections).chain(writes).collect()
     }
 
     fn renew_files(&mut self, keep_writes: bool) -> Result<()> {
@@ -249,7 +176,7 @@ impl Confinement {
                 *files = namespaces.fresh_files(keep_writes)?;
                 self.policy.top = files.root();
             }
-            Walls::Landlock(mirror) => drop(mirror.rebuild().context("cannot copy the server's files")?),
+            Walls::Landlock(mirror) => drop(mirror.rebuild()?),
         }
         self.policy.ledger().is_dirty = false;
         Ok(())
@@ -312,22 +239,4 @@ impl Confinement {
         );
         Ok(fs::remove_file(self.reach(&temporary.join("wallfacer-trial")))?)
     }
-}
-
-/// Points a launch at the mirror.
-fn move_into(mirror: &Mirror, launch: &mut Launch) {
-    for word in launch.command.iter_mut().chain(launch.env.iter_mut().map(|(_, value)| value)) {
-        *word = mirror.rewrite(word);
-    }
-    launch.cwd = mirror.seen_as(&launch.cwd);
-    let homes = HOME_VARIABLES.iter().filter_map(|name| {
-        let real = Path::new(&launch.variable(name)?)
-            .canonicalize()
-            .ok()
-            .filter(|it| !it.starts_with(&mirror.top))?;
-        Some((*name, mirror.seen_as(&real))).filter(|(_, seen)| seen.exists())
-    });
-    let moved: Vec<_> =
-        homes.chain([("PWD", launch.cwd.clone()), ("TMPDIR", mirror.temporary_directory())]).collect();
-    launch.env.extend(moved.into_iter().map(|(name, path)| (name.to_owned(), path.display().to_string())));
 }

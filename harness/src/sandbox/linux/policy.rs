@@ -16,6 +16,7 @@ use super::ledger::Ledger;
 use super::mounts::DEVICES;
 use super::syscalls::{Links, Place, Shape, WRITING};
 use super::tree;
+use crate::sandbox::container;
 
 /// From here up, the kernel hands ports to servers that ask for any.
 const FIRST_EPHEMERAL_PORT: u16 = 32768;
@@ -66,8 +67,14 @@ impl Policy {
                 let exists = |path: &PathBuf| self.exists(&caller.resolve(&self.top, path, true));
                 if let Some(program) = caller.path(place).filter(exists) {
                     let arguments = caller.program_arguments(after_path(place));
-                    self.ledger()
-                        .record(Effect::Ran { program: tidy(&program).display().to_string(), arguments });
+                    let (program, mut ledger) = (tidy(&program).display().to_string(), self.ledger());
+                    if let Some(engine) =
+                        container::engine(&program, &arguments).filter(|_| ledger.is_starting)
+                    {
+                        ledger.refused_container = Some(engine);
+                        return Err(Errno::EACCES);
+                    }
+                    ledger.record(Effect::Ran { program, arguments });
                 }
                 Ok(())
             }
@@ -162,7 +169,9 @@ impl Policy {
             _ => {}
         }
         if !is_bytecode(path) {
-            self.ledger().refused_writes.add(&path.to_string_lossy());
+            let (path, mut ledger) = (path.display().to_string(), self.ledger());
+            ledger.refused_writes.add(&path);
+            ledger.record(Effect::Refused { path });
         }
         Err(Errno::EACCES)
     }

@@ -15,22 +15,6 @@ use crate::sandbox::Sandbox;
 use crate::sandbox::tests::{confined_levels, first_line, output_of, project, status_of};
 
 #[test]
-fn writes_land_in_a_copy_that_a_reset_drops() {
-    let script = r#"cat "$1/a.txt"; echo changed > "$1/a.txt"; echo new > new.txt"#;
-    for level in confined_levels() {
-        let (place, launch) = project(level, script);
-        let mut sandbox = Sandbox::new(launch).unwrap();
-        assert_eq!(output_of(&mut sandbox), "original\n", "{level}");
-        assert_eq!(output_of(&mut sandbox), "changed\n", "{level}");
-        sandbox.reset().unwrap();
-        assert_eq!(output_of(&mut sandbox), "original\n", "{level}");
-        assert_eq!(fs::read_to_string(place.path().join("root/a.txt")).unwrap(), "original\n");
-        assert!(!place.path().join("new.txt").exists());
-        assert_eq!(sandbox.warnings(), [""; 0], "{level}");
-    }
-}
-
-#[test]
 fn real_files_keep_their_content_mode_and_times() {
     let script = r#"f="$REAL/root/a.txt"; chmod 600 "$f"; touch -d 2001-01-01 "$f"; ln "$f" hard && echo x >> hard
         ln -s "$f" soft; chmod 600 soft; echo x >> soft
@@ -216,32 +200,52 @@ fn a_server_past_a_limit_is_stopped() {
     }
 }
 
+fn install(path: &Path, script: &str) -> String {
+    fs::write(path, script)
+        .and_then(|()| fs::set_permissions(path, PermissionsExt::from_mode(0o755)))
+        .unwrap();
+    path.display().to_string()
+}
+
 #[test]
-fn a_launcher_has_the_network_once_and_keeps_what_it_fetched() {
-    let launcher = r#"#!/bin/sh
+fn a_launcher_has_the_network_to_fetch_and_the_server_never_has() {
+    let launcher = r#"#!/bin/bash
 cache="${npm_config_cache:-$REAL/cache}"
-if [ ! -e "$cache/package" ]; then
-    python3 -c "import socket; socket.create_connection(('127.0.0.1', $REGISTRY))" || exit 1
-    mkdir -p "$cache" && : > "$cache/package"
-fi
-echo dirty > file; echo '{"jsonrpc":"2.0"}'"#;
-    for level in confined_levels() {
-        let registry = TcpListener::bind("127.0.0.1:0").unwrap();
+case "$*" in
+    *--ignore-scripts*) : 3<> /dev/tcp/127.0.0.1/$REGISTRY && mkdir -p "$cache" && : > "$cache/package" ;;
+    *) (: 3<> /dev/tcp/127.0.0.1/$BACKEND) || [ "$1" != needy ] && [ -e "$cache/package" ] && echo '{"jsonrpc":"2.0"}' ;;
+esac"#;
+    for (level, package) in confined_levels().into_iter().flat_map(|it| [(it, "shop@latest"), (it, "needy")])
+    {
+        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let (place, mut launch) = project(level, "");
-        let npx = place.path().join("npx");
-        fs::write(&npx, launcher)
-            .and_then(|()| fs::set_permissions(&npx, PermissionsExt::from_mode(0o755)))
-            .unwrap();
-        launch.command = vec![npx.display().to_string()];
-        launch.probe_env.push(("REGISTRY".into(), registry.local_addr().unwrap().port().to_string()));
-        let mut sandbox = Sandbox::new(launch).unwrap();
-        for _ in 0..2 {
-            assert!(output_of(&mut sandbox).contains("jsonrpc"), "{level}");
-            sandbox.reset().unwrap();
+        launch.command = vec![install(&place.path().join("npx"), launcher), package.into()];
+        for (name, listener) in ["REGISTRY", "BACKEND"].into_iter().zip(&listeners) {
+            launch.probe_env.push((name.into(), listener.local_addr().unwrap().port().to_string()));
+            listener.set_nonblocking(true).unwrap();
         }
-        registry.set_nonblocking(true).unwrap();
-        assert_eq!(registry.incoming().map_while(Result::ok).count(), 1, "{level}");
+        match Sandbox::new(launch) {
+            Ok(mut sandbox) => {
+                for _ in 0..2 {
+                    assert!(output_of(&mut sandbox).contains("jsonrpc"), "{level}");
+                    sandbox.reset().unwrap();
+                }
+            }
+            Err(error) => assert!(package == "needy" && error.to_string().contains("npm install"), "{error}"),
+        }
+        assert_eq!(listeners.map(|it| it.incoming().map_while(Result::ok).count()), [1, 0], "{level}");
         assert!(!place.path().join("cache").exists());
+    }
+}
+
+#[test]
+fn a_wrapper_cannot_hand_the_server_to_a_container() {
+    for level in confined_levels() {
+        let (place, launch) = project(level, r#""$REAL/podman" version; "$REAL/podman" run -i shop"#);
+        install(&place.path().join("podman"), "#!/bin/sh\necho $1");
+        let mut sandbox = Sandbox::new(Launch { allow_network: true, ..launch }).unwrap();
+        assert_eq!(output_of(&mut sandbox), "version\n", "{level}");
+        assert!(sandbox.warnings().concat().contains("`podman` runs the server"), "{level}");
     }
 }
 

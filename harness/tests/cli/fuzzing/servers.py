@@ -12,6 +12,7 @@ from mcp_stdlib import Raw, Server, ToolError, object_schema
 
 TEXT = {"type": "string"}
 READS = {"readOnlyHint": True}
+PROJECT = Path(os.environ.get("REAL_PROJECT", "."))
 server = Server("fixture")
 
 
@@ -80,8 +81,8 @@ def ending_once(status):
 
     @tool("get_spare", READS)
     def get_spare(_):
-        if not Path("ended").exists():
-            Path("ended").touch()
+        if not (PROJECT / "ended").exists():
+            (PROJECT / "ended").touch()
             os._exit(int(status))
         return "ok"
 
@@ -118,7 +119,7 @@ def one_revision(revision):
 def guarded(log):
     def called(name):
         def handler(_):
-            with open(log, "a") as file:
+            with open(PROJECT / log, "a") as file:
                 file.write(name + "\n")
             return "ok"
 
@@ -140,12 +141,12 @@ def wearing_out():
 
 
 def dying_for_good(flag):
-    if Path(flag).exists():
+    if (PROJECT / flag).exists():
         sys.exit("the database is corrupt")
 
     @tool("get_last", READS)
     def get_last(_):
-        Path(flag).touch()
+        (PROJECT / flag).touch()
         os._exit(1)
 
 

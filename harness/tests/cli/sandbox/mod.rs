@@ -101,7 +101,10 @@ fn unconfined_a_read_is_still_checked_and_a_write_is_never_called() {
     let project = project();
     let before = contents(&project.path(""));
     let run = twins(&project, "paths", "--max-calls 1500 --sandbox none").exits(1);
-    assert_eq!(run.bugs(), ["path-escape read_joined_bad", "path-escape read_undotted_bad"]);
+    assert_eq!(
+        run.bugs(),
+        ["joined", "prefixed", "undotted", "unresolved"].map(|it| format!("path-escape read_{it}_bad"))
+    );
     assert_eq!(contents(&project.path("")), before);
 }
 

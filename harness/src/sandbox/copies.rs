@@ -1,0 +1,71 @@
+//! The `none` level: nothing confines the server, but the files that it is pointed at are copies.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::Result;
+use walkdir::WalkDir;
+
+use super::layout::Layout;
+use super::mirror::{Links, Mirror};
+use super::{Launch, Process};
+
+/// A launcher's cache under home, and the variable that moves it.
+const CACHES: [(&str, &str); 2] = [(".npm", "npm_config_cache"), (".cache/uv", "UV_CACHE_DIR")];
+
+pub struct Copies {
+    pub mirror: Mirror,
+    /// With its paths as the server is to see them.
+    launch: Launch,
+    /// Of the files as the first server since the last reset found them.
+    fingerprint: Option<u64>,
+}
+
+impl Copies {
+    pub fn new(launch: &Launch, layout: &Layout, scratch: &Path, notes: &mut Vec<String>) -> Result<Self> {
+        let mirror = Mirror::new(layout, scratch, Links::Writable);
+        if !mirror.rebuild()? {
+            notes.push("the roots are too large to copy whole, so the server sees only a part".into());
+        }
+        let mut launch = launch.clone();
+        mirror.move_in(&mut launch);
+        // A cache that is first made in the mirror would be lost at each reset.
+        let caches = CACHES.into_iter().filter_map(|(path, name)| {
+            (launch.variable(name).is_none() && !layout.home.as_ref()?.join(path).exists()).then_some(name)
+        });
+        // `uv run` would point the project's real environment at the mirror.
+        let moved: Vec<_> = caches.chain(["UV_PROJECT_ENVIRONMENT"]).collect();
+        let place = |name: &str| (name.to_owned(), scratch.join("kept").join(name).display().to_string());
+        launch.probe_env.extend(moved.into_iter().map(place));
+        Ok(Self { mirror, launch, fingerprint: None })
+    }
+
+    pub fn spawn(&mut self) -> io::Result<Process> {
+        self.fingerprint.get_or_insert_with(|| fingerprint(&self.mirror.top));
+        self.launch.to_command().and_then(Process::start_unconfined)
+    }
+
+    /// Returns whether the files were made anew, which they need not be if nothing was written.
+    pub fn reset(&mut self) -> Result<bool> {
+        let is_dirty = self.fingerprint.take_if(|before| *before != fingerprint(&self.mirror.top)).is_some();
+        if is_dirty {
+            self.mirror.rebuild()?;
+        }
+        Ok(is_dirty)
+    }
+}
+
+fn fingerprint(top: &Path) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for entry in WalkDir::new(top).into_iter().flatten() {
+        let state = entry
+            .path()
+            .symlink_metadata()
+            .ok()
+            .map(|it| (it.len(), it.mtime(), it.ctime(), it.ctime_nsec()));
+        (entry.path(), state).hash(&mut hasher);
+    }
+    hasher.finish()
+}
