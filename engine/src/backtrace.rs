@@ -14,7 +14,35 @@ pub struct Backtrace {
     pub message: String,
     /// The innermost frame, of the server's own code if there is one.
     pub frame: Frame,
+    ending: Ending,
 }
+
+/// What the runtime does after it has printed a trace.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Ending {
+    /// The runtime says that it ends the process.
+    Certain,
+    /// If it ends the process, then with one of these statuses.
+    With(&'static [&'static str]),
+    /// The program caught the error, and printed it.
+    Handled,
+}
+
+/// What a trace in the last words of a process has to do with its end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Bearing {
+    Fatal,
+    /// The program may have logged the error and given up, or have gone on and ended for another reason.
+    Possible,
+    Unrelated,
+}
+
+const ABORTED: &str = "signal SIGABRT";
+/// 120 is for a failure to flush at the end, and a thread that still reads stdin then makes Python abort.
+const PYTHON_ENDINGS: Ending = Ending::With(&["exit status 1", "exit status 120", ABORTED]);
+const RUST_ENDINGS: Ending = Ending::With(&["exit status 101", "exit status 134", ABORTED]);
+/// `go run` turns 2 into 1.
+const GO_ENDINGS: Ending = Ending::With(&["exit status 2", "exit status 1", ABORTED]);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Frame {
@@ -45,6 +73,7 @@ pattern!(RUST_PANIC, r"panicked at (?<file>\S+?):(?<line>[0-9]+):[0-9]+:\n(?<mes
 pattern!(SANITIZER, r"ERROR: [A-Za-z]+Sanitizer: (?:attempting )?(\S+)(.*)");
 pattern!(SANITIZER_FRAME, r"(?m)^\s+#[0-9]+ 0x[0-9a-f]+ in (?<function>.+?) (?<file>\S+?):(?<line>[0-9]+)");
 pattern!(UNDEFINED_BEHAVIOUR, r"(?m)^(?<file>\S+?):(?<line>[0-9]+):[0-9]+: runtime error: (?<message>.*)");
+pattern!(JAVASCRIPT_UNCAUGHT, r#"(?m)^(?:Node\.js v[0-9]|Bun v[0-9]|error: Uncaught |Exception in thread "main")"#);
 pattern!(GO_PANIC, r"(?m)^(?:panic|fatal error): (.*)");
 pattern!(GO_FRAME, r"(?m)^(?<function>\S+)\(.*\)\n\t(?<file>\S+\.go):(?<line>[0-9]+)");
 
@@ -64,6 +93,17 @@ impl Backtrace {
         let file = file.rsplit('/').next().unwrap_or_default();
         let place = if function.is_empty() { line.to_string() } else { format!("{function} {source}") };
         format!("{} in {file}: {}", mask_numbers(&self.kind), place.trim())
+    }
+
+    /// `status` is that of the process that logged it, such as "exit status 1".
+    pub fn bearing(&self, status: &str) -> Bearing {
+        let is_known = status.starts_with("exit status ") || status.starts_with("signal ");
+        match self.ending {
+            Ending::Certain => Bearing::Fatal,
+            Ending::With(statuses) if !is_known || statuses.contains(&status) => Bearing::Fatal,
+            _ if !is_known || ["exit status 0", "exit status 1"].contains(&status) => Bearing::Possible,
+            _ => Bearing::Unrelated,
+        }
     }
 
     pub fn title(&self) -> String {
@@ -119,25 +159,25 @@ impl Frame {
     }
 }
 
-fn trace(kind: &str, message: &str, innermost_first: impl Iterator<Item = Frame>) -> Option<Backtrace> {
+fn trace(kind: &str, message: &str, ending: Ending, innermost_first: impl Iterator<Item = Frame>) -> Option<Backtrace> {
     let frame = innermost_first.min_by_key(Frame::distance)?;
-    Some(Backtrace { kind: kind.to_owned(), message: message.trim().to_owned(), frame })
+    Some(Backtrace { kind: kind.to_owned(), message: message.trim().to_owned(), frame, ending })
 }
 
 fn sanitizer(text: &str) -> Option<Backtrace> {
     if let Some(report) = SANITIZER.captures(text) {
         let frames =
             SANITIZER_FRAME.captures_iter(&text[report.get(0)?.end()..]).map(|found| Frame::of(&found));
-        return trace(&report[1], "", frames);
+        return trace(&report[1], "", Ending::Certain, frames);
     }
     let report = UNDEFINED_BEHAVIOUR.captures_iter(text).last()?;
-    trace("undefined behaviour", &report["message"], [Frame::of(&report)].into_iter())
+    trace("undefined behaviour", &report["message"], Ending::Certain, [Frame::of(&report)].into_iter())
 }
 
 /// The first panic: those after it are its consequences.
 fn rust(text: &str) -> Option<Backtrace> {
     let panic = RUST_PANIC.captures(text)?;
-    trace("panic", &panic["message"], [Frame::of(&panic)].into_iter())
+    trace("panic", &panic["message"], RUST_ENDINGS, [Frame::of(&panic)].into_iter())
 }
 
 fn go(text: &str) -> Option<Backtrace> {
@@ -145,6 +185,7 @@ fn go(text: &str) -> Option<Backtrace> {
     trace(
         "panic",
         &panic[1],
+        GO_ENDINGS,
         GO_FRAME.captures_iter(&text[panic.get(0)?.end()..]).map(|found| Frame::of(&found)),
     )
 }
@@ -153,11 +194,19 @@ fn go(text: &str) -> Option<Backtrace> {
 fn python(text: &str) -> Option<Backtrace> {
     let mut frames: Vec<Frame> = Vec::new();
     let mut found = None;
+    // A trace starts in the function that caught the error. A log that was cut short may lack that start.
+    let (mut ending, mut is_at_start) = (PYTHON_ENDINGS, false);
     for line in text.lines() {
+        is_at_start |= line.ends_with("Traceback (most recent call last):") && !line.trim_start().starts_with('|');
         // An exception group draws a margin beside each of its members.
         let line = line.trim_start().strip_prefix("| ").unwrap_or(line);
         if let Some(frame) = PYTHON_FRAME.captures(line) {
-            frames.push(Frame::of(&frame));
+            let frame = Frame::of(&frame);
+            if std::mem::take(&mut is_at_start) {
+                let is_uncaught = ["<module>", "_run_module_as_main"].contains(&frame.function.as_str());
+                ending = if is_uncaught { PYTHON_ENDINGS } else { Ending::Handled };
+            }
+            frames.push(frame);
         } else if line.starts_with(' ') {
             if let Some(frame) = frames.last_mut().filter(|frame| frame.source.is_empty()) {
                 frame.source = line.trim().to_owned();
@@ -166,7 +215,7 @@ fn python(text: &str) -> Option<Backtrace> {
             let frames = std::mem::take(&mut frames);
             if !exception[1].ends_with("ExceptionGroup") {
                 let message = exception.get(2).map_or("", |message| message.as_str());
-                found = trace(&exception[1], message, frames.into_iter().rev()).or(found);
+                found = trace(&exception[1], message, ending, frames.into_iter().rev()).or(found);
             }
         }
     }
@@ -190,9 +239,10 @@ fn javascript(text: &str) -> Option<Backtrace> {
             && !frame.function.ends_with("callback");
         if named { frame } else { Frame { function: String::new(), ..frame } }
     });
+    let ending = if JAVASCRIPT_UNCAUGHT.is_match(text) { Ending::Certain } else { Ending::Handled };
     match headline {
-        Some(headline) => trace(&headline[1], headline.get(2).map_or("", |message| message.as_str()), frames),
-        None => trace("Error", "", frames),
+        Some(headline) => trace(&headline[1], headline.get(2).map_or("", |message| message.as_str()), ending, frames),
+        None => trace("Error", "", ending, frames),
     }
 }
 
@@ -259,5 +309,33 @@ json.decoder.JSONDecodeError: Expecting value: line 1 column 1 (char 0)"#;
             identity("Error: no such file\nMeet me\n  at the station at 10:30\nValueError: bad"),
             None
         );
+    }
+
+    #[test]
+    fn a_trace_is_fatal_only_if_the_runtime_ended_the_process_for_it() {
+        use Bearing::*;
+        let python = |outermost: &str| {
+            format!(
+                "Traceback (most recent call last):\n  File \"s.py\", line 9, in {outermost}\n    load()\n  \
+                 File \"s.py\", line 2, in load\n    open(name)\nOSError: no"
+            )
+        };
+        let node = "Error: no\n    at load (/app/s.js:2:3)\n";
+        let rust = "thread 'worker' panicked at src/main.rs:12:5:\nno";
+        for (log, status, bearing) in [
+            (python("<module>"), "exit status 1", Fatal),
+            (python("<module>"), "its stdout closed", Fatal),
+            (format!("{}\n{}", python("main"), python("<module>")), "exit status 1", Fatal),
+            (python("<module>"), "exit status 70", Unrelated),
+            (python("main"), "exit status 1", Possible),
+            (python("main"), "signal SIGSEGV", Unrelated),
+            (format!("{node}\nNode.js v20.1.0"), "exit status 7", Fatal),
+            (node.into(), "exit status 1", Possible),
+            (node.into(), "exit status 3", Unrelated),
+            (rust.into(), "exit status 101", Fatal),
+            (rust.into(), "signal SIGKILL", Unrelated),
+        ] {
+            assert_eq!(Backtrace::find(&log).unwrap().bearing(status), bearing, "{status} after {log}");
+        }
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::program::{self, Program, Step};
-use crate::text::{printable, shorten};
+use crate::text::{mask_numbers, printable, shorten};
 use crate::violation::{BrokenRule, Check, Location, Severity, Violation};
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -18,6 +18,9 @@ pub struct Finding {
     /// 0 for a file of `mcp-wallfacer`, whose id names an input and not a bug.
     pub format_version: u32,
     pub id: String,
+    /// Other ids under which this bug may be stored or accepted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_ids: Vec<String>,
     pub check: Check,
     pub kind: Kind,
     pub severity: Severity,
@@ -154,6 +157,7 @@ impl Finding {
         Self {
             format_version: FORMAT_VERSION,
             id: violation.id(),
+            former_ids: violation.former_ids.clone(),
             check: violation.check,
             kind: Kind::of(&violation, origin.timeout_ms),
             severity: violation.severity,
@@ -193,9 +197,32 @@ impl Finding {
         self.kind.rule_name().filter(|_| self.format_version == 0)
     }
 
+    /// Its id, then its former ones.
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
+        [&self.id].into_iter().chain(&self.former_ids)
+    }
+
+    /// Two former ids that agree say nothing: they may name one line number in two versions of a file.
+    pub fn is_same_bug(&self, other: &Self) -> bool {
+        self.ids().any(|id| *id == other.id) || other.former_ids.contains(&self.id)
+    }
+
     /// Whether a violation seen on a replay is this bug.
     pub fn is_shown_by(&self, violation: &Violation) -> bool {
-        if self.format_version == 0 { violation.check == self.check } else { violation.id() == self.id }
+        if self.format_version == 0 {
+            return violation.check == self.check;
+        }
+        violation.id() == self.id || violation.former_ids.contains(&self.id) || self.has_moved_to(violation)
+    }
+
+    /// An id that holds a line's number is lost when the line moves. The same calls still give the same error.
+    fn has_moved_to(&self, violation: &Violation) -> bool {
+        let (Some(old), Some(new)) = (&self.location, &violation.location) else { return false };
+        self.former_ids.is_empty()
+            && violation.faulty_line.is_some()
+            && violation.check == self.check
+            && old.file.rsplit('/').next() == new.file.rsplit('/').next()
+            && mask_numbers(&violation.message.replacen(" after logging ", " after ", 1)) == mask_numbers(&self.message)
     }
 }
 

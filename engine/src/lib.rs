@@ -8,6 +8,7 @@
 pub mod backtrace;
 pub mod catalog;
 pub mod effect;
+pub mod faulty_line;
 pub mod finding;
 pub mod frame;
 pub mod guard;

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::faulty_line::FaultyLine;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Check {
@@ -91,6 +93,10 @@ pub struct Violation {
     /// The steps that the verdict rests on, if the oracle knows them. They are tried alone first.
     pub grounds: Vec<usize>,
     pub location: Option<Location>,
+    /// Lets whoever can read the source replace `cause` with one that survives edits.
+    pub faulty_line: Option<FaultyLine>,
+    /// What an earlier release, or a machine without the source, calls this bug.
+    pub former_ids: Vec<String>,
     pub rule: Option<BrokenRule>,
 }
 
@@ -130,6 +136,8 @@ impl Violation {
             reducible: true,
             grounds: Vec::new(),
             location: None,
+            faulty_line: None,
+            former_ids: Vec::new(),
             rule: None,
         }
     }

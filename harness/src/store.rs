@@ -1,11 +1,22 @@
 //! Findings on disk: `<corpus_dir>/<tool>/<id>.json`, each written whole or not at all.
 
+use std::cmp::Reverse;
 use std::fs;
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use wallfacer_engine::finding::Finding;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use wallfacer_engine::finding::{Finding, Unreadable};
+use wallfacer_engine::program;
+use wallfacer_engine::violation::Violation;
+
+use crate::config::Settings;
+
+/// libFuzzer names each program by this many hex digits of its content's hash.
+pub const NAME_LENGTH: usize = 40;
 
 const LONGEST_FOLDER_NAME: usize = 100;
 /// These name what a process has open, which may be a regular file.
@@ -28,13 +39,59 @@ impl Store {
         Self { directory: directory.into() }
     }
 
+    /// Stores the finding, unless a more reliable reproducer of its bug is there. Gives the file that holds the bug.
     pub fn save(&self, finding: &Finding) -> anyhow::Result<PathBuf> {
-        let path = self
-            .directory
-            .join(file_name_for(&finding.tool))
-            .join(format!("{}.json", file_name_for(&finding.id)));
+        let mut stored = self.files_named(&finding.id)?;
+        let mut finding = finding.clone();
+        // A former id may stand for several bugs, so its file gives way only to its own reproducer.
+        for id in &finding.former_ids {
+            let is_replaced = |(_, old): &(_, Finding)| old.repro.program == finding.repro.program;
+            stored.extend(self.files_named(id)?.into_iter().filter(is_replaced));
+        }
+        let same_id = || stored.iter().map(|(_, old)| old).filter(|old| old.id == finding.id);
+        let mut former_ids: Vec<_> = same_id().chain([&finding]).flat_map(|it| it.former_ids.clone()).collect();
+        former_ids.sort();
+        former_ids.dedup();
+        let better = same_id().filter(|old| old.stability < finding.stability).min_by_key(|old| old.stability);
+        finding = Finding { former_ids, ..better.unwrap_or(&finding).clone() };
+
+        let path = self.directory.join(file_name_for(&finding.tool)).join(file_name_for(&finding.id) + ".json");
         write_private(&path, format!("{:#}\n", serde_json::json!(finding)).as_bytes())?;
+        for (replaced, _) in stored.iter().filter(|(other, _)| !is_same_file(other, &path)) {
+            fs::remove_file(replaced).with_context(|| format!("cannot remove {}", replaced.display()))?;
+        }
         Ok(path)
+    }
+
+    /// Stores `finding` in place of `old`, the same bug under an id that it no longer has.
+    pub fn replace(&self, old: &Finding, finding: &Finding) -> anyhow::Result<PathBuf> {
+        let mut finding = finding.clone();
+        finding.former_ids.extend(old.ids().filter(|id| **id != finding.id).cloned());
+        let path = self.save(&finding)?;
+        for (replaced, _) in self.files_named(&old.id)?.iter().filter(|_| old.id != finding.id) {
+            fs::remove_file(replaced).with_context(|| format!("cannot remove {}", replaced.display()))?;
+        }
+        Ok(path)
+    }
+
+    /// The finding that an earlier run stored for this violation.
+    pub fn filed_under(&self, violation: &Violation) -> Option<Finding> {
+        let mut ids = [violation.id()].into_iter().chain(violation.former_ids.clone());
+        ids.find_map(|id| Some(self.files_named(&id).ok()?.pop()?.1))
+    }
+
+    /// A cause common to all tools may be filed under any. Fails on a later release's file, which must stay.
+    fn files_named(&self, id: &str) -> anyhow::Result<Vec<(PathBuf, Finding)>> {
+        let mut files = Vec::new();
+        for folder in fs::read_dir(&self.directory).into_iter().flatten().flatten() {
+            let path = folder.path().join(file_name_for(id) + ".json");
+            match fs::read(&path).map(|bytes| Finding::parse(&bytes)) {
+                Ok(Ok(finding)) if finding.id == id => files.push((path, finding)),
+                Ok(Err(error @ Unreadable::Newer(_))) => bail!("{} is left as it is: {error}", path.display()),
+                _ => {}
+            }
+        }
+        Ok(files)
     }
 
     /// Every finding, at any depth. A missing directory holds none.
@@ -57,18 +114,18 @@ impl Store {
                 Err(error) => contents.warnings.push(format!("{} is passed over: {error}", path.display())),
             }
         }
-        // A cause common to all tools may have been filed under several. The newest stands.
-        contents
-            .findings
-            .sort_by(|left, right| left.id.cmp(&right.id).then_with(|| right.timestamp.cmp(&left.timestamp)));
+        // Of several files for one bug, the most reliable stands, and then the newest.
+        contents.findings.sort_by_cached_key(|it| (it.id.clone(), it.stability, Reverse(it.timestamp.clone())));
         contents.findings.dedup_by(|later, first| later.id == first.id);
         contents
     }
 
-    /// The one finding whose id starts so.
+    /// The one finding whose id starts so, or else whose former id does.
     pub fn find(&self, prefix: &str) -> anyhow::Result<Finding> {
         let Contents { mut findings, warnings } = self.load();
-        findings.retain(|finding| finding.id.starts_with(prefix));
+        let is_current = findings.iter().any(|finding| finding.id.starts_with(prefix));
+        let compared = if is_current { 1 } else { usize::MAX };
+        findings.retain(|finding| finding.ids().take(compared).any(|id| id.starts_with(prefix)));
         match findings.len() {
             1 => Ok(findings.remove(0)),
             0 => match warnings.iter().find(|warning| warning.contains(prefix)) {
@@ -84,6 +141,50 @@ impl Store {
             ),
         }
     }
+}
+
+impl Settings {
+    /// One config has one set of findings, from whichever folder it is used. Those in the current directory count
+    /// if there are none beside the config, or if the config `is_named` by the user.
+    pub(crate) fn with_findings_located(mut self, is_named: bool) -> Self {
+        let here = self.config.output.corpus_dir.clone();
+        let beside = self.base().join(&here);
+        let (are_here, are_beside) = (here.exists(), beside.exists());
+        let goes_beside = if is_named { are_beside && !are_here } else { are_beside || !are_here };
+        let (used, unused) = if goes_beside { (beside, here) } else { (here, beside) };
+        if are_here && are_beside && !is_same_file(&used, &unused) {
+            self.warnings.push(format!(
+                "the findings in {} are used, and those in {} are not; `wallfacer corpus merge` joins them",
+                used.display(),
+                unused.display()
+            ));
+        }
+        self.config.output.corpus_dir = used;
+        self
+    }
+}
+
+/// Two paths may differ and still name one file, as where the file system ignores case.
+fn is_same_file(left: &Path, right: &Path) -> bool {
+    let inode = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    inode(left) == inode(right)
+}
+
+/// Why these bytes must not be run, if they are a program of a later release. They would pass for raw bytes.
+pub fn later_program(bytes: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u64,
+    }
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let Versioned { version } = serde_json::from_slice(json).ok().filter(|_| json.trim_ascii().starts_with(b"{"))?;
+    (version > program::FORMAT_VERSION.into())
+        .then(|| format!("it has format version {version}, which only a newer wallfacer reads"))
+}
+
+/// For a program in a corpus, so that no file takes the place of another.
+pub fn name_by_content(bytes: &[u8]) -> String {
+    Sha256::digest(bytes)[..NAME_LENGTH / 2].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A name from a server, made safe as one part of a path.
@@ -121,7 +222,58 @@ fn is_stream(path: &Path) -> bool {
 mod tests {
     use std::os::fd::AsRawFd;
 
+    use wallfacer_engine::finding::{Origin, Stability};
+    use wallfacer_engine::program::Step;
+    use wallfacer_engine::violation::Check;
+
     use super::*;
+
+    /// A crash that is common to all tools.
+    fn crash(cause: &str, tool: &str, stability: Stability) -> Finding {
+        let violation = Violation::new(Check::Crash, 0, tool, cause, "it ended").for_all_tools();
+        let origin = Origin { seed: 0, transport: "stdio", timeout_ms: 1 };
+        Finding::new(violation, Step::call(tool, serde_json::json!({})).into(), stability, origin)
+    }
+
+    #[test]
+    fn a_reproducer_gives_way_only_to_one_that_is_as_reliable() {
+        let place = tempfile::tempdir().unwrap();
+        let store = Store::new(place.path());
+        let first = store.save(&crash("x", "a", Stability::Stable)).unwrap();
+        for (tool, stability) in [("a", Stability::OneShot), ("b", Stability::Flaky)] {
+            assert_eq!(store.save(&crash("x", tool, stability)).unwrap(), first);
+            assert_eq!(store.load().findings[0].stability, Stability::Stable);
+        }
+        assert!(store.save(&crash("x", "b", Stability::Stable)).unwrap().exists() && !first.exists());
+    }
+
+    #[test]
+    fn a_later_release_s_finding_is_never_overwritten() {
+        let place = tempfile::tempdir().unwrap();
+        let (store, finding) = (Store::new(place.path()), crash("x", "a", Stability::Stable));
+        let (path, later) = (store.save(&finding).unwrap(), r#"{"format_version":99}"#);
+        fs::write(&path, later).unwrap();
+        assert!(store.save(&finding).unwrap_err().to_string().contains("version 99"));
+        assert_eq!(fs::read_to_string(path).unwrap(), later);
+    }
+
+    #[test]
+    fn a_file_under_a_former_id_stays_until_its_own_reproducer_is_stored_anew() {
+        let place = tempfile::tempdir().unwrap();
+        let (store, old) = (Store::new(place.path()), crash("two bugs", "a", Stability::Stable));
+        let path = store.save(&old).unwrap();
+        let split = |tool| Finding { former_ids: vec![old.id.clone()], ..crash(tool, tool, Stability::Stable) };
+        store.save(&split("b")).unwrap();
+        assert_eq!(store.find(&old.id).unwrap(), old);
+        store.save(&split("a")).unwrap();
+        assert!(!path.exists() && store.load().findings.len() == 2);
+    }
+
+    #[test]
+    fn only_a_higher_version_makes_a_program_a_later_one() {
+        assert!(later_program(b"\xef\xbb\xbf{ \"plan\": [], \"version\": 2 }").is_some());
+        assert_eq!([&br#"{"version":1,"steps":[]}"#[..], b"[9]", b"raw"].map(later_program), [None, None, None]);
+    }
 
     #[test]
     fn a_descriptor_is_written_to_and_not_replaced() {

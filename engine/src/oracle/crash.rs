@@ -1,8 +1,9 @@
 //! `crash`: the server's process ended.
 
 use super::{Case, size_limit};
-use crate::backtrace::Backtrace;
-use crate::text::{name_words, tail};
+use crate::backtrace::{Backtrace, Bearing};
+use crate::faulty_line::FaultyLine;
+use crate::text::{mask_numbers, name_words, tail};
 use crate::violation::{Check, Violation};
 
 const SHOWN_STDERR: usize = 4000;
@@ -20,19 +21,38 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         }
     }
     let ended = format!("the server ended with {}", exit.status);
+    let bare = Violation::new(Check::Crash, exit.step, subject, exit.status.clone(), ended);
     let violation = match Backtrace::find(&exit.stderr_tail) {
-        Some(backtrace) => {
-            let message = format!("{ended} after {}", backtrace.title());
-            let violation = Violation::new(Check::Crash, exit.step, subject, backtrace.identity(), message);
-            Violation { location: Some(backtrace.location()), ..violation.for_all_tools() }
-        }
-        None => Violation::new(Check::Crash, exit.step, subject, exit.status.clone(), ended),
+        Some(backtrace) => explained(bare, &backtrace, &exit.status),
+        None => bare,
     };
     let details = match last_words(&exit.stderr_tail) {
         "" => format!("{}, with nothing on stderr", exit.status),
         words => format!("{}\nstderr:\n{words}", exit.status),
     };
     vec![violation.with_details(details)]
+}
+
+/// Only a fatal trace makes one bug of the crashes of several tools: every call may log the same handled error.
+fn explained(bare: Violation, backtrace: &Backtrace, status: &str) -> Violation {
+    let named_after = |how: &str, prefix: &str| Violation {
+        cause: format!("{prefix}{}", backtrace.identity()),
+        message: format!("{} {how} {}", bare.message, backtrace.title()),
+        location: Some(backtrace.location()),
+        faulty_line: FaultyLine::new(
+            &format!("{prefix}{}", mask_numbers(&backtrace.kind)),
+            &backtrace.frame.file,
+            &backtrace.frame.function,
+        ),
+        ..bare.clone()
+    };
+    let fatal = named_after("after", "").for_all_tools();
+    let former_ids = vec![fatal.id()];
+    match backtrace.bearing(status) {
+        Bearing::Fatal => fatal,
+        Bearing::Possible => Violation { former_ids, ..named_after("after logging", &format!("{status} after ")) },
+        Bearing::Unrelated => Violation { former_ids, ..bare },
+    }
 }
 
 /// A process may log its end during one program and be gone only in the next, where its exit then looks silent.
@@ -68,6 +88,17 @@ mod tests {
             (ending("a", "exit status 1", &log("x")), ending("b", "exit status 1", &log("y")));
         assert_eq!(first[0].id(), second[0].id());
         assert_ne!(ending("a", "signal SIGSEGV", "")[0].id(), ending("b", "signal SIGSEGV", "")[0].id());
+    }
+
+    #[test]
+    fn an_error_that_every_call_logs_joins_no_crashes() {
+        let log = "Traceback (most recent call last):\n  File \"s.py\", line 3, in settings\n    open(name)\nOSError: no";
+        for status in ["exit status 1", "exit status 70", "signal SIGSEGV"] {
+            let [first, second] = ["a", "b"].map(|tool| ending(tool, status, log).remove(0));
+            assert_ne!(first.id(), second.id());
+            assert_eq!(first.former_ids, second.former_ids);
+            assert_eq!(first.message.contains("OSError"), status == "exit status 1");
+        }
     }
 
     #[test]

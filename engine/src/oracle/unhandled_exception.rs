@@ -4,6 +4,7 @@
 //! it looks like any refusal.
 
 use super::Case;
+use crate::faulty_line::FaultyLine;
 use crate::observation::Exception;
 use crate::program::Step;
 use crate::text::shorten;
@@ -56,6 +57,7 @@ fn violation(subject: &str, step: usize, exception: &Exception, is_legal: bool) 
         .for_all_tools();
     Violation {
         location: Some(Location { file: file.clone(), line: *line }),
+        faulty_line: FaultyLine::new(kind, file, function).filter(|_| is_legal),
         severity: if is_legal { violation.severity } else { Severity::Low },
         ..violation
     }

@@ -3,7 +3,6 @@
 
 use std::time::{Duration, Instant};
 
-use wallfacer_engine::finding::Finding;
 use wallfacer_engine::program::Program;
 use wallfacer_engine::summary::Event;
 
@@ -14,10 +13,10 @@ use super::pack::PackChoice;
 use super::target::TargetArgs;
 use super::{Global, parse_duration};
 use crate::campaign::Plan;
-use crate::config::{Baseline, Settings};
+use crate::config::Settings;
 use crate::rulebook::{Rulebook, run_packs};
 use crate::store::Store;
-use crate::tester::{Confirmed, Limits, Tester};
+use crate::tester::{Limits, Tester};
 
 const DEFAULT_CALLS: u64 = 5000;
 const CASES_PER_RULE: usize = 20;
@@ -49,12 +48,16 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     // A mistyped name must not hide behind the exit status of a finding.
     rulebook.load(&settings.config.invariants, &packs)?;
     let output = Output::new(&args.output, &args.target, global, &settings, Limits::default());
-    let mut can_go_on = false;
+    let (mut can_go_on, mut failure) = (false, None);
     let mut output = output.test(settings.clone(), |tester| {
         tester.limit(Limits { time: Some(args.max_duration), calls: None });
         tester.judge_survey()?;
-        replay_stored_findings(tester)?;
+        let unreplayed = replay_stored_findings(tester);
         run_packs(tester, &packs, CASES_PER_RULE)?;
+        failure = match unreplayed.as_slice() {
+            [] => tester.store_error.take(),
+            [first, ..] => Some(format!("stored findings that could not be replayed: {}\n  {first}", unreplayed.len())),
+        };
         can_go_on = true;
         Ok(())
     });
@@ -83,6 +86,9 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         let advice = "Try: a longer `--max-duration`, fewer `--max-calls`, or `wallfacer corpus cmin`";
         output.take(0, &Event::Failed(format!("the gate did not finish in {limit}\n  {advice}")));
     }
+    if let Some(failure) = failure.filter(|_| output.summary.error.is_none()) {
+        output.take(0, &Event::Failed(failure));
+    }
     output.finish()
 }
 
@@ -96,38 +102,18 @@ fn fuzzing_calls(args: &Args, settings: &Settings) -> anyhow::Result<u64> {
     Ok(args.max_calls.unwrap_or(DEFAULT_CALLS.min(affordable)).saturating_add(steps.sum()))
 }
 
-/// Each stored finding is a regression test: it is reported only if it still happens.
-fn replay_stored_findings(tester: &mut Tester) -> anyhow::Result<()> {
-    let baseline = Baseline::load(&tester.settings)?;
+/// Each stored finding is a regression test. Gives a line for each one that could not be run as such.
+fn replay_stored_findings(tester: &mut Tester) -> Vec<String> {
     let stored = Store::new(&tester.settings.config.output.corpus_dir).load();
-    stored.warnings.iter().for_each(|warning| tester.warn(warning));
+    let mut unreplayed = stored.warnings;
     for finding in stored.findings {
         if tester.is_done() {
             break;
         }
-        if let Some(tool) = guarded_tool(tester, &finding) {
-            tester
-                .skip(tool, format!("it may not be called here, so finding {} is not replayed", finding.id));
-            continue;
-        }
-        let replayed = tester.replay(&finding)?;
-        replayed.why_unjudged(&finding).into_iter().for_each(|why| tester.skip(&finding.tool, why));
-        let Some(violation) = replayed.violation else { continue };
-        match baseline.accepts(&finding.id).or(baseline.accepts(&violation.id())) {
-            Some(accepted) => tester.emit(Event::Accepted(accepted.clone())),
-            None => {
-                // The stored one has its secrets redacted.
-                let program =
-                    if finding.unstored_rule().is_some() { replayed.program } else { finding.repro.program };
-                let stability = finding.stability;
-                tester.record(Confirmed { violation, program, stability, needs_history: false });
-            }
+        if let Err(error) = tester.retest(&finding) {
+            unreplayed.push(tester.redactor.text(&format!("finding {} could not be replayed: {error:#}", finding.id)));
         }
     }
-    Ok(())
-}
-
-fn guarded_tool<'a>(tester: &Tester, finding: &'a Finding) -> Option<&'a str> {
-    let mut tools = finding.repro.program.steps.iter().filter_map(|step| step.tool());
-    tools.find(|tool| tester.executor.guarded.contains_key(*tool))
+    unreplayed.iter().for_each(|why| tester.warn(why));
+    unreplayed
 }

@@ -8,7 +8,8 @@ use wallfacer_engine::finding::Finding;
 
 use super::stored::{self, warn};
 use super::{Global, table};
-use crate::config::Baseline;
+use crate::config::{Baseline, Settings};
+use crate::store::{Contents, Store};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,12 +25,21 @@ pub struct Args {
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
-    let baseline = Baseline::load(&stored::settings(global))?;
+    let settings = stored::settings(global);
+    let baseline = Baseline::load(&settings)?;
+    ensure!(
+        args.candidate_dir.exists() || is_of_a_clean_run(&args.candidate_dir, &settings),
+        "{} does not exist\n  Try: make the folder, if that run found nothing",
+        args.candidate_dir.display()
+    );
+    if !args.baseline_dir.exists() && !is_of_a_clean_run(&args.baseline_dir, &settings) {
+        warn(&format!("{} does not exist, and counts as empty", args.baseline_dir.display()));
+    }
     let (before, after) = (findings_in(&args.baseline_dir)?, findings_in(&args.candidate_dir)?);
-    let is_among = |findings: &[Finding], finding: &Finding| findings.iter().any(|it| it.id == finding.id);
+    let is_among = |findings: &[Finding], finding: &Finding| findings.iter().any(|it| it.is_same_bug(finding));
     let (persisting, new): (Vec<_>, Vec<_>) = after.iter().partition(|finding| is_among(&before, finding));
     let (accepted, regressions): (Vec<_>, Vec<_>) =
-        new.into_iter().partition(|finding| baseline.accepts(&finding.id).is_some());
+        new.into_iter().partition(|finding| baseline.accepts_finding(finding).is_some());
     let fixes = before.iter().filter(|finding| !is_among(&after, finding)).collect();
     let status = u8::from(args.fail_on_regression && !regressions.is_empty());
     let groups =
@@ -53,13 +63,18 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     Ok(status)
 }
 
-/// A run that finds nothing makes no folder, so a missing one is empty. But it may be a slip, hence the warning.
+/// A run that finds nothing makes no folder of findings, but leaves its summary beside where that would be.
+fn is_of_a_clean_run(directory: &Path, settings: &Settings) -> bool {
+    directory.file_name() == settings.config.output.corpus_dir.file_name()
+        && settings.last_run_path().file_name().is_some_and(|summary| directory.with_file_name(summary).exists())
+}
+
+/// A file that cannot be read would pass for a fix, or make a regression of a known bug.
 fn findings_in(directory: &Path) -> anyhow::Result<Vec<Finding>> {
-    if !directory.exists() {
-        warn(&format!("{} does not exist, and counts as empty", directory.display()));
-    }
     ensure!(!directory.is_file(), "{} is a file, not a folder of findings", directory.display());
-    Ok(stored::findings(directory))
+    let Contents { findings, warnings } = Store::new(directory).load();
+    ensure!(warnings.is_empty(), "the folders cannot be compared:\n  {}", warnings.join("\n  "));
+    Ok(findings)
 }
 
 fn entry(finding: &Finding) -> Value {

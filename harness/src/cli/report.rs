@@ -88,7 +88,7 @@ fn summary(settings: &Settings) -> anyhow::Result<Summary> {
     summary.findings.clear();
     for mut finding in stored::findings(&settings.config.output.corpus_dir) {
         redactor.finding(&mut finding);
-        match baseline.accepts(&finding.id) {
+        match baseline.accepts_finding(&finding) {
             Some(accepted) if summary.accepted.contains(accepted) => {}
             Some(accepted) => summary.accepted.push(accepted.clone()),
             None => summary.findings.push(finding),

@@ -1,13 +1,16 @@
 //! The findings that the user has looked at and accepted.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
 use serde::Deserialize;
+use wallfacer_engine::finding::Finding;
 use wallfacer_engine::summary::Accepted;
 
 use super::Settings;
 use super::load::read_text;
+use crate::store::Store;
 
 const FILE_NAME: &str = "wallfacer-baseline.toml";
 const FORMAT_VERSION: u32 = 1;
@@ -15,9 +18,18 @@ const FORMAT_VERSION: u32 = 1;
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Baseline {
-    version: Option<u32>,
+    #[serde(rename = "version")]
+    _version: Option<u32>,
     #[serde(default)]
     accepted: Vec<Accepted>,
+    /// For a bug that is accepted under a former id: that id, by its present one.
+    #[serde(skip)]
+    renamed: HashMap<String, String>,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: Option<u32>,
 }
 
 impl Baseline {
@@ -27,12 +39,22 @@ impl Baseline {
         let Some(path) = settings.config.baseline.clone().or(beside_config) else {
             return Ok(Self::default());
         };
-        Self::read(&path).with_context(|| format!("cannot use the baseline {}", path.display()))
+        let mut baseline = Self::read(&path).with_context(|| format!("cannot use the baseline {}", path.display()))?;
+        // A former id cannot be worked out again once its line has moved, but the stored finding remembers it.
+        for finding in Store::new(&settings.config.output.corpus_dir).load().findings {
+            if let Some(accepted) = baseline.accepts_finding(&finding).filter(|it| it.id != finding.id) {
+                baseline.renamed.insert(finding.id, accepted.id.clone());
+            }
+        }
+        Ok(baseline)
     }
 
     fn read(path: &Path) -> anyhow::Result<Self> {
-        let mut baseline: Self = toml::from_str(&read_text(path)?)?;
-        ensure!(baseline.version <= Some(FORMAT_VERSION), "its format version needs a newer wallfacer");
+        let text = read_text(path)?;
+        // Alone first, since a later format may have keys that this one refuses.
+        let version = toml::from_str::<Versioned>(&text)?.version.unwrap_or(FORMAT_VERSION);
+        ensure!(version <= FORMAT_VERSION, "it has format version {version}, which only a newer wallfacer reads");
+        let mut baseline: Self = toml::from_str(&text)?;
         for Accepted { id, reason } in &mut baseline.accepted {
             *id = id.trim().to_lowercase();
             ensure!(
@@ -44,7 +66,13 @@ impl Baseline {
         Ok(baseline)
     }
 
-    pub fn accepts(&self, id: &str) -> Option<&Accepted> {
-        self.accepted.iter().find(|accepted| accepted.id == id)
+    /// The entry for a bug, which may give one of its former ids.
+    pub fn accepts(&self, id: &str, former_ids: &[String]) -> Option<&Accepted> {
+        let mut ids = [id].into_iter().chain(former_ids.iter().chain(self.renamed.get(id)).map(String::as_str));
+        ids.find_map(|id| self.accepted.iter().find(|accepted| accepted.id == id))
+    }
+
+    pub fn accepts_finding(&self, finding: &Finding) -> Option<&Accepted> {
+        self.accepts(&finding.id, &finding.former_ids)
     }
 }

@@ -48,6 +48,7 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
 impl Settings {
     /// Reads `path`, or else the file that `find` gives. Having none is no error.
     pub fn load(path: Option<&Path>) -> anyhow::Result<Self> {
+        let is_named = path.is_some();
         let Some(path) = path.map(Path::to_owned).or_else(find) else { return Ok(Self::default()) };
         let settings = read_text(&path).and_then(|text| Self::parse(&text, &|name| std::env::var(name).ok()));
         let mut settings = settings.with_context(|| format!("cannot use the config {}", path.display()))?;
@@ -59,7 +60,7 @@ impl Settings {
         for relative in invariants.iter_mut().chain(baseline).chain(&mut target.cwd) {
             *relative = base.join(&relative);
         }
-        Ok(Self { path: Some(path), ..settings })
+        Ok(Self { path: Some(path), ..settings }.with_findings_located(is_named))
     }
 
     fn parse(text: &str, look_up: &dyn Fn(&str) -> Option<String>) -> anyhow::Result<Self> {

@@ -10,6 +10,7 @@ mod replay;
 mod reporting;
 mod screening;
 mod start;
+mod sources;
 mod triage;
 
 use std::collections::{BTreeMap, HashSet};
@@ -33,6 +34,7 @@ pub use self::budget::Limits;
 pub use self::coverage::{Coverage, MAP_LEN};
 pub use self::reporting::Found;
 use self::screening::Unexplained;
+use self::sources::Sources;
 pub use self::triage::Confirmed;
 use crate::config::{Baseline, Settings};
 use crate::executor::{Executor, Options, Patience, Survey};
@@ -57,10 +59,13 @@ pub struct Tester {
     pub reduces: bool,
     /// Whether findings are written to the store.
     pub stores: bool,
+    /// Why a finding could not be written there, if one could not.
+    pub store_error: Option<String>,
     pub redactor: Redactor,
     /// The calls that the configured rules spell out, which a search would never stumble on.
     pub rule_examples: Vec<Program>,
     baseline: Baseline,
+    sources: Sources,
     budget: Budget,
     events: Box<dyn FnMut(Event)>,
     survey: Survey,
@@ -113,9 +118,11 @@ impl Tester {
             patience: Patience::Full,
             reduces: true,
             stores: true,
+            store_error: None,
             redactor,
             rule_examples: Vec::new(),
             baseline,
+            sources: Sources::default(),
             budget,
             events,
             survey,
@@ -258,6 +265,8 @@ impl Tester {
         let case = Case { catalog: &self.executor.catalog, stage: &self.executor.stage, program, trace };
         let mut violations = oracle::built_in(&case);
         violations.retain(|violation| self.only.as_ref().is_none_or(|only| only.contains(&violation.check)));
+        let directory = self.settings.config.target.cwd.as_deref();
+        violations.iter_mut().for_each(|violation| self.sources.name_by_code(violation, directory));
         violations.extend(self.oracles.iter_mut().flat_map(|oracle| oracle.judge(&case)));
         violations.extend(extra.iter_mut().flat_map(|oracle| oracle.judge(&case)));
         // A reply is only ever stored along with a finding, so only then is it searched for secrets.

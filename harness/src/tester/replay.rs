@@ -1,14 +1,15 @@
 //! Runs a stored finding again.
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use wallfacer_engine::finding::{Finding, Stability};
 use wallfacer_engine::oracle::Oracle;
-use wallfacer_engine::program::Program;
-use wallfacer_engine::redact::restore;
+use wallfacer_engine::program::{Program, UNKNOWN_TOOL};
+use wallfacer_engine::redact::{PLACEHOLDER, restore};
+use wallfacer_engine::summary::Event;
 use wallfacer_engine::trace::Trace;
 use wallfacer_engine::violation::Violation;
 
-use super::Tester;
+use super::{Confirmed, Tester};
 use crate::executor::Patience;
 use crate::rulebook;
 
@@ -38,8 +39,83 @@ impl Replayed {
 }
 
 impl Tester {
-    /// Fails if the guard stops the reproducer, since "did not reproduce" would then be a false pass.
+    /// Fails if the reproducer could not run as it was stored, since "did not reproduce" would be a false pass.
     pub fn replay(&mut self, finding: &Finding) -> anyhow::Result<Replayed> {
+        let replayed = self.run_reproducer(finding)?;
+        self.ensure_conclusive(&replayed)?;
+        Ok(replayed)
+    }
+
+    /// A stored finding as a regression test: reports whichever bugs its reproducer shows now, unless they are
+    /// accepted. Fails if that leaves open whether its own bug is fixed.
+    pub fn retest(&mut self, finding: &Finding) -> anyhow::Result<()> {
+        let accepted = self.baseline.accepts_finding(finding).cloned();
+        match (self.report_what_shows(finding), accepted) {
+            (Err(error), Some(accepted)) => {
+                self.skip(&finding.tool, format!("the accepted finding {} is not replayed: {error:#}", accepted.id));
+                Ok(())
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    fn report_what_shows(&mut self, finding: &Finding) -> anyhow::Result<()> {
+        let mut replayed = self.run_reproducer(finding)?;
+        if let Some(violation) = replayed.violation.clone() {
+            // The stored one has its secrets redacted.
+            let program = if finding.unstored_rule().is_some() { &replayed.program } else { &finding.repro.program };
+            let (program, stability) = (program.clone(), finding.stability);
+            self.report_again(finding, Confirmed { violation, program, stability, needs_history: false });
+        }
+        let mut rule = replayed.rule.as_mut().map(|rule| rule.as_mut() as &mut dyn Oracle);
+        self.report(&replayed.program, &replayed.others, false, &mut rule)?;
+        if let Some(why) = replayed.why_unjudged(finding) {
+            bail!(why);
+        }
+        self.ensure_conclusive(&replayed)
+    }
+
+    /// The file is written again only if the bug's id has changed.
+    fn report_again(&mut self, stored: &Finding, confirmed: Confirmed) {
+        let violation = confirmed.violation.clone();
+        let mut finding = self.finding_of(confirmed);
+        if finding.id != stored.id && stored.format_version > 0 {
+            self.store(&finding, |store| store.replace(stored, &finding));
+        } else if finding.id != stored.id {
+            self.store(&finding, |store| store.save(&finding));
+        }
+        let unlisted: Vec<_> = stored.ids().filter(|id| !finding.ids().any(|own| own == *id)).cloned().collect();
+        finding.former_ids.extend(unlisted);
+        match self.baseline.accepts_finding(&finding).cloned() {
+            Some(accepted) => self.accept(&violation, accepted),
+            None => {
+                self.settle(&violation);
+                self.emit(Event::Found(Box::new(finding)));
+            }
+        }
+    }
+
+    fn ensure_conclusive(&self, Replayed { program, trace, violation, .. }: &Replayed) -> anyhow::Result<()> {
+        if violation.is_some() {
+            return Ok(());
+        }
+        ensure!(!crate::interrupt::requested(), "the replay was interrupted");
+        for (step, exchange) in program.steps.iter().zip(&trace.exchanges) {
+            if let Some(tool) = step.tool().filter(|tool| *tool != UNKNOWN_TOOL && !exchange.worked()) {
+                ensure!(
+                    self.catalog().tool(tool).is_some(),
+                    "the server has no tool {tool}\n  Try: rename it in the finding's file, or delete the file if the tool is gone for good"
+                );
+            }
+        }
+        ensure!(
+            !String::from_utf8_lossy(&program.encode()).contains(PLACEHOLDER),
+            "the reproducer holds a redacted value that is not given\n  Try: set WALLFACER_REPLAY_KEY, where KEY is the argument's name in upper case"
+        );
+        Ok(())
+    }
+
+    fn run_reproducer(&mut self, finding: &Finding) -> anyhow::Result<Replayed> {
         let (program, mut rule) = rulebook::reproducer(finding, self)?;
         let program = self.restored(&program);
         if let Some((tool, why)) =

@@ -1,8 +1,10 @@
 //! Decides which violations are news, and makes findings of those that hold up.
 
+use std::path::PathBuf;
+
 use wallfacer_engine::finding::{Finding, Origin, Stability};
 use wallfacer_engine::program::Program;
-use wallfacer_engine::summary::Event;
+use wallfacer_engine::summary::{Accepted, Event};
 use wallfacer_engine::violation::{Check, Severity, Violation};
 
 use super::triage::Confirmed;
@@ -84,15 +86,26 @@ impl Tester {
         if self.settled.contains(&id) || self.settled.contains(&family(violation)) {
             return false;
         }
-        if let Some(accepted) = self.baseline.accepts(&id).cloned() {
-            self.emit(Event::Accepted(accepted));
-            self.settle(violation);
+        if let Some(accepted) = self.baseline.accepts(&id, &violation.former_ids).cloned() {
+            self.accept(violation, accepted);
             return false;
         }
         self.doubts.get(&id).is_none_or(|(_, doubts)| *doubts < DOUBTS_PER_ID)
     }
 
-    fn settle(&mut self, violation: &Violation) {
+    pub(super) fn accept(&mut self, violation: &Violation, accepted: Accepted) {
+        if violation.faulty_line.is_some() && accepted.id != violation.id() {
+            self.warn(format!(
+                "the accepted finding {} is now {}. Put that id in the baseline, since it survives edits of the server",
+                accepted.id,
+                violation.id()
+            ));
+        }
+        self.emit(Event::Accepted(accepted));
+        self.settle(violation);
+    }
+
+    pub(super) fn settle(&mut self, violation: &Violation) {
         self.settled.extend([violation.id(), family(violation)]);
         if violation.check == Check::Hang && !violation.common_to_tools {
             self.executor.known_hangs.insert(violation.subject.clone());
@@ -103,8 +116,27 @@ impl Tester {
     }
 
     /// Makes a finding of a confirmed violation: rated, redacted, stored and announced.
-    pub fn record(&mut self, Confirmed { violation, program, stability, needs_history }: Confirmed) -> Found {
-        self.settle(&violation);
+    pub fn record(&mut self, confirmed: Confirmed) -> Found {
+        self.settle(&confirmed.violation);
+        let needs_history = confirmed.needs_history;
+        let finding = self.finding_of(confirmed);
+        self.store(&finding, |store| store.save(&finding));
+        self.emit(Event::Found(Box::new(finding.clone())));
+        Found { finding, needs_history }
+    }
+
+    /// The run goes on without its store, since it still prints what it finds. But it does not pass.
+    pub(super) fn store(&mut self, finding: &Finding, write: impl FnOnce(&Store) -> anyhow::Result<PathBuf>) {
+        let store = Store::new(&self.settings.config.output.corpus_dir);
+        if let Some(Err(error)) = self.stores.then(|| write(&store)) {
+            let error = self.redactor.text(&format!("finding {} is not stored: {error:#}", finding.id));
+            self.warn(&error);
+            self.emit(Event::Failed(error.clone()));
+            self.store_error = Some(error);
+        }
+    }
+
+    pub(super) fn finding_of(&self, Confirmed { violation, program, stability, .. }: Confirmed) -> Finding {
         let config = &self.settings.config;
         let transport = if self.executor.server.is_http() { "http" } else { "stdio" };
         let origin = Origin { seed: self.settings.seed, transport, timeout_ms: config.target.timeout_ms };
@@ -121,11 +153,7 @@ impl Tester {
         finding.severity = rated.or(forbidden).unwrap_or(finding.severity);
         finding.location.iter_mut().for_each(|location| location.file = relative(location.file.as_ref()));
         self.redactor.finding(&mut finding);
-        if let Some(Err(error)) = self.stores.then(|| Store::new(&config.output.corpus_dir).save(&finding)) {
-            self.warn(format!("finding {} is not stored: {error:#}", finding.id));
-        }
-        self.emit(Event::Found(Box::new(finding.clone())));
-        Found { finding, needs_history }
+        finding
     }
 }
 

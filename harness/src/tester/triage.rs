@@ -235,7 +235,7 @@ impl Tester {
     /// Tries the reproducer that an earlier run stored for this bug, so that a longer one never replaces it.
     fn show_stored(&mut self, suspect: &Violation, extra: Extra) -> anyhow::Result<Option<Witness>> {
         let store = Store::new(&self.settings.config.output.corpus_dir);
-        let stored = (self.stores && extra.is_none()).then(|| store.find(&suspect.id()).ok()).flatten();
+        let stored = (self.stores && extra.is_none()).then(|| store.filed_under(suspect)).flatten();
         let Some(mut program) = stored.map(|finding| finding.repro.program) else { return Ok(None) };
         defuse(&mut program, &self.executor.catalog);
         let witness = self.show_again(suspect, &program, Patience::Learned, extra)?;

@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use sha2::{Digest, Sha256};
-use wallfacer_engine::finding::Finding;
+use anyhow::ensure;
+use wallfacer_engine::finding::{Finding, Stability};
+use wallfacer_engine::program::Program;
 
-use super::programs::{File, NAME_LENGTH, files_in};
+use super::programs::{File, files_in};
 use crate::cli::{Global, stored};
-use crate::store::{Store, write_private};
+use crate::store::{Store, later_program, name_by_content, write_private};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,38 +29,52 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let incoming = args.sources.iter().map(|source| files_in(source)).collect::<anyhow::Result<Vec<_>>>()?;
     let ours = if corpus.exists() { files_in(&corpus)? } else { Vec::new() };
     let mut programs: HashSet<Vec<u8>> = ours.into_iter().map(|file| file.bytes).collect();
-    let length = |finding: &Finding| finding.repro.program.encode().len();
-    let mut shortest: HashMap<String, usize> =
-        stored::findings(findings_dir).iter().map(|finding| (finding.id.clone(), length(finding))).collect();
-    let (programs_before, findings_before, mut others) = (programs.len(), shortest.len(), 0);
+    let mut best: HashMap<String, _> =
+        stored::findings(findings_dir).iter().map(|finding| (finding.id.clone(), rank(finding))).collect();
+    let (programs_before, findings_before, mut others) = (programs.len(), best.len(), 0);
+    let mut refused = Vec::new();
 
     for file in incoming.into_iter().flatten() {
-        if let Ok(finding) = Finding::parse(&file.bytes) {
-            if shortest.get(&finding.id).is_none_or(|known| length(&finding) < *known) {
-                Store::new(findings_dir).save(&finding)?;
-                shortest.insert(finding.id.clone(), length(&finding));
+        let parsed = Finding::parse(&file.bytes);
+        if let Ok(finding) = parsed {
+            if best.get(&finding.id).is_none_or(|known| rank(&finding) < *known) {
+                match Store::new(findings_dir).save(&finding) {
+                    Ok(_) => _ = best.insert(finding.id.clone(), rank(&finding)),
+                    Err(error) => refused.push(format!("{}: {error:#}", file.path.display())),
+                }
             }
+        } else if let Some(why) = later_program(&file.bytes) {
+            refused.push(format!("{}: {why}", file.path.display()));
+        } else if let Some(why) = parsed.err().filter(|_| is_named_as_a_finding(&file)) {
+            refused.push(format!("{}: {why}", file.path.display()));
         } else if !file.is_input() {
             others += 1;
         } else if !programs.contains(&file.bytes) {
-            write_private(&corpus.join(name_for(&file)), &file.bytes)?;
+            write_private(&corpus.join(name_by_content(&file.bytes)), &file.bytes)?;
             programs.insert(file.bytes);
         }
     }
     say!("programs: {} added, {} in {}", programs.len() - programs_before, programs.len(), corpus.display());
     say!(
         "findings: {} added, {} in {}",
-        shortest.len() - findings_before,
-        shortest.len(),
+        best.len() - findings_before,
+        best.len(),
         findings_dir.display()
     );
     if others > 0 {
         say!("other files, passed over: {others}");
     }
+    ensure!(refused.is_empty(), "these files were not merged:\n  {}", refused.join("\n  "));
     Ok(0)
 }
 
-/// Named by content, so that no file takes the place of another.
-fn name_for(file: &File) -> String {
-    Sha256::digest(&file.bytes)[..NAME_LENGTH / 2].iter().map(|byte| format!("{byte:02x}")).collect()
+/// The least is the best: the most reliable reproducer, and then the shortest.
+fn rank(finding: &Finding) -> (Stability, usize) {
+    (finding.stability, finding.repro.program.encode().len())
+}
+
+fn is_named_as_a_finding(file: &File) -> bool {
+    let id = file.path.file_name().and_then(|name| name.to_str()?.strip_suffix(".json"));
+    id.is_some_and(|id| id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        && Program::parse(&file.bytes).is_err()
 }

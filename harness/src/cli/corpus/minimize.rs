@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use wallfacer_engine::finding::Finding;
 use wallfacer_engine::oracle::Oracle;
 
@@ -50,7 +50,13 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let rule = replayed.rule.as_mut().map(|rule| rule.as_mut() as &mut dyn Oracle);
     let confirmed = tester.minimize(replayed.violation.with_context(gone)?, replayed.program, rule)?;
     let smaller = tester.record(confirmed.with_context(gone)?).finding;
-    let path = store.save(&smaller)?;
+    ensure!(
+        smaller.stability <= finding.stability,
+        "{} showed less reliably than when it was stored, so it is left as it is",
+        finding.id
+    );
+    // A file of `mcp-wallfacer` stays, for that tool to read.
+    let path = if finding.format_version == 0 { store.save(&smaller)? } else { store.replace(&finding, &smaller)? };
     note!("from {} to {}, in {}\n{}", size(&finding), size(&smaller), path.display(), smaller.repro.program);
     say!("{:#}", smaller.repro.tool_call);
     Ok(0)

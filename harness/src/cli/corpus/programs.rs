@@ -7,8 +7,7 @@ use anyhow::Context;
 use serde::de::IgnoredAny;
 use wallfacer_engine::program::Program;
 
-/// libFuzzer names each file by this many hex digits of its content's hash.
-pub const NAME_LENGTH: usize = 40;
+use crate::store::{NAME_LENGTH, later_program};
 
 /// Far above any input or finding. A larger file is something else, and is not read.
 const LARGEST_FILE: u64 = 16 << 20;
@@ -81,7 +80,7 @@ impl File {
     /// A program, or raw bytes that libFuzzer kept. JSON that we cannot read may be a newer release's.
     pub fn is_input(&self) -> bool {
         Program::parse(&self.bytes).is_ok()
-            || (self.is_named_by_hash() && !self.bytes.starts_with(PROGRAM_START) && !self.is_cut_off())
+            || (self.is_named_by_hash() && !self.bytes.starts_with(PROGRAM_START) && !self.is_cut_off() && later_program(&self.bytes).is_none())
     }
 }
 

@@ -5,7 +5,7 @@ use wallfacer_engine::violation::Check;
 
 use crate::cli::target::TargetArgs;
 use crate::cli::{Global, stored, table, terminal};
-use crate::store::Store;
+use crate::store::{Contents, Store};
 use crate::tester::Tester;
 
 #[derive(clap::Args)]
@@ -23,26 +23,32 @@ pub struct Args {
 pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let settings = args.target.settings(global)?;
     let directory = settings.config.output.corpus_dir.clone();
-    let findings = match args.id.filter(|_| !args.all) {
-        Some(id) => vec![Store::new(&directory).find(&id)?],
-        None => stored::findings(&directory),
+    let store = Store::new(&directory);
+    let Contents { findings, warnings: unreadable } = match args.id.filter(|_| !args.all) {
+        Some(id) => Contents { findings: vec![store.find(&id)?], warnings: Vec::new() },
+        None => store.load(),
     };
-    if findings.is_empty() {
+    unreadable.iter().for_each(|warning| stored::warn(warning));
+    if findings.is_empty() && unreadable.is_empty() {
         say!("no findings in {}", directory.display());
         return Ok(0);
     }
     let mut tester = Tester::start(settings, Box::new(terminal::print_notes))?;
-    let (total, mut tried, mut rows) = (findings.len(), 0, Vec::new());
+    let (total, mut tried, mut rows) = (findings.len() + unreadable.len(), 0, Vec::new());
     for finding in findings.into_iter().take_while(|_| !crate::interrupt::requested()) {
         let outcome = tester.replay(&finding);
         tried += usize::from(outcome.is_ok());
         let unjudged = outcome.as_ref().ok().and_then(|replayed| replayed.why_unjudged(&finding));
+        let other = outcome.as_ref().ok().and_then(|replayed| Some(replayed.others.first()?.check));
         let status = match outcome.map(|replayed| replayed.violation.map(|violation| violation.check)) {
             Ok(Some(check @ (Check::Crash | Check::Hang))) => format!("same {check}"),
             Ok(Some(Check::Protocol | Check::StdoutNoise)) => "same protocol error".to_owned(),
             Ok(Some(check)) => format!("replayed: same {check}"),
             Ok(None) if unjudged.is_some() => "replayed: its rule is unknown".to_owned(),
-            Ok(None) => "replayed: did not reproduce".to_owned(),
+            Ok(None) => {
+                let instead = other.map(|check| format!(", but shows another bug ({check})"));
+                format!("replayed: did not reproduce{}", instead.unwrap_or_default())
+            }
             Err(error) => {
                 tester.warn(format!("{}: {error:#}", finding.id));
                 "could not be run".to_owned()
