@@ -92,3 +92,35 @@ fn merge_joins_programs_and_findings_once_each() {
     assert_eq!(names_in(&project, ".wallfacer/fuzz_corpus").len(), 2);
     assert_eq!(project.run(&format!("corpus show {}", id_of(&finding)), &[]).json(), finding);
 }
+
+#[test]
+fn merge_prefers_a_reliable_reproducer_to_a_short_one_and_names_what_it_cannot_read() {
+    let project = shop();
+    let finding = store_finding(&project, "boom");
+    let mut shorter = finding.clone();
+    (shorter["stability"], shorter["repro"]["program"]) = (json!("one-shot"), program(&[]));
+    project.write("shard/a.json", shorter.to_string());
+    project.run("corpus merge shard", &[]).exits(0);
+    assert_eq!(project.run(&format!("corpus show {}", id_of(&finding)), &[]).json(), finding);
+
+    project.write("shard/later", r#"{"version":99}"#);
+    project.write("shard/00112233aabbccdd.json", "{");
+    let error = project.run("corpus merge shard", &[]).exits(2).stderr;
+    assert!(error.contains("later: it has format version 99") && error.contains("ccdd.json"), "{error}");
+}
+
+#[test]
+fn cmin_removes_nothing_that_a_sick_server_could_not_run() {
+    let project = shop();
+    for number in 0..3 {
+        project.write(&format!("programs/order-{number}"), program(&[("order", json!({"item": "a"}))]).to_string());
+    }
+    let error = project.run("corpus cmin programs --env DOWN=1", &[]).exits(2).stderr;
+    assert!(error.contains("no call succeeded"), "{error}");
+    // Now another tool works.
+    for name in ["knock-0", "knock-1"] {
+        project.write(&format!("programs/{name}"), program(&[("knock", json!({}))]).to_string());
+    }
+    project.run("corpus cmin programs --env DOWN=1", &[]).exits(0);
+    assert_eq!(names_in(&project, "programs"), ["knock-0", "order-0", "order-1", "order-2"]);
+}

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{id_of, program, read, shop, store_finding};
+use crate::support::Run;
 
 /// With a pack that has no rule for the shop, since the default ones take most of a short gate's time.
 const BARE_GATE: &str = "ci --pack rate-limit --format json";
@@ -20,6 +21,37 @@ fn a_stored_finding_fails_the_gate_until_it_is_fixed_or_accepted() {
     project
         .write("wallfacer-baseline.toml", format!("[[accepted]]\nid = {}\nreason = 'known'", finding["id"]));
     assert_eq!(gate("").exits(0).json()["accepted"][0]["id"], finding["id"]);
+}
+
+#[test]
+fn a_finding_that_cannot_be_replayed_does_not_count_as_fixed() {
+    let project = shop();
+    let finding = store_finding(&project, "boom");
+    let path = format!(".wallfacer/corpus/order/{}.json", id_of(&finding));
+    let gate = || project.run(&format!("{BARE_GATE} --max-calls 20 --env FIXED=1"), &[]);
+    for (old, new, cause) in [
+        (r#""format_version":1"#, r#""format_version":99"#, "version 99"),
+        ("boom", "<redacted>", "redacted"),
+        (r#""call":"order""#, r#""call":"renamed""#, "no tool renamed"),
+    ] {
+        project.write(&path, finding.to_string().replace(old, new));
+        let error = gate().exits(2).json()["error"].to_string();
+        assert!(error.contains("could not be replayed") && error.contains(cause), "{error}");
+    }
+    project.run(&format!("replay {}", id_of(&finding)), &[]).exits(2);
+    project.write("wallfacer-baseline.toml", format!("[[accepted]]\nid = {}\nreason = 'known'", finding["id"]));
+    gate().exits(0);
+}
+
+#[test]
+fn the_findings_beside_the_config_are_found_from_a_subfolder() {
+    let project = shop();
+    let finding = store_finding(&project, "boom");
+    project.write("src/empty", "");
+    for flags in ["corpus list", "corpus list --config ../wallfacer.toml"] {
+        let run = Run::of(project.command().current_dir(project.path("src")).args(flags.split(' ')));
+        assert!(run.exits(0).stdout.contains(id_of(&finding)), "{flags}");
+    }
 }
 
 #[test]
@@ -70,7 +102,11 @@ fn diff_fails_only_on_a_new_bug_that_is_not_accepted() {
     let worse = diff("before .wallfacer/corpus").exits(1).json();
     assert_eq!([&worse["regressions"][0]["id"], &worse["persisting"][0]["id"]], [&noise["id"], &crash["id"]]);
     assert_eq!(diff(".wallfacer/corpus before").exits(0).json()["fixes"][0]["kind"], "protocol_error");
-    assert!(diff("before missing").exits(0).stderr.contains("missing does not exist"));
+    assert!(diff("before missing").exits(2).stderr.contains("missing does not exist"));
+    project.write("clean/last-run.json", "{}");
+    assert_eq!(diff("before clean/corpus").exits(0).json()["fixes"][0]["id"], crash["id"]);
+    project.write("damaged/a.json", "{\"id\":");
+    assert!(diff("before damaged").exits(2).stderr.contains("a.json"));
     assert!(project.run("diff before .wallfacer/corpus", &[]).exits(0).stdout.contains(id_of(&noise)));
     project.write("wallfacer-baseline.toml", format!("[[accepted]]\nid = {}\nreason = 'known'", noise["id"]));
     assert_eq!(diff("before .wallfacer/corpus").exits(0).json()["accepted"][0]["id"], noise["id"]);

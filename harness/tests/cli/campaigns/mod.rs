@@ -5,6 +5,7 @@ mod gate;
 mod init;
 mod older_findings;
 mod output;
+mod stored_v1;
 
 use serde_json::{Value, json};
 

@@ -11,6 +11,8 @@ state = {"sign": "closed"}
 
 @server.tool(object_schema(["note"], item={"type": "string"}, note={"type": "string"}))
 def order(arguments):
+    if os.environ.get("DOWN"):
+        raise ConnectionError("the database is down")
     if BUGGY and "boom" in arguments["item"]:
         os._exit(3)
     if BUGGY and "loud" in arguments["item"]:
