@@ -61,6 +61,23 @@ for ((number = 0; number < 2 * before; number++)); do order "tea $number" >"$wor
 FIXED=1 expect passes 'MERGE-OUTER: [1-9]' fuzz cmin tools "$work/corpus"
 expect passes '' test "$(find "$work/corpus" -type f | wc -l)" -le $((3 * before / 2))
 
+# cmin leaves the corpus whole if the server does not start, or starts only for the check at the beginning.
+contents() { find "$work/corpus" -type f -exec sha256sum {} + | cut -c1-64 | sort -u; }
+whole=$(contents)
+printf '[target]\ncommand = "false"\n' >broken.toml
+WALLFACER_CONFIG=$PWD/broken.toml fuzz cmin tools "$work/corpus" >"$log" 2>&1 || true
+grep -q 'wallfacer: error' "$log"
+expect passes '' test "$(contents)" = "$whole"
+cat >dying.toml <<END
+sandbox.level = "none"
+allow_destructive.tools = ["."]
+[target]
+command = "sh"
+args = ["-c", "mkdir $work/started && exec python3 $PWD/shop.py"]
+END
+WALLFACER_CONFIG=$PWD/dying.toml expect passes 'MERGE-OUTER: attempt 2' fuzz cmin tools "$work/corpus"
+expect passes '' test "$(contents)" = "$whole"
+
 # Our own coverage stays out of it: on a server whose reply never changes, the corpus stops growing.
 printf '[target]\ncommand = "python3"\nargs = ["%s", "constant"]\nenv = { PYTHONPATH = "%s" }\n' \
   "$repository/harness/tests/cli/fuzzing/servers.py" "$PWD" >constant.toml
@@ -76,7 +93,7 @@ bug=$(grep -m1 DEDUP_TOKEN "$log")
 fuzz tmin tools "$work/noise" -- -exact_artifact_path="$work/minimized" >"$log" 2>&1 || true
 expect fails "$bug" "$FUZZ_BINARIES/tools" "$work/minimized"
 expect passes '0\. order \{"item":"loud"\}' fuzz fmt tools "$work/minimized"
-expect passes 'stdout-noise in order' "$wallfacer" corpus import "$work/minimized"
+expect fails 'stdout-noise in order' "$wallfacer" corpus import "$work/minimized"
 
 # ClusterFuzzLite keeps only the output folder, and moves it.
 unset WALLFACER_CONFIG

@@ -12,6 +12,7 @@ mod child;
 mod cli;
 mod config;
 mod executor;
+mod health;
 mod http;
 mod interrupt;
 mod libfuzzer;

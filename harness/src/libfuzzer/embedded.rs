@@ -18,6 +18,7 @@ use wallfacer_engine::summary::Event;
 use super::{DRIVER, Driver, Focus};
 use crate::campaign::{Campaign, Plan};
 use crate::interrupt::{self, exit_now};
+use crate::store::later_program;
 
 /// How long a worker may take to notice that it should stop, as while a launcher downloads.
 const GRACE: Duration = Duration::from_secs(10);
@@ -54,6 +55,10 @@ impl Driver for Worker {
     }
 
     fn run(&mut self, input: &[u8]) -> Corpus {
+        // The process that started us has named the file.
+        if self.is_replaying_corpus && later_program(input).is_some() {
+            return Corpus::Reject;
+        }
         let outcome = match self.campaign().run(input) {
             Ok(ran) if !self.campaign().tester.is_done() => {
                 return if ran.keep { Corpus::Keep } else { Corpus::Reject };

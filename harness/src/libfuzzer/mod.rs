@@ -3,6 +3,7 @@
 mod counters;
 #[cfg(feature = "cli")]
 pub mod embedded;
+mod merge;
 mod standalone;
 
 use std::cell::RefCell;
@@ -14,6 +15,7 @@ use wallfacer_engine::program::Program;
 pub use wallfacer_engine::search::Focus;
 use wallfacer_engine::search::Parents;
 
+use self::merge::Merger;
 use self::standalone::Standalone;
 use crate::campaign::Campaign;
 
@@ -25,6 +27,11 @@ trait Driver {
     fn campaign(&mut self) -> &mut Campaign;
 
     fn run(&mut self, input: &[u8]) -> Corpus;
+
+    /// What libFuzzer is shown of the last input.
+    fn hits(&mut self) -> Option<&[(usize, u8)]> {
+        Some(self.campaign().tester.coverage.last())
+    }
 
     fn mutate(&mut self, parents: Parents, seed: u64, room: usize) -> Vec<u8> {
         self.campaign().mutate(parents, seed, room)
@@ -38,7 +45,10 @@ thread_local! {
 
 /// The server starts at the first input, because the parent process of `-fork` or `-merge` never runs one.
 fn with_driver<T>(focus: Focus, action: impl FnOnce(&mut dyn Driver) -> T) -> T {
-    let mut driver = DRIVER.take().unwrap_or_else(|| Box::new(Standalone::start(focus)));
+    let mut driver = DRIVER.take().unwrap_or_else(|| match Merger::new(focus) {
+        Some(merger) => Box::new(merger),
+        None => Box::new(Standalone::start(focus)),
+    });
     let result = action(driver.as_mut());
     DRIVER.set(Some(driver));
     result
@@ -69,12 +79,13 @@ impl fmt::Debug for Input<'_> {
 pub fn initialize() {
     crate::interrupt::ignore_broken_pipes();
     counters::register();
+    merge::prepare();
 }
 
 pub fn test_one(focus: Focus, input: Input) -> Corpus {
     let verdict = with_driver(focus, |driver| {
         let verdict = driver.run(input.0);
-        counters::publish(driver.campaign().tester.coverage.last());
+        driver.hits().into_iter().for_each(counters::publish);
         verdict
     });
     counters::clear_our_own();

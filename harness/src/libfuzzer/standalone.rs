@@ -14,7 +14,7 @@ use super::{Driver, Focus};
 use crate::campaign::{Campaign, Plan, Ran};
 use crate::config::{FILE_NAME, Settings, Target};
 use crate::interrupt::exit_now;
-use crate::store::Store;
+use crate::store::{Store, later_program};
 
 const EMPTY_PROGRAM: &[u8] = br#"{"version":1,"steps":[]}"#;
 /// Engines allow an input 25 s, and confirming a hang takes about five deadlines.
@@ -37,15 +37,7 @@ impl Standalone {
         let keep_going =
             std::env::var_os("WALLFACER_KEEP_GOING").is_some_and(|value| !value.is_empty() && value != "0");
         let minimizing = std::env::args().any(|flag| flag == "-minimize_crash_internal_step=1");
-        let started = settings().and_then(|settings| {
-            let redactor = settings.redactor();
-            Campaign::start(&Plan { settings, ..Plan::default() }, focus, Box::new(print_event))
-                .map_err(|error| anyhow!(redactor.text(&format!("{error:#}"))))
-        });
-        let mut campaign = started.unwrap_or_else(|error| {
-            print_event(Event::Failed(format!("{error:#}")));
-            exit_now(2)
-        });
+        let mut campaign = start_campaign(focus);
         // Engines allow an input 25 s, and have their own step for shrinking it.
         (campaign.tester.reduces, campaign.tester.stores) = (keep_going || minimizing, keep_going);
         let knowledge = &campaign.search.knowledge;
@@ -112,6 +104,15 @@ impl Driver for Standalone {
         if self.minimizing {
             return Corpus::Reject;
         }
+        if let Some(why) = later_program(input) {
+            let refusal = format!("a program is not run: {why}");
+            if runs_given_files() {
+                self.campaign = None;
+                fail(refusal)
+            }
+            self.campaign().tester.warn(refusal);
+            return Corpus::Reject;
+        }
         let mut ran = self.run_or_exit(input);
         match ran.findings.pop().filter(|_| !self.keep_going) {
             Some(found) if ran.is_faithful && !found.needs_history => self.abort(&found.finding),
@@ -150,17 +151,36 @@ impl Drop for Standalone {
             self.campaign = None;
             exit_now(1)
         }
-        let runs_given_files = std::env::args().skip(1).any(|argument| Path::new(&argument).is_file());
-        if runs_given_files {
+        if runs_given_files() {
             return;
         }
+        let has_lost_a_finding = self.campaign.as_ref().is_some_and(|it| it.tester.store_error.is_some());
         let has_tested_nothing = self.is_barred
             && self.campaign.as_ref().is_some_and(|it| it.tester.stats().successful_calls == 0);
         self.end(Ok(()));
-        if has_tested_nothing {
+        if has_tested_nothing || has_lost_a_finding {
             exit_now(2)
         }
     }
+}
+
+/// Ends the process if the server does not start.
+pub fn start_campaign(focus: Focus) -> Campaign {
+    let started = settings().and_then(|settings| {
+        let redactor = settings.redactor();
+        Campaign::start(&Plan { settings, ..Plan::default() }, focus, Box::new(print_event))
+            .map_err(|error| anyhow!(redactor.text(&format!("{error:#}"))))
+    });
+    started.unwrap_or_else(|error| fail(format!("{error:#}")))
+}
+
+pub fn fail(error: String) -> ! {
+    print_event(Event::Failed(error));
+    exit_now(2)
+}
+
+fn runs_given_files() -> bool {
+    std::env::args().skip(1).any(|argument| Path::new(&argument).is_file())
 }
 
 /// `WALLFACER_CONFIG`, else the bundle beside the target, else the usual search from the current directory.

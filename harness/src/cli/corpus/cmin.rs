@@ -7,13 +7,16 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use wallfacer_engine::program::{Program, UNKNOWN_TOOL};
+use wallfacer_engine::observation::Feedback;
+use wallfacer_engine::program::Program;
 use wallfacer_engine::search::{Focus, Search};
+use wallfacer_engine::summary::Summary;
 
-use super::programs::{File, files_in};
+use super::programs::{File, files_in, refusals};
 use crate::cli::target::TargetArgs;
 use crate::cli::{Global, terminal};
 use crate::executor::Patience;
+use crate::health::{Health, can_run};
 use crate::tester::Tester;
 
 /// How often the corpus is run again to tell which of the programs without news are needed for their effects.
@@ -39,28 +42,47 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let (cut_off, files): (Vec<_>, Vec<_>) = files_in(&directory)?.into_iter().partition(File::is_cut_off);
     let mut tester = Tester::start(settings, Box::new(terminal::print_notes))?;
     (tester.only, tester.patience) = (Some(Vec::new()), Patience::Full);
+    refusals(&files).for_each(|refusal| tester.warn(refusal));
     let search = Search::new(tester.knowledge(|_| true), Focus::All, 0.0);
     let (files, unmeasured): (Vec<_>, Vec<_>) =
         files.into_iter().partition(|file| can_measure(&tester, file));
     ensure!(!files.is_empty(), "{} holds no program that can be run on this server", directory.display());
 
     let programs: Vec<Program> = files.iter().map(|file| search.decode(&file.bytes)).collect();
-    let kept = choose(programs.len(), &mut |chosen| {
+    let (mut health, mut doubts) = (Health::default(), Vec::new());
+    let chosen = choose(programs.len(), &mut |chosen| {
         tester.executor.refresh();
         let mut run = |index: &usize| {
             ensure!(!crate::interrupt::requested(), "interrupted, and nothing was removed");
-            tester.test(&programs[*index])?;
+            let trace = tester.test(&programs[*index])?.trace;
+            // In a smaller corpus, a program may fail for want of another.
+            if chosen.len() == programs.len() {
+                doubts.push((*index, health.observe(tester.catalog(), &programs[*index], &trace)));
+            }
             Ok(tester.coverage.last().iter().map(|(edge, _)| *edge).collect())
         };
         chosen.iter().map(&mut run).collect()
     })?;
     ensure!(!crate::interrupt::requested(), "interrupted, and nothing was removed");
+    ensure!(
+        health.has_anything_worked(),
+        "no call succeeded, so nothing was removed\n  Try: `wallfacer doctor`, and check what the server depends on"
+    );
+    ensure!(
+        !has_lost_its_probe(&tester),
+        "the last run saw the server's edges and this one does not, so nothing was removed\n  Try: the same command for the server"
+    );
+    let doubtful = doubts.iter().filter(|(_, doubts)| !health.dispels(doubts)).map(|(index, _)| *index);
+    let kept: Positions = chosen.iter().copied().chain(doubtful).collect();
     if !args.dry_run {
         let needless = files.iter().enumerate().filter(|(index, _)| !kept.contains(index));
         needless.map(|(_, file)| file).chain(&cut_off).try_for_each(File::remove)?;
     }
     let verb = if args.dry_run { "would keep" } else { "kept" };
     say!("{verb} {} of {} programs, which reach {} edges", kept.len(), files.len(), tester.stats().edges);
+    if kept.len() > chosen.len() {
+        say!("of these, kept because the server broke down or their tool mostly fails: {}", kept.len() - chosen.len());
+    }
     if !unmeasured.is_empty() {
         say!(
             "left alone, as they are no programs or call a tool that is absent or guarded: {}",
@@ -71,14 +93,15 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
 }
 
 fn can_measure(tester: &Tester, file: &File) -> bool {
-    let is_callable = |tool: &str| {
-        (tool == UNKNOWN_TOOL || tester.catalog().tool(tool).is_some())
-            && !tester.executor.guarded.contains_key(tool)
-    };
-    match Program::parse(&file.bytes) {
-        Ok(program) => program.steps.iter().filter_map(|step| step.tool()).all(is_callable),
-        Err(_) => file.is_input(),
-    }
+    Program::parse(&file.bytes).map_or_else(|_| file.is_input(), |program| can_run(tester, &program))
+}
+
+/// The shapes of replies cannot tell apart the programs that were kept for their edges.
+fn has_lost_its_probe(tester: &Tester) -> bool {
+    let has_probe = |feedback| !matches!(feedback, Feedback::Response | Feedback::None);
+    let last_run = std::fs::read(tester.settings.last_run_path()).unwrap_or_default();
+    !has_probe(tester.stats().feedback)
+        && serde_json::from_slice::<Summary>(&last_run).is_ok_and(|last| has_probe(last.stats.feedback))
 }
 
 /// Which of `count` programs to keep. `run` takes some, in order, on a fresh server, and gives each one's edges.

@@ -49,6 +49,16 @@ pub fn prepare(directory: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// libFuzzer does not notice when a write fails.
+pub fn check_writable(directory: &Path) -> anyhow::Result<()> {
+    tempfile::tempfile_in(directory).map(drop).with_context(|| format!("cannot write to {}", directory.display()))
+}
+
+/// A line for each program of a later release.
+pub fn refusals(files: &[File]) -> impl Iterator<Item = String> {
+    files.iter().filter_map(|file| Some(format!("{} is not run: {}", file.path.display(), later_program(&file.bytes)?)))
+}
+
 /// Returns how many it removed. Such a file is harmless, so a corpus that we cannot tidy is still of use.
 pub fn clear_cut_off(directory: &Path) -> usize {
     let is_ours_to_clear = |file: &&File| file.path.parent() == Some(directory) && file.is_cut_off();

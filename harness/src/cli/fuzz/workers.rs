@@ -21,15 +21,20 @@ const SHOWN_LOG: usize = 1500;
 const ONE_PORT_EACH: &str = "`--jobs` needs the `namespaces` sandbox here, without `--allow-network`, \
                              so that each server has the port to itself";
 
-/// Returns when every job has ended. `listen` gets each event with its job's number.
-pub fn run(plan: &Plan, jobs: usize, listen: &mut dyn FnMut(usize, Event)) -> anyhow::Result<()> {
+/// Returns when every job has ended. `listen` gets each event with its job's number. Gives the reason, of
+/// which it has warned, if new programs could not be saved.
+pub fn run(plan: &Plan, jobs: usize, listen: &mut dyn FnMut(usize, Event)) -> anyhow::Result<Option<String>> {
     let mut plan = plan.clone();
     let target = &mut plan.settings.config.target;
     target.rate = target.permitted_rate()?.map(|rate| rate / jobs as f64);
-    if let Some(Err(error)) = plan.corpus.as_deref().map(programs::prepare) {
-        listen(0, Event::Warning(format!("no corpus is kept: {error:#}")));
-        plan.corpus = None;
+    let mut unsaved = None;
+    if let Some(corpus) = &plan.corpus {
+        let prepared = programs::prepare(corpus).and_then(|()| programs::check_writable(corpus));
+        unsaved = prepared.err().map(|error| format!("new programs are not saved to the corpus: {error:#}"));
+        let files = programs::files_in(corpus).unwrap_or_default();
+        programs::refusals(&files).chain(unsaved.clone()).for_each(|warning| listen(0, Event::Warning(warning)));
     }
+    plan.corpus.take_if(|corpus| !corpus.is_dir());
     let (sender, events) = crossbeam_channel::bounded(64);
     let started = (0..jobs).map(|job| start(&share_of(&plan, job, jobs), job, sender.clone()));
     let mut workers = started.collect::<anyhow::Result<Vec<_>>>()?;
@@ -61,16 +66,13 @@ pub fn run(plan: &Plan, jobs: usize, listen: &mut dyn FnMut(usize, Event)) -> an
             listen(job, Event::Failed(format!("a worker of wallfacer itself ended with {status}:\n{log}")));
         }
     }
-    // libFuzzer does not notice when a write fails.
+    // A write that fails midway leaves the start of a program.
     if let Some(lost @ 1..) = plan.corpus.as_deref().map(programs::clear_cut_off) {
-        listen(
-            0,
-            Event::Warning(format!(
-                "programs that could not be saved to the corpus: {lost}. Is the disk full?"
-            )),
-        );
+        let warning = format!("programs that could not be saved to the corpus: {lost}. Is the disk full?");
+        listen(0, Event::Warning(warning.clone()));
+        unsaved = Some(warning);
     }
-    Ok(())
+    Ok(unsaved)
 }
 
 fn start(plan: &Plan, job: usize, events: Sender<(usize, Event)>) -> anyhow::Result<(Child, Log)> {
