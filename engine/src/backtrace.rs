@@ -73,7 +73,10 @@ pattern!(RUST_PANIC, r"panicked at (?<file>\S+?):(?<line>[0-9]+):[0-9]+:\n(?<mes
 pattern!(SANITIZER, r"ERROR: [A-Za-z]+Sanitizer: (?:attempting )?(\S+)(.*)");
 pattern!(SANITIZER_FRAME, r"(?m)^\s+#[0-9]+ 0x[0-9a-f]+ in (?<function>.+?) (?<file>\S+?):(?<line>[0-9]+)");
 pattern!(UNDEFINED_BEHAVIOUR, r"(?m)^(?<file>\S+?):(?<line>[0-9]+):[0-9]+: runtime error: (?<message>.*)");
-pattern!(JAVASCRIPT_UNCAUGHT, r#"(?m)^(?:Node\.js v[0-9]|Bun v[0-9]|error: Uncaught |Exception in thread "main")"#);
+pattern!(
+    JAVASCRIPT_UNCAUGHT,
+    r#"(?m)^(?:Node\.js v[0-9]|Bun v[0-9]|error: Uncaught |Exception in thread "main")"#
+);
 pattern!(GO_PANIC, r"(?m)^(?:panic|fatal error): (.*)");
 pattern!(GO_FRAME, r"(?m)^(?<function>\S+)\(.*\)\n\t(?<file>\S+\.go):(?<line>[0-9]+)");
 
@@ -159,7 +162,12 @@ impl Frame {
     }
 }
 
-fn trace(kind: &str, message: &str, ending: Ending, innermost_first: impl Iterator<Item = Frame>) -> Option<Backtrace> {
+fn trace(
+    kind: &str,
+    message: &str,
+    ending: Ending,
+    innermost_first: impl Iterator<Item = Frame>,
+) -> Option<Backtrace> {
     let frame = innermost_first.min_by_key(Frame::distance)?;
     Some(Backtrace { kind: kind.to_owned(), message: message.trim().to_owned(), frame, ending })
 }
@@ -197,7 +205,8 @@ fn python(text: &str) -> Option<Backtrace> {
     // A trace starts in the function that caught the error. A log that was cut short may lack that start.
     let (mut ending, mut is_at_start) = (PYTHON_ENDINGS, false);
     for line in text.lines() {
-        is_at_start |= line.ends_with("Traceback (most recent call last):") && !line.trim_start().starts_with('|');
+        is_at_start |=
+            line.ends_with("Traceback (most recent call last):") && !line.trim_start().starts_with('|');
         // An exception group draws a margin beside each of its members.
         let line = line.trim_start().strip_prefix("| ").unwrap_or(line);
         if let Some(frame) = PYTHON_FRAME.captures(line) {
@@ -241,7 +250,9 @@ fn javascript(text: &str) -> Option<Backtrace> {
     });
     let ending = if JAVASCRIPT_UNCAUGHT.is_match(text) { Ending::Certain } else { Ending::Handled };
     match headline {
-        Some(headline) => trace(&headline[1], headline.get(2).map_or("", |message| message.as_str()), ending, frames),
+        Some(headline) => {
+            trace(&headline[1], headline.get(2).map_or("", |message| message.as_str()), ending, frames)
+        }
         None => trace("Error", "", ending, frames),
     }
 }

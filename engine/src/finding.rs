@@ -222,7 +222,8 @@ impl Finding {
             && violation.faulty_line.is_some()
             && violation.check == self.check
             && old.file.rsplit('/').next() == new.file.rsplit('/').next()
-            && mask_numbers(&violation.message.replacen(" after logging ", " after ", 1)) == mask_numbers(&self.message)
+            && mask_numbers(&violation.message.replacen(" after logging ", " after ", 1))
+                == mask_numbers(&self.message)
     }
 }
 

@@ -52,7 +52,8 @@ impl Health {
     /// A refusal is taken for the program's own doing only if that tool works more often than not.
     pub fn dispels(&self, doubts: &Doubts) -> bool {
         let is_well = |tally: &Tally| tally.worked > tally.failed;
-        !doubts.broke_down && doubts.failed.iter().all(|subject| self.by_subject.get(subject).is_some_and(is_well))
+        !doubts.broke_down
+            && doubts.failed.iter().all(|subject| self.by_subject.get(subject).is_some_and(is_well))
     }
 
     pub fn has_anything_worked(&self) -> bool {
@@ -63,6 +64,7 @@ impl Health {
 /// Whether every tool that the program calls is there, and may be called.
 pub fn can_run(tester: &crate::tester::Tester, program: &Program) -> bool {
     program.steps.iter().filter_map(|step| step.tool()).all(|tool| {
-        (tool == UNKNOWN_TOOL || tester.catalog().tool(tool).is_some()) && !tester.executor.guarded.contains_key(tool)
+        (tool == UNKNOWN_TOOL || tester.catalog().tool(tool).is_some())
+            && !tester.executor.guarded.contains_key(tool)
     })
 }

@@ -49,13 +49,16 @@ impl Store {
             stored.extend(self.files_named(id)?.into_iter().filter(is_replaced));
         }
         let same_id = || stored.iter().map(|(_, old)| old).filter(|old| old.id == finding.id);
-        let mut former_ids: Vec<_> = same_id().chain([&finding]).flat_map(|it| it.former_ids.clone()).collect();
+        let mut former_ids: Vec<_> =
+            same_id().chain([&finding]).flat_map(|it| it.former_ids.clone()).collect();
         former_ids.sort();
         former_ids.dedup();
-        let better = same_id().filter(|old| old.stability < finding.stability).min_by_key(|old| old.stability);
+        let better =
+            same_id().filter(|old| old.stability < finding.stability).min_by_key(|old| old.stability);
         finding = Finding { former_ids, ..better.unwrap_or(&finding).clone() };
 
-        let path = self.directory.join(file_name_for(&finding.tool)).join(file_name_for(&finding.id) + ".json");
+        let path =
+            self.directory.join(file_name_for(&finding.tool)).join(file_name_for(&finding.id) + ".json");
         write_private(&path, format!("{:#}\n", serde_json::json!(finding)).as_bytes())?;
         for (replaced, _) in stored.iter().filter(|(other, _)| !is_same_file(other, &path)) {
             fs::remove_file(replaced).with_context(|| format!("cannot remove {}", replaced.display()))?;
@@ -87,7 +90,9 @@ impl Store {
             let path = folder.path().join(file_name_for(id) + ".json");
             match fs::read(&path).map(|bytes| Finding::parse(&bytes)) {
                 Ok(Ok(finding)) if finding.id == id => files.push((path, finding)),
-                Ok(Err(error @ Unreadable::Newer(_))) => bail!("{} is left as it is: {error}", path.display()),
+                Ok(Err(error @ Unreadable::Newer(_))) => {
+                    bail!("{} is left as it is: {error}", path.display())
+                }
                 _ => {}
             }
         }
@@ -115,7 +120,9 @@ impl Store {
             }
         }
         // Of several files for one bug, the most reliable stands, and then the newest.
-        contents.findings.sort_by_cached_key(|it| (it.id.clone(), it.stability, Reverse(it.timestamp.clone())));
+        contents
+            .findings
+            .sort_by_cached_key(|it| (it.id.clone(), it.stability, Reverse(it.timestamp.clone())));
         contents.findings.dedup_by(|later, first| later.id == first.id);
         contents
     }
@@ -177,7 +184,8 @@ pub fn later_program(bytes: &[u8]) -> Option<String> {
         version: u64,
     }
     let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let Versioned { version } = serde_json::from_slice(json).ok().filter(|_| json.trim_ascii().starts_with(b"{"))?;
+    let Versioned { version } =
+        serde_json::from_slice(json).ok().filter(|_| json.trim_ascii().starts_with(b"{"))?;
     (version > program::FORMAT_VERSION.into())
         .then(|| format!("it has format version {version}, which only a newer wallfacer reads"))
 }
@@ -262,7 +270,8 @@ mod tests {
         let place = tempfile::tempdir().unwrap();
         let (store, old) = (Store::new(place.path()), crash("two bugs", "a", Stability::Stable));
         let path = store.save(&old).unwrap();
-        let split = |tool| Finding { former_ids: vec![old.id.clone()], ..crash(tool, tool, Stability::Stable) };
+        let split =
+            |tool| Finding { former_ids: vec![old.id.clone()], ..crash(tool, tool, Stability::Stable) };
         store.save(&split("b")).unwrap();
         assert_eq!(store.find(&old.id).unwrap(), old);
         store.save(&split("a")).unwrap();
@@ -272,7 +281,10 @@ mod tests {
     #[test]
     fn only_a_higher_version_makes_a_program_a_later_one() {
         assert!(later_program(b"\xef\xbb\xbf{ \"plan\": [], \"version\": 2 }").is_some());
-        assert_eq!([&br#"{"version":1,"steps":[]}"#[..], b"[9]", b"raw"].map(later_program), [None, None, None]);
+        assert_eq!(
+            [&br#"{"version":1,"steps":[]}"#[..], b"[9]", b"raw"].map(later_program),
+            [None, None, None]
+        );
     }
 
     #[test]

@@ -50,7 +50,9 @@ fn explained(bare: Violation, backtrace: &Backtrace, status: &str) -> Violation 
     let former_ids = vec![fatal.id()];
     match backtrace.bearing(status) {
         Bearing::Fatal => fatal,
-        Bearing::Possible => Violation { former_ids, ..named_after("after logging", &format!("{status} after ")) },
+        Bearing::Possible => {
+            Violation { former_ids, ..named_after("after logging", &format!("{status} after ")) }
+        }
         Bearing::Unrelated => Violation { former_ids, ..bare },
     }
 }

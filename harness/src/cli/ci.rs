@@ -56,7 +56,9 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         run_packs(tester, &packs, CASES_PER_RULE)?;
         failure = match unreplayed.as_slice() {
             [] => tester.store_error.take(),
-            [first, ..] => Some(format!("stored findings that could not be replayed: {}\n  {first}", unreplayed.len())),
+            [first, ..] => {
+                Some(format!("stored findings that could not be replayed: {}\n  {first}", unreplayed.len()))
+            }
         };
         can_go_on = true;
         Ok(())
@@ -111,7 +113,9 @@ fn replay_stored_findings(tester: &mut Tester) -> Vec<String> {
             break;
         }
         if let Err(error) = tester.retest(&finding) {
-            unreplayed.push(tester.redactor.text(&format!("finding {} could not be replayed: {error:#}", finding.id)));
+            unreplayed.push(
+                tester.redactor.text(&format!("finding {} could not be replayed: {error:#}", finding.id)),
+            );
         }
     }
     unreplayed.iter().for_each(|why| tester.warn(why));

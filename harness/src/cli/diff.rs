@@ -36,7 +36,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         warn(&format!("{} does not exist, and counts as empty", args.baseline_dir.display()));
     }
     let (before, after) = (findings_in(&args.baseline_dir)?, findings_in(&args.candidate_dir)?);
-    let is_among = |findings: &[Finding], finding: &Finding| findings.iter().any(|it| it.is_same_bug(finding));
+    let is_among =
+        |findings: &[Finding], finding: &Finding| findings.iter().any(|it| it.is_same_bug(finding));
     let (persisting, new): (Vec<_>, Vec<_>) = after.iter().partition(|finding| is_among(&before, finding));
     let (accepted, regressions): (Vec<_>, Vec<_>) =
         new.into_iter().partition(|finding| baseline.accepts_finding(finding).is_some());
@@ -66,7 +67,10 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
 /// A run that finds nothing makes no folder of findings, but leaves its summary beside where that would be.
 fn is_of_a_clean_run(directory: &Path, settings: &Settings) -> bool {
     directory.file_name() == settings.config.output.corpus_dir.file_name()
-        && settings.last_run_path().file_name().is_some_and(|summary| directory.with_file_name(summary).exists())
+        && settings
+            .last_run_path()
+            .file_name()
+            .is_some_and(|summary| directory.with_file_name(summary).exists())
 }
 
 /// A file that cannot be read would pass for a fix, or make a regression of a known bug.

@@ -1,5 +1,6 @@
 //! `wallfacer differential`: do results keep to their declared schemas, and to the shapes that were learned?
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -56,6 +57,7 @@ pub fn run(args: Args, global: &Global) -> Result<u8> {
 }
 
 fn learn(tester: &mut Tester, knowledge: Knowledge, iterations: usize) -> Result<()> {
+    let known = shapes_worth_keeping(&knowledge)?;
     let knowledge = warm_up(tester, knowledge)?;
     let mut lessons = Vec::new();
     for tool in knowledge.tools() {
@@ -85,6 +87,10 @@ fn learn(tester: &mut Tester, knowledge: Knowledge, iterations: usize) -> Result
     let mut shapes = 0;
     for (tool, programs, replies) in lessons {
         let learned = Learned::infer(tool, programs, &replies);
+        if !learned.has_shape() && known.contains(tool) {
+            tester.skip(tool, "no call gave JSON this time, so the schema that was learned before stays");
+            continue;
+        }
         write_private(&path_for(tool), format!("{:#}\n", serde_json::json!(learned)).as_bytes())?;
         match (learned.has_shape(), replies.is_empty()) {
             (true, _) => shapes += 1,
@@ -94,6 +100,20 @@ fn learn(tester: &mut Tester, knowledge: Knowledge, iterations: usize) -> Result
     }
     note!("Schemas learned: {shapes}, in {STORE}");
     Ok(())
+}
+
+/// The tools whose stored schema has a shape. Fails on a file that cannot be read, which may be a later release's.
+fn shapes_worth_keeping(knowledge: &Knowledge) -> Result<HashSet<String>> {
+    let mut tools = HashSet::new();
+    for tool in knowledge.tools() {
+        let path = path_for(&tool.name);
+        let Ok(bytes) = fs::read(&path) else { continue };
+        let stored = Learned::parse(&tool.name, &bytes).map_err(|cause| {
+            anyhow!("{} is left as it is: {cause}\n  Try: delete it, to learn that tool anew", path.display())
+        })?;
+        tools.extend(stored.has_shape().then(|| tool.name.clone()));
+    }
+    Ok(tools)
 }
 
 fn compare(tester: &mut Tester, mut knowledge: Knowledge, iterations: usize) -> Result<()> {

@@ -13,6 +13,7 @@ mod doctor;
 mod fuzz;
 mod init;
 mod instrument;
+mod last_run;
 mod output;
 mod pack;
 mod property;

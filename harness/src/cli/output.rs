@@ -10,9 +10,9 @@ use wallfacer_engine::summary::{Event, Summary};
 use wallfacer_engine::verdict::Share;
 use wallfacer_engine::violation::Severity;
 
-use super::Global;
 use super::target::TargetArgs;
 use super::terminal::Terminal;
+use super::{Global, last_run};
 use crate::config::Settings;
 use crate::store::write_private;
 use crate::tester::{Limits, Tester};
@@ -137,14 +137,15 @@ impl Output {
     /// Like [`Self::finish`], with another document on stdout.
     pub fn finish_with(mut self, document: impl FnOnce(&Summary) -> Option<String>) -> anyhow::Result<u8> {
         self.judge_reach();
+        // It only adds figures to `report`, so a directory that cannot be written is no reason to fail the run.
+        if let Some(Err(error)) =
+            (self.summary.stats.calls > 0).then(|| last_run::save(&self.last_run_path, &self.summary))
+        {
+            self.take(0, &Event::Warning(format!("this run's summary is not kept: {error:#}")));
+        }
         self.terminal.end_progress();
         document(&self.summary).into_iter().for_each(|document| say!("{document}"));
         self.terminal.conclude(&self.summary, self.args.severity_threshold);
-        if self.summary.stats.calls > 0 {
-            // Only `report` reads it, so a directory that cannot be written is no reason to fail the run.
-            let _ =
-                write_private(&self.last_run_path, serde_json::json!(self.summary).to_string().as_bytes());
-        }
         for (format, path) in &self.args.report {
             write_private(path, format.document(&self.summary).unwrap_or_default().as_bytes())?;
         }

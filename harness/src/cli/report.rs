@@ -8,8 +8,8 @@ use serde_json::json;
 use wallfacer_engine::report;
 use wallfacer_engine::summary::Summary;
 
-use super::Global;
 use super::stored::{self, warn};
+use super::{Global, last_run};
 use crate::config::{Baseline, Settings};
 use crate::store::write_private;
 
@@ -74,16 +74,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
 }
 
 fn summary(settings: &Settings) -> anyhow::Result<Summary> {
-    let path = settings.last_run_path();
-    let mut summary: Summary = std::fs::read(&path).map_or_else(
-        |_| Summary::default(),
-        |bytes| {
-            let parsed = serde_json::from_slice(&bytes);
-            parsed
-                .inspect_err(|error| warn(&format!("{} is passed over: {error}", path.display())))
-                .unwrap_or_default()
-        },
-    );
+    let last_run = last_run::load(&settings.last_run_path());
+    let mut summary = last_run.inspect_err(|error| warn(&format!("{error:#}"))).unwrap_or_default();
     let (baseline, redactor) = (Baseline::load(settings)?, settings.redactor());
     summary.findings.clear();
     for mut finding in stored::findings(&settings.config.output.corpus_dir) {

@@ -39,7 +39,8 @@ impl Baseline {
         let Some(path) = settings.config.baseline.clone().or(beside_config) else {
             return Ok(Self::default());
         };
-        let mut baseline = Self::read(&path).with_context(|| format!("cannot use the baseline {}", path.display()))?;
+        let mut baseline =
+            Self::read(&path).with_context(|| format!("cannot use the baseline {}", path.display()))?;
         // A former id cannot be worked out again once its line has moved, but the stored finding remembers it.
         for finding in Store::new(&settings.config.output.corpus_dir).load().findings {
             if let Some(accepted) = baseline.accepts_finding(&finding).filter(|it| it.id != finding.id) {
@@ -53,7 +54,10 @@ impl Baseline {
         let text = read_text(path)?;
         // Alone first, since a later format may have keys that this one refuses.
         let version = toml::from_str::<Versioned>(&text)?.version.unwrap_or(FORMAT_VERSION);
-        ensure!(version <= FORMAT_VERSION, "it has format version {version}, which only a newer wallfacer reads");
+        ensure!(
+            version <= FORMAT_VERSION,
+            "it has format version {version}, which only a newer wallfacer reads"
+        );
         let mut baseline: Self = toml::from_str(&text)?;
         for Accepted { id, reason } in &mut baseline.accepted {
             *id = id.trim().to_lowercase();
@@ -68,7 +72,8 @@ impl Baseline {
 
     /// The entry for a bug, which may give one of its former ids.
     pub fn accepts(&self, id: &str, former_ids: &[String]) -> Option<&Accepted> {
-        let mut ids = [id].into_iter().chain(former_ids.iter().chain(self.renamed.get(id)).map(String::as_str));
+        let mut ids =
+            [id].into_iter().chain(former_ids.iter().chain(self.renamed.get(id)).map(String::as_str));
         ids.find_map(|id| self.accepted.iter().find(|accepted| accepted.id == id))
     }
 

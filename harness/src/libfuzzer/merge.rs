@@ -25,7 +25,8 @@ const RESULT_VARIABLE: &str = "WALLFACER_MERGE_INTO";
 /// In the outer process, ends it unless the server starts. To be called before any thread is started.
 pub fn prepare() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let has_flag = |name: &str| arguments.iter().any(|flag| flag.strip_prefix(name).is_some_and(|value| value != "0"));
+    let has_flag =
+        |name: &str| arguments.iter().any(|flag| flag.strip_prefix(name).is_some_and(|value| value != "0"));
     let is_outer = (has_flag("-merge=") || has_flag("-set_cover_merge=")) && !has_flag("-merge_inner=");
     if let Some(result) = arguments.iter().find(|argument| is_outer && !argument.starts_with('-')) {
         // SAFETY: no other thread exists yet that could read the environment.
@@ -50,14 +51,17 @@ impl Merger {
     pub fn new(focus: Focus) -> Option<Self> {
         let result = PathBuf::from(std::env::var_os(RESULT_VARIABLE)?);
         let files = walkdir::WalkDir::new(&result).into_iter().flatten();
-        let held = files.filter_map(|file| Some(name_by_content(&std::fs::read(file.path()).ok()?))).collect();
+        let held =
+            files.filter_map(|file| Some(name_by_content(&std::fs::read(file.path()).ok()?))).collect();
         Some(Self { focus, campaign: None, health: Health::default(), result, held, is_measured: false })
     }
 
     fn measure(&mut self, input: &[u8]) -> anyhow::Result<bool> {
         self.campaign();
         let Some(Campaign { tester, search, .. }) = &mut self.campaign else { return Ok(false) };
-        if later_program(input).is_some() || Program::parse(input).is_ok_and(|stored| !can_run(tester, &stored)) {
+        if later_program(input).is_some()
+            || Program::parse(input).is_ok_and(|stored| !can_run(tester, &stored))
+        {
             return Ok(false);
         }
         let program = search.decode(input);

@@ -9,8 +9,8 @@ mod learning;
 mod replay;
 mod reporting;
 mod screening;
-mod start;
 mod sources;
+mod start;
 mod triage;
 
 use std::collections::{BTreeMap, HashSet};

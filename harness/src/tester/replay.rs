@@ -52,7 +52,10 @@ impl Tester {
         let accepted = self.baseline.accepts_finding(finding).cloned();
         match (self.report_what_shows(finding), accepted) {
             (Err(error), Some(accepted)) => {
-                self.skip(&finding.tool, format!("the accepted finding {} is not replayed: {error:#}", accepted.id));
+                self.skip(
+                    &finding.tool,
+                    format!("the accepted finding {} is not replayed: {error:#}", accepted.id),
+                );
                 Ok(())
             }
             (outcome, _) => outcome,
@@ -63,12 +66,13 @@ impl Tester {
         let mut replayed = self.run_reproducer(finding)?;
         if let Some(violation) = replayed.violation.clone() {
             // The stored one has its secrets redacted.
-            let program = if finding.unstored_rule().is_some() { &replayed.program } else { &finding.repro.program };
+            let program =
+                if finding.unstored_rule().is_some() { &replayed.program } else { &finding.repro.program };
             let (program, stability) = (program.clone(), finding.stability);
             self.report_again(finding, Confirmed { violation, program, stability, needs_history: false });
         }
         let mut rule = replayed.rule.as_mut().map(|rule| rule.as_mut() as &mut dyn Oracle);
-        self.report(&replayed.program, &replayed.others, false, &mut rule)?;
+        self.look_into(&replayed.program, &replayed.others, false, &mut rule)?;
         if let Some(why) = replayed.why_unjudged(finding) {
             bail!(why);
         }
@@ -84,7 +88,8 @@ impl Tester {
         } else if finding.id != stored.id {
             self.store(&finding, |store| store.save(&finding));
         }
-        let unlisted: Vec<_> = stored.ids().filter(|id| !finding.ids().any(|own| own == *id)).cloned().collect();
+        let unlisted: Vec<_> =
+            stored.ids().filter(|id| !finding.ids().any(|own| own == *id)).cloned().collect();
         finding.former_ids.extend(unlisted);
         match self.baseline.accepts_finding(&finding).cloned() {
             Some(accepted) => self.accept(&violation, accepted),

@@ -24,9 +24,11 @@ impl Sources {
     }
 
     fn cause(&mut self, violation: &Violation, directory: &Path) -> Option<String> {
-        let (faulty, Location { file, line }) = (violation.faulty_line.as_ref()?, violation.location.as_ref()?);
+        let (faulty, Location { file, line }) =
+            (violation.faulty_line.as_ref()?, violation.location.as_ref()?);
         let path = directory.join(file);
-        let metadata = path.metadata().ok().filter(|it| it.is_file() && (1..LARGEST_SOURCE).contains(&it.len()))?;
+        let metadata =
+            path.metadata().ok().filter(|it| it.is_file() && (1..LARGEST_SOURCE).contains(&it.len()))?;
         let read = || faulty.cause(file, &String::from_utf8_lossy(&std::fs::read(&path).ok()?), *line);
         let key = (path.clone(), metadata.modified().ok()?, *line, faulty.clone());
         self.causes.entry(key).or_insert_with(read).clone()

@@ -10,11 +10,10 @@ use anyhow::ensure;
 use wallfacer_engine::observation::Feedback;
 use wallfacer_engine::program::Program;
 use wallfacer_engine::search::{Focus, Search};
-use wallfacer_engine::summary::Summary;
 
 use super::programs::{File, files_in, refusals};
 use crate::cli::target::TargetArgs;
-use crate::cli::{Global, terminal};
+use crate::cli::{Global, last_run, terminal};
 use crate::executor::Patience;
 use crate::health::{Health, can_run};
 use crate::tester::Tester;
@@ -81,7 +80,10 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let verb = if args.dry_run { "would keep" } else { "kept" };
     say!("{verb} {} of {} programs, which reach {} edges", kept.len(), files.len(), tester.stats().edges);
     if kept.len() > chosen.len() {
-        say!("of these, kept because the server broke down or their tool mostly fails: {}", kept.len() - chosen.len());
+        say!(
+            "of these, kept because the server broke down or their tool mostly fails: {}",
+            kept.len() - chosen.len()
+        );
     }
     if !unmeasured.is_empty() {
         say!(
@@ -99,9 +101,8 @@ fn can_measure(tester: &Tester, file: &File) -> bool {
 /// The shapes of replies cannot tell apart the programs that were kept for their edges.
 fn has_lost_its_probe(tester: &Tester) -> bool {
     let has_probe = |feedback| !matches!(feedback, Feedback::Response | Feedback::None);
-    let last_run = std::fs::read(tester.settings.last_run_path()).unwrap_or_default();
     !has_probe(tester.stats().feedback)
-        && serde_json::from_slice::<Summary>(&last_run).is_ok_and(|last| has_probe(last.stats.feedback))
+        && last_run::load(&tester.settings.last_run_path()).is_ok_and(|last| has_probe(last.stats.feedback))
 }
 
 /// Which of `count` programs to keep. `run` takes some, in order, on a fresh server, and gives each one's edges.

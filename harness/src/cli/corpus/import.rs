@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, bail, ensure};
+use wallfacer_engine::program::Program;
 use wallfacer_engine::search::{Focus, Proposal, Search};
 use wallfacer_engine::summary::Event;
 
 use crate::cli::Global;
 use crate::cli::output::{Output, OutputArgs};
 use crate::cli::target::TargetArgs;
+use crate::health::can_run;
+use crate::store::later_program;
 use crate::tester::Limits;
 
 #[derive(clap::Args)]
@@ -27,10 +30,11 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     for entry in args.artifacts.iter().flat_map(|path| walkdir::WalkDir::new(path).sort_by_file_name()) {
         let path = entry.context("cannot read an artifact")?.into_path();
         if path.is_file() {
-            inputs.push((
-                std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?,
-                path,
-            ));
+            let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            if let Some(why) = refusal(&bytes) {
+                bail!("cannot use {}: {why}", path.display());
+            }
+            inputs.push((bytes, path));
         }
     }
     let settings = args.target.settings(global)?;
@@ -40,6 +44,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         tester.add_configured_rules()?;
         let search = Search::new(tester.knowledge(|_| true), Focus::All, 0.0);
         let shown_at_the_start = !tester.judge_survey()?.is_empty();
+        let mut not_run = Vec::new();
         for (done, (bytes, path)) in inputs.iter().enumerate() {
             if tester.is_done() {
                 let error = format!("interrupted after {done} of {} artifacts", inputs.len());
@@ -47,13 +52,29 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
                 break;
             }
             let proposal = Proposal { fresh_server: true, ..search.decode(bytes).into() };
-            if tester.test_with(&proposal, None)?.violations.is_empty() && !shown_at_the_start {
+            if !tester.test_with(&proposal, None)?.violations.is_empty() {
+                continue;
+            }
+            if Program::parse(bytes).is_ok_and(|program| !can_run(tester, &program)) {
+                not_run.push(path.display().to_string());
+            } else if !shown_at_the_start {
                 tester.warn(format!("{} shows no bug on this server", path.display()));
             }
         }
+        ensure!(
+            not_run.is_empty(),
+            "these call a tool that is absent or may not be called, and so did not run whole: {}",
+            not_run.join(", ")
+        );
         Ok(())
     });
-    // Findings are what an import is for, so they are no failure.
-    let failed = output.summary.error.is_some();
-    output.finish().map(|_| if failed { 2 } else { 0 })
+    output.finish()
+}
+
+/// Any bytes drive the generator. But JSON was meant as a program, and other calls would say nothing about it.
+fn refusal(bytes: &[u8]) -> Option<String> {
+    let text = String::from_utf8_lossy(bytes);
+    let members = text.trim_start_matches('\u{feff}').trim_start().strip_prefix('{')?;
+    let is_json = members.trim_start().starts_with('"');
+    later_program(bytes).or_else(|| Program::parse(bytes).err().filter(|_| is_json))
 }

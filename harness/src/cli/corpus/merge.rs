@@ -55,12 +55,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         }
     }
     say!("programs: {} added, {} in {}", programs.len() - programs_before, programs.len(), corpus.display());
-    say!(
-        "findings: {} added, {} in {}",
-        best.len() - findings_before,
-        best.len(),
-        findings_dir.display()
-    );
+    say!("findings: {} added, {} in {}", best.len() - findings_before, best.len(), findings_dir.display());
     if others > 0 {
         say!("other files, passed over: {others}");
     }

@@ -51,12 +51,16 @@ pub fn prepare(directory: &Path) -> anyhow::Result<()> {
 
 /// libFuzzer does not notice when a write fails.
 pub fn check_writable(directory: &Path) -> anyhow::Result<()> {
-    tempfile::tempfile_in(directory).map(drop).with_context(|| format!("cannot write to {}", directory.display()))
+    tempfile::tempfile_in(directory)
+        .map(drop)
+        .with_context(|| format!("cannot write to {}", directory.display()))
 }
 
 /// A line for each program of a later release.
 pub fn refusals(files: &[File]) -> impl Iterator<Item = String> {
-    files.iter().filter_map(|file| Some(format!("{} is not run: {}", file.path.display(), later_program(&file.bytes)?)))
+    files.iter().filter_map(|file| {
+        Some(format!("{} is not run: {}", file.path.display(), later_program(&file.bytes)?))
+    })
 }
 
 /// Returns how many it removed. Such a file is harmless, so a corpus that we cannot tidy is still of use.
@@ -90,7 +94,10 @@ impl File {
     /// A program, or raw bytes that libFuzzer kept. JSON that we cannot read may be a newer release's.
     pub fn is_input(&self) -> bool {
         Program::parse(&self.bytes).is_ok()
-            || (self.is_named_by_hash() && !self.bytes.starts_with(PROGRAM_START) && !self.is_cut_off() && later_program(&self.bytes).is_none())
+            || (self.is_named_by_hash()
+                && !self.bytes.starts_with(PROGRAM_START)
+                && !self.is_cut_off()
+                && later_program(&self.bytes).is_none())
     }
 }
 

@@ -95,13 +95,16 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         let mut plan = plan.clone();
         plan.settings.seed = plan.settings.seed.wrapping_add(run.into());
         let mut found = Vec::new();
-        workers::run(&plan, args.jobs.into(), &mut |job, event| {
+        let unsaved = workers::run(&plan, args.jobs.into(), &mut |job, event| {
             if let Event::Found(finding) = &event {
                 found.push((**finding).clone());
             }
             output.take(usize::from(run) * usize::from(args.jobs) + job, &event);
         })?;
         runs.push(found);
+        if let Some(why) = unsaved.filter(|_| output.summary.error.is_none()) {
+            output.take(0, &Event::Failed(format!("{why}\n  Try: `--corpus-dir DIR`, or `--no-corpus`")));
+        }
     }
     if let Some(unusable) =
         output.summary.skipped.iter().find(|skipped| args.coverage_strict && skipped.is_unusable()).cloned()

@@ -32,7 +32,9 @@ pub fn run(plan: &Plan, jobs: usize, listen: &mut dyn FnMut(usize, Event)) -> an
         let prepared = programs::prepare(corpus).and_then(|()| programs::check_writable(corpus));
         unsaved = prepared.err().map(|error| format!("new programs are not saved to the corpus: {error:#}"));
         let files = programs::files_in(corpus).unwrap_or_default();
-        programs::refusals(&files).chain(unsaved.clone()).for_each(|warning| listen(0, Event::Warning(warning)));
+        programs::refusals(&files)
+            .chain(unsaved.clone())
+            .for_each(|warning| listen(0, Event::Warning(warning)));
     }
     plan.corpus.take_if(|corpus| !corpus.is_dir());
     let (sender, events) = crossbeam_channel::bounded(64);

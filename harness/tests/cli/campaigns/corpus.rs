@@ -113,7 +113,10 @@ fn merge_prefers_a_reliable_reproducer_to_a_short_one_and_names_what_it_cannot_r
 fn cmin_removes_nothing_that_a_sick_server_could_not_run() {
     let project = shop();
     for number in 0..3 {
-        project.write(&format!("programs/order-{number}"), program(&[("order", json!({"item": "a"}))]).to_string());
+        project.write(
+            &format!("programs/order-{number}"),
+            program(&[("order", json!({"item": "a"}))]).to_string(),
+        );
     }
     let error = project.run("corpus cmin programs --env DOWN=1", &[]).exits(2).stderr;
     assert!(error.contains("no call succeeded"), "{error}");
@@ -123,4 +126,34 @@ fn cmin_removes_nothing_that_a_sick_server_could_not_run() {
     }
     project.run("corpus cmin programs --env DOWN=1", &[]).exits(0);
     assert_eq!(names_in(&project, "programs"), ["knock-0", "order-0", "order-1", "order-2"]);
+}
+
+#[test]
+fn import_keeps_to_the_threshold_and_refuses_what_it_cannot_run() {
+    let project = shop();
+    let loud = program(&[("order", json!({"item": "loud"}))]).to_string();
+    for (artifact, status, words) in [
+        (loud.clone(), 0, ""),
+        (loud.replace(":1", ":99"), 2, "version 99"),
+        (loud[..30].to_owned(), 2, "cannot use artifact"),
+        (loud.replace("order", "absent"), 2, "did not run whole"),
+    ] {
+        project.write("artifact", artifact);
+        let run = project.run("corpus import artifact --severity-threshold critical", &[]).exits(status);
+        assert!(run.stderr.contains(words), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn a_run_that_cannot_store_its_result_does_not_pass() {
+    let project = shop();
+    project.write("a-file", "");
+    let run =
+        project.fuzz("--seed 1 --max-calls 30 --env FIXED=1 --corpus-dir a-file/programs", &[]).exits(2);
+    assert!(run.json()["error"].to_string().contains("not saved to the corpus"), "{}", run.stdout);
+
+    project.write(".wallfacer/corpus", "");
+    project.write("artifact", program(&[("order", json!({"item": "loud"}))]).to_string());
+    let run = project.run("corpus import artifact --severity-threshold critical", &[]).exits(2);
+    assert!(run.stderr.contains("is not stored"), "{}", run.stderr);
 }

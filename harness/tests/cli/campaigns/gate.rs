@@ -39,7 +39,8 @@ fn a_finding_that_cannot_be_replayed_does_not_count_as_fixed() {
         assert!(error.contains("could not be replayed") && error.contains(cause), "{error}");
     }
     project.run(&format!("replay {}", id_of(&finding)), &[]).exits(2);
-    project.write("wallfacer-baseline.toml", format!("[[accepted]]\nid = {}\nreason = 'known'", finding["id"]));
+    project
+        .write("wallfacer-baseline.toml", format!("[[accepted]]\nid = {}\nreason = 'known'", finding["id"]));
     gate().exits(0);
 }
 

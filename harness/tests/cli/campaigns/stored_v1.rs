@@ -10,7 +10,8 @@ const GATE: &str = "ci --pack rate-limit --max-calls 0 --format json";
 fn project(language: &str) -> Project {
     let (project, stored) = (Project::new(), repository(&format!("harness/tests/stored-v1/{language}/")));
     for file in walkdir::WalkDir::new(&stored).into_iter().flatten().filter(|it| it.path().is_file()) {
-        let name = file.path().strip_prefix(&stored).unwrap().to_str().unwrap().replace("state/", ".wallfacer/");
+        let name =
+            file.path().strip_prefix(&stored).unwrap().to_str().unwrap().replace("state/", ".wallfacer/");
         project.write(&name, std::fs::read(file.path()).unwrap());
     }
     project.write("wallfacer.toml", read(&project, "wallfacer.toml").replace("python3", python()));
@@ -40,6 +41,17 @@ fn every_file_opens_whole() {
     project.write("server.py", read(&project, "server.py").replace(r#"{"stock": 1}"#, r#"{"stock": "one"}"#));
     let drifted = project.run("differential --iterations 1 --format json", &[]).exits(1);
     assert_eq!(drifted.findings()[0]["tool"], "get_stock");
+}
+
+#[test]
+fn learning_replaces_no_schema_with_nothing_nor_a_later_release_s() {
+    let (project, path) = (project("python"), ".wallfacer/inferred_schemas/get_stock.json");
+    let learned = read(&project, path);
+    project.write("server.py", read(&project, "server.py").replace(r#"{"stock": 1}"#, "int('down')"));
+    project.run("differential --learn --iterations 1 --seed 1", &[]).exits(0);
+    assert_eq!(read(&project, path), learned);
+    project.write(path, r#"{"format_version":99}"#);
+    assert!(project.run("differential --learn", &[]).exits(2).stderr.contains("version 99"));
 }
 
 #[test]
@@ -87,6 +99,9 @@ fn a_reproducer_that_shows_another_bug_fails_the_gate() {
     }
     move_every_line(&project, "server.py");
     project.run(GATE, &[]).exits(0);
-    project.write("server.py", read(&project, "server.py").replace("words[0][:1]", "words[0] if words else os._exit(9)"));
+    project.write(
+        "server.py",
+        read(&project, "server.py").replace("words[0][:1]", "words[0] if words else os._exit(9)"),
+    );
     assert_eq!(project.run(GATE, &[]).exits(1).bugs(), ["crash get_initial"]);
 }

@@ -90,7 +90,7 @@ fn an_artifact_becomes_a_reduced_finding() {
     let steps = r#"[{"call":"get_note"},{"call":"check_record","arguments":{"format":"marc","record":"=LDR 01","version":1709}}]"#;
     project.write("artifacts/crash-1", format!(r#"{{"version":1,"steps":{steps}}}"#));
     project.write("artifacts/crash-2", r#"{"version":1,"steps":[{"call":"get_note"}]}"#);
-    let run = project.run("corpus import artifacts --format json", &[python(), &script]).exits(0);
+    let run = project.run("corpus import artifacts --format json", &[python(), &script]).exits(1);
     assert_eq!(run.bugs(), ["crash check_record"]);
     assert_eq!(run.findings()[0]["repro"]["program"]["steps"].as_array().unwrap().len(), 1);
     assert!(super::warnings(&run).contains("crash-2 shows no bug"));

@@ -82,7 +82,7 @@ fn a_secret_in_a_rule_is_not_stored_and_comes_back_from_the_environment() {
     let restored =
         Run::of(project.command().args(replay.split(' ')).env("WALLFACER_REPLAY_API_KEY", "the-real-key"));
     restored.exits(0);
-    assert!(project.run(&replay, &[]).exits(1).stderr.contains("WALLFACER_REPLAY_API_KEY is not set"));
+    assert!(project.run(&replay, &[]).exits(2).stderr.contains("WALLFACER_REPLAY_API_KEY is not set"));
 }
 
 #[test]
