@@ -28,6 +28,11 @@ pub fn escaped(text: &str) -> Cow<'_, str> {
     quoted[1..quoted.len() - 1].to_owned().into()
 }
 
+/// A character as `\uXXXX`, or two of them.
+pub fn unicode_escape(character: char) -> String {
+    character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
+}
+
 fn walk(value: &Value, pointer: &mut String, into_text: bool, visitor: &mut dyn FnMut(&str, &Value)) {
     let inner = (into_text && pointer.len() < MAX_EMBEDDED_POINTER).then(|| embedded(value)).flatten();
     let value = inner.as_ref().unwrap_or(value);
@@ -46,6 +51,40 @@ fn walk(value: &Value, pointer: &mut String, into_text: bool, visitor: &mut dyn 
         Value::Object(members) => members.iter().for_each(|(key, member)| descend(&escape(key), member)),
         _ => {}
     }
+}
+
+/// The key of the object that stands for whatever [`cut_below`] left out.
+pub const CUT: &str = "x-wallfacer-cut";
+
+/// Valid JSON text without the objects that lie deeper than `limit`. What replaces one is a schema, and also a map
+/// of schemas.
+pub fn cut_below(limit: usize, text: &str) -> String {
+    let mut kept = String::new();
+    let (mut depth, mut cut_at) = (0usize, None);
+    let (mut in_string, mut is_escaped) = (false, false);
+    for character in text.chars() {
+        match character {
+            _ if is_escaped => is_escaped = false,
+            '\\' => is_escaped = true,
+            '"' => in_string = !in_string,
+            '{' | '[' if !in_string => {
+                if character == '{' && depth >= limit && cut_at.is_none() {
+                    cut_at = Some(depth);
+                    kept.push_str(&format!(r#"{{"{CUT}":{{}}"#));
+                }
+                depth += 1;
+            }
+            '}' | ']' if !in_string => {
+                depth = depth.saturating_sub(1);
+                cut_at = cut_at.filter(|cut_at| *cut_at < depth);
+            }
+            _ => {}
+        }
+        if cut_at.is_none() {
+            kept.push(character);
+        }
+    }
+    kept
 }
 
 /// The JSON object or array that a string holds.

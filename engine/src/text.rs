@@ -1,5 +1,11 @@
 //! Small operations on untrusted text.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use crate::json;
+
 /// At most `limit` characters, with an ellipsis if there were more.
 pub fn shorten(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
@@ -68,17 +74,63 @@ pub fn is_invisible(character: char) -> bool {
         | '\u{E0000}'..='\u{E007F}')
 }
 
-/// Spells out control and invisible characters, so that a server cannot steer the user's terminal.
+/// Whether a terminal acts on a character, or shows the text around it in another order.
+fn steers_a_terminal(character: char) -> bool {
+    (character.is_control() && character != '\n')
+        || is_invisible(character)
+        || matches!(character, '\u{61C}' | '\u{2028}' | '\u{2029}')
+}
+
+/// Spells out control and invisible characters, so that a server cannot steer the user's terminal or CI job.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        if (character.is_control() && character != '\n') || is_invisible(character) {
+        if steers_a_terminal(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);
         }
     }
-    shown
+    without_log_commands(&shown)
+}
+
+/// The last guard before printing. It escapes as JSON does, so that a JSON document keeps its meaning, and it
+/// lets tabs and our own colours through.
+pub fn inert(text: &str) -> String {
+    static COLOUR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^\x1b\[[0-9;]*m").expect("a valid pattern"));
+    let mut shown = String::with_capacity(text.len());
+    for (index, character) in text.char_indices() {
+        if steers_a_terminal(character) && character != '\t' && !COLOUR.is_match(&text[index..]) {
+            shown.push_str(&json::unicode_escape(character));
+        } else {
+            shown.push(character);
+        }
+    }
+    without_log_commands(&shown)
+}
+
+/// GitHub obeys a line that starts with `::` after any white space, and `##[` anywhere in a line. Azure Pipelines
+/// and TeamCity have a word before the bracket.
+fn without_log_commands(text: &str) -> String {
+    static COMMAND: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m)^([^\S\n]*:):|##([A-Za-z]*\[)").expect("a valid pattern"));
+    let escape = |found: &Captures| match found.get(1) {
+        Some(start) => format!(r"{}\u003a", start.as_str()),
+        None => format!(r"#\u0023{}", &found[2]),
+    };
+    COMMAND.replace_all(text, escape).into_owned()
+}
+
+/// Names what a web page or a chat window left in a line, which a parser only calls an unexpected character.
+pub fn pasting_hint(line: &str) -> Option<&'static str> {
+    if line.starts_with("```") {
+        Some("remove the Markdown fence")
+    } else if line.contains('\u{A0}') {
+        Some("a no-break space stands where a plain one should")
+    } else {
+        line.contains(['“', '”', '‘', '’']).then_some("a curly quote stands where a straight one should")
+    }
 }
 
 /// Whether the text can be the name of an HTTP header or method.
@@ -105,6 +157,21 @@ mod tests {
     #[test]
     fn escape_sequences_become_text() {
         assert_eq!(printable("a\u{1b}[2J\u{202e}\n"), "a\\u{1b}[2J\\u{202e}\n");
+    }
+
+    #[test]
+    fn a_log_holds_no_command_for_the_ci_runner() {
+        let shown = printable("a::b\n \u{a0}::error::x\nsee ##[group] ##vso[task] ## [a]");
+        assert_eq!(shown, "a::b\n \u{a0}:\\u003aerror::x\nsee #\\u0023[group] #\\u0023vso[task] ## [a]");
+    }
+
+    #[test]
+    fn inert_json_means_the_same() {
+        let value = serde_json::json!({"a": "\u{9b}2J \u{202e}\u{e0041} \\##[error]\n::error::"});
+        let shown = inert(&format!("{value:#}"));
+        assert!(shown.is_ascii() && !shown.contains("##["), "{shown}");
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&shown).unwrap(), value);
+        assert_eq!(inert("\x1b[1mbold\x1b[2J"), "\x1b[1mbold\\u001b[2J");
     }
 
     #[test]

@@ -5,6 +5,7 @@
 //! and an oracle, and runs nothing itself.
 
 mod assertion;
+mod brackets;
 mod drift;
 mod fixture;
 mod generator;

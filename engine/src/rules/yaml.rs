@@ -6,12 +6,14 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Number, Value};
 
+use super::brackets::line_nested_deeper_than;
+
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 /// What a file may grow to when its aliases are expanded, counting each value as [`VALUE_BYTES`] more.
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
 const VALUE_BYTES: usize = 64;
-/// The scanner takes quadratic time in the number of open brackets.
-const MAX_OPEN_BRACKETS: usize = 1000;
+/// The parser refuses more, but only once it has scanned the whole file.
+const MAX_OPEN_BRACKETS: usize = 128;
 
 pub struct SyntaxError {
     pub line: Option<usize>,
@@ -23,7 +25,7 @@ pub fn parse(text: &str) -> Result<Value, SyntaxError> {
     if text.len() > MAX_FILE_BYTES {
         return Err(SyntaxError { line: None, message: "a rule file may hold at most 1 MiB".into() });
     }
-    if let Some(line) = line_nested_too_deep(text) {
+    if let Some(line) = line_nested_deeper_than(MAX_OPEN_BRACKETS, text) {
         return Err(SyntaxError { line: Some(line), message: "brackets are nested too deep".into() });
     }
     let budget = Cell::new(MAX_EXPANDED_BYTES);
@@ -47,26 +49,9 @@ fn hint(text: &str, line: usize) -> Option<&'static str> {
     let nearby = || text.lines().take(line).skip(line.saturating_sub(2));
     if nearby().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
         Some("indent with spaces, not tabs")
-    } else if nearby().any(|line| line.contains('\u{A0}')) {
-        Some("a no-break space stands where a plain one should")
     } else {
-        nearby().any(|line| line.starts_with("```")).then_some("remove the Markdown fence")
+        nearby().find_map(crate::text::pasting_hint)
     }
-}
-
-fn line_nested_too_deep(text: &str) -> Option<usize> {
-    let mut open = 0usize;
-    let index = text.lines().position(|line| {
-        line.bytes().any(|byte| {
-            match byte {
-                b'[' | b'{' => open += 1,
-                b']' | b'}' => open = open.saturating_sub(1),
-                _ => {}
-            }
-            open > MAX_OPEN_BRACKETS
-        })
-    })?;
-    Some(index + 1)
 }
 
 #[derive(Clone, Copy)]

@@ -1,8 +1,10 @@
-//! Printing that does not panic when the reader has gone, as with `| head`.
+//! Printing that does not panic when the reader has gone, as with `| head`, and that keeps a server's text inert.
 
 use std::fmt;
 use std::io::{self, ErrorKind, Write};
 use std::sync::OnceLock;
+
+use wallfacer_engine::text::inert;
 
 static STDOUT_FAILURE: OnceLock<io::Error> = OnceLock::new();
 
@@ -18,7 +20,7 @@ macro_rules! note {
 }
 
 pub fn to_stdout(line: fmt::Arguments) {
-    if let Err(error) = writeln!(io::stdout(), "{line}")
+    if let Err(error) = writeln!(io::stdout(), "{}", inert(&line.to_string()))
         && error.kind() != ErrorKind::BrokenPipe
     {
         let _ = STDOUT_FAILURE.set(error);
@@ -26,7 +28,7 @@ pub fn to_stdout(line: fmt::Arguments) {
 }
 
 pub fn to_stderr(line: fmt::Arguments) {
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = writeln!(io::stderr(), "{}", inert(&line.to_string()));
 }
 
 /// Fails if a reader that wanted all of stdout did not get it, as on a full disk.

@@ -41,7 +41,7 @@ struct Entry {
 
 /// The server called `wanted`, or the only one, and what the user has to do before it starts.
 pub fn read(text: &str, wanted: Option<&str>) -> Result<(Target, Vec<String>)> {
-    let file: Value = json5::from_str(text).context("it is not JSON")?;
+    let file = super::lenient_json::parse(text).context("it cannot be read as JSON")?;
     let servers = (LISTS.iter().filter_map(|list| file.pointer(list)?.as_object()))
         .find(|servers| !servers.is_empty())
         .context("it lists no server under `mcpServers` or `servers`")?;

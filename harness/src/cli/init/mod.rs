@@ -4,6 +4,7 @@
 
 mod client_file;
 mod integrations;
+mod lenient_json;
 mod target;
 
 use std::io::Write;

@@ -1,10 +1,10 @@
 //! The `[target]` table of a new configuration, and a guess at it from the files of a project.
 
-use std::fs;
 use std::path::Path;
 
 use serde::Serialize;
-use serde_json::Value;
+
+use crate::config::read_text;
 
 /// Every string is configuration text: `${NAME}` is a variable and `$$` a dollar sign.
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -43,7 +43,7 @@ pub fn literal(text: &str) -> String {
 /// The command that starts the code in `directory`. It is never a package's name, since a launcher would
 /// fetch the published release, or a stranger's package, in place of the code that is to be tested.
 pub fn guess_command(directory: &Path) -> Option<Vec<String>> {
-    let read = |name: &str| fs::read_to_string(directory.join(name)).ok();
+    let read = |name: &str| read_text(&directory.join(name)).ok();
     let exists = |name: &str| directory.join(name).is_file();
     let words = |words: &[&str]| words.iter().map(|word| word.to_string()).collect::<Vec<_>>();
     let python = if exists(".venv/bin/python") { ".venv/bin/python" } else { "python3" };
@@ -69,7 +69,7 @@ pub fn guess_command(directory: &Path) -> Option<Vec<String>> {
 }
 
 fn node_entry(manifest: &str) -> Option<String> {
-    let manifest: Value = json5::from_str(manifest).ok()?;
+    let manifest = super::lenient_json::parse(manifest).ok()?;
     let first_of_several = manifest["bin"].as_object().and_then(|programs| programs.values().next());
     first_of_several.unwrap_or(&manifest["bin"]).as_str().or(manifest["main"].as_str()).map(str::to_owned)
 }
@@ -81,6 +81,8 @@ fn python_script(manifest: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]
