@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
+use crate::json;
 use crate::revision::Revision;
 use crate::schema::Schema;
 
@@ -82,7 +83,11 @@ impl Tool {
 
     /// The compiled output schema, if the tool has a sound one.
     pub fn output(&self) -> Option<&Schema> {
-        self.output.get_or_init(|| Schema::compile(self.output_schema()?).ok()).as_ref()
+        self.output
+            .get_or_init(|| {
+                Schema::compile(self.output_schema().filter(|it| !json::mentions(it, json::CUT))?).ok()
+            })
+            .as_ref()
     }
 
     /// An annotation such as `readOnlyHint`, only if the tool states it.

@@ -7,12 +7,15 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use crate::json;
 use crate::text::shorten;
 
 static SURROGATE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}").expect("a valid pattern"));
 
 const KEPT_NOISE_CHARACTERS: usize = 300;
+/// The parser stops at 128 levels.
+const KEPT_SCHEMA_DEPTH: usize = 120;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Frame {
@@ -60,7 +63,8 @@ impl Frame {
             };
         };
         // JSON allows half a surrogate pair, which a Rust string cannot hold.
-        match serde_json::from_str(&SURROGATE.replace_all(&text, r"\ufffd")) {
+        let text = SURROGATE.replace_all(&text, r"\ufffd");
+        match serde_json::from_str(&text).or_else(|error| tools_cut_short(&text).ok_or(error)) {
             Ok(message) if is_message(&message) => Self { messages: vec![message], ..Self::default() },
             Ok(_) => Self::noise(bytes),
             Err(_) => {
@@ -84,6 +88,13 @@ impl Frame {
     }
 }
 
+/// One schema that is too deep to parse must not cost us the other tools.
+fn tools_cut_short(text: &str) -> Option<Value> {
+    let message: Value = serde_json::from_str(&json::cut_below(KEPT_SCHEMA_DEPTH, text)).ok()?;
+    let result = &message["result"];
+    (result["tools"].is_array() && result.get("content").is_none()).then_some(message)
+}
+
 /// Loose on purpose: a message with a faulty envelope is for the `protocol` check, and a JSON log line is noise.
 fn is_message(value: &Value) -> bool {
     let has = |key| value.get(key).is_some();
@@ -105,6 +116,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::catalog::Catalog;
+    use crate::search::Knowledge;
 
     const REPLY: &str = r#"{"jsonrpc":"2.0","id":1,"result":{"a":0}}"#;
 
@@ -137,6 +150,18 @@ mod tests {
             let frame = Frame::parse(REPLY.replace(":0", &format!(":{value}")).as_bytes());
             assert_eq!((frame.noise, frame.unreadable.unwrap().0), (None, json!(1)));
         }
+    }
+
+    #[test]
+    fn a_schema_that_is_too_deep_costs_only_its_own_tool() {
+        let deep = r#"{"title":"\"}","properties":{"a":"#.repeat(70) + "{}" + &"}}".repeat(70);
+        let tools =
+            format!(r#"[{{"name":"deep","inputSchema":{deep}}},{{"name":"flat","inputSchema":{{}}}}]"#);
+        let frame = Frame::parse(REPLY.replace(r#""a":0"#, &format!(r#""tools":{tools}"#)).as_bytes());
+        let catalog = Catalog::of_tools(frame.messages[0]["result"]["tools"].as_array().unwrap().clone());
+        let (knowledge, skipped) = Knowledge::new(catalog, Default::default(), |_| true, &[]);
+        assert_eq!(knowledge.tools().map(|tool| &tool.name).collect::<Vec<_>>(), ["flat"]);
+        assert!(skipped[0].reason.contains("nests deeper"), "{}", skipped[0].reason);
     }
 
     #[test]

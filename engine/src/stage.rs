@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::oracle::concurrency::Tenancy;
 
+/// A shorter value is part of other words by chance.
+const SHORTEST_PART: usize = 6;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SandboxLevel {
@@ -32,6 +35,8 @@ pub struct Stage {
     pub placeholders: Vec<(String, String)>,
     /// The name and value of each sensitive variable in the server's environment.
     pub secrets: Vec<(String, String)>,
+    /// Every secret of the user's, the server's own or not. A program holds one only as a placeholder.
+    pub withheld: Vec<String>,
     pub tenancy: Tenancy,
     /// The files, other than code, that the server's command or environment names.
     pub data_files: Vec<String>,
@@ -81,6 +86,20 @@ impl Stage {
         self.placeholders.sort_by_key(|(_, value)| Reverse(value.len()));
     }
 
+    /// Makes `{{wf.ORIGIN}}` stand for a secret, unless it stands for something already.
+    pub fn withhold(&mut self, origin: &str, secret: &str) {
+        if self.placeholders.iter().all(|(name, _)| *name != placeholder(origin)) {
+            self.define(origin, secret);
+        }
+        self.withheld.push(secret.to_owned());
+    }
+
+    /// Whether the text holds a secret, or is a telling part of one.
+    pub fn gives_away_a_secret(&self, text: &str) -> bool {
+        let mut secrets = self.secrets.iter().map(|(_, secret)| secret).chain(&self.withheld);
+        secrets.any(|secret| is_in(text, secret) || (text.len() >= SHORTEST_PART && secret.contains(text)))
+    }
+
     /// Fills in the placeholders of a program's string.
     pub fn expand(&self, text: &str) -> String {
         if !text.contains("{{wf.") {
@@ -93,13 +112,29 @@ impl Stage {
     pub fn portable(&self, text: &str) -> String {
         // A working directory of `/` is in every path and says nothing about this machine.
         let telling = self.placeholders.iter().filter(|(_, value)| value.len() > 1);
-        telling.fold(
-            text.to_owned(),
-            |text, (name, value)| {
-                if text.contains(value) { text.replace(value, name) } else { text }
-            },
-        )
+        telling.fold(text.to_owned(), |text, (name, value)| {
+            if !is_in(&text, value) {
+                return text;
+            }
+            // A password such as `login` may be part of a placeholder that is already there.
+            let mut parts = text.split("{{wf.");
+            let start = parts.next().unwrap_or_default().replace(value, name);
+            parts.fold(start, |done, part| {
+                let (placed, plain) = part.split_at(part.find("}}").unwrap_or(0));
+                done + "{{wf." + placed + &plain.replace(value, name)
+            })
+        })
     }
+}
+
+fn is_in(text: &str, value: &str) -> bool {
+    if value.len() >= SHORTEST_PART || value.starts_with('/') { text.contains(value) } else { text == value }
+}
+
+/// The origin of the first secret that a text names, such as `env.API_KEY`.
+pub fn secret_named_in(text: &str) -> Option<&str> {
+    let mut names = text.split("{{wf.").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0));
+    names.find(|name| ["env.", "file.", "examples.", "packs."].iter().any(|source| name.starts_with(source)))
 }
 
 pub fn placeholder(name: &str) -> String {
@@ -118,6 +153,17 @@ mod tests {
         let stored = stage.portable("/srv/notes/a /srv/b");
         assert_eq!(stored, "{{wf.root0}}/a {{wf.cwd}}/b");
         assert_eq!(stage.expand(&stored), "/srv/notes/a /srv/b");
+    }
+
+    #[test]
+    fn a_password_is_stored_by_origin_however_short_or_common() {
+        let mut stage = Stage::default();
+        stage.withhold("env.LONG", "correct-horse");
+        stage.withhold("env.WORD", "env.LO");
+        stage.withhold("env.SHORT", "abc");
+        let stored = ["a correct-horse", "abc", "abcd"].map(|text| stage.portable(text));
+        assert_eq!(stored, ["a {{wf.env.LONG}}", "{{wf.env.SHORT}}", "abcd"]);
+        assert!(stage.gives_away_a_secret("correct") && !stage.gives_away_a_secret("abcd"));
     }
 
     #[test]

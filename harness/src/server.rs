@@ -66,6 +66,8 @@ impl Server {
             probe_env: probe.iter().flat_map(Probe::environment).collect(),
             cwd,
             roots: target.roots.clone(),
+            canaries: settings.canaries(),
+            secrets: settings.secrets(),
             level: confinement.level.level(),
             allow_network: confinement.allow_network,
             shared: probe.iter().map(|probe| probe.directory().to_owned()).collect(),

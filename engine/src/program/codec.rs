@@ -39,7 +39,7 @@ impl Program {
             Ok(program) => Err(format!("format version {} needs a newer wallfacer", program.version)),
             Err(error) => match serde_json::from_slice::<SavedInput>(bytes) {
                 Ok(saved) => Ok(Step::call(saved.tool, saved.input).into()),
-                Err(_) => Err(error.to_string()),
+                Err(_) => Err(super::mistakes::in_steps(bytes).unwrap_or_else(|| error.to_string())),
             },
         }
     }

@@ -5,6 +5,7 @@
 
 mod codec;
 mod edit;
+mod mistakes;
 pub mod template;
 
 use serde::{Deserialize, Serialize};
@@ -50,7 +51,7 @@ pub struct Step {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
+#[serde(untagged, deny_unknown_fields)]
 pub enum Action {
     /// A well-formed `tools/call`.
     Call {
@@ -97,6 +98,7 @@ pub enum Action {
 
 /// How a session introduces itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Client {
     /// The server's default revision when absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -120,6 +122,7 @@ pub enum Closing {
 
 /// Departures from a correct HTTP request. They mean nothing on stdio.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct HttpOptions {
     /// In place of `POST`.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -13,6 +13,7 @@ use crate::stage::Stage;
 use crate::trace::Exchange;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum Directive {
     /// Part of an earlier step's result or error. The JSON pointer goes on into JSON that a string holds.
     /// A path that begins with `$` is a rule's JSONPath instead.
@@ -61,6 +62,8 @@ impl From<Directive> for Value {
 
 /// No value grows past this, however its directives multiply.
 const MAX_EXPANDED_BYTES: usize = 64 << 20;
+/// What a value counts for beside its text, since even `0` takes memory.
+const NODE_BYTES: usize = 16;
 const MAX_NESTING: usize = 1 << 20;
 
 /// What a template can refer to.
@@ -107,6 +110,7 @@ impl Scope<'_> {
                 };
                 let mut found =
                     found.ok_or_else(|| format!("the result of step {step} has nothing at `{path}`"))?;
+                spend(room, &found, 1)?;
                 // A reply may name a real host, and the server would follow it.
                 if json::mentions(&found, "://") {
                     json::edit_strings(&mut found, &mut |text| *text = self.stage.portable(text));
@@ -117,12 +121,12 @@ impl Scope<'_> {
             }
             Directive::Input { step, path } => {
                 let found = self.earlier.get(step).and_then(|exchange| exchange.sent.pointer(&path));
-                found.cloned().ok_or_else(|| format!("step {step} sent nothing at `{path}`"))
+                let found = found.ok_or_else(|| format!("step {step} sent nothing at `{path}`"))?;
+                spend(room, found, 1).map(|()| found.clone())
             }
             Directive::Repeat { of, times } => {
                 let unit = self.resolve_within(&of, room)?;
-                let size = json::as_text(&unit).len().max(1).saturating_mul(times);
-                *room = room.checked_sub(size).ok_or("the value is too large to send")?;
+                spend(room, &unit, times)?;
                 Ok(match unit {
                     Value::Array(items) => items.iter().cycle().take(items.len() * times).cloned().collect(),
                     other => json::as_text(&other).repeat(times).into(),
@@ -145,6 +149,14 @@ impl Scope<'_> {
             nest @ Directive::Nest(_) => Ok(nest.into()),
         }
     }
+}
+
+/// Takes the room for copies of a value before they are made.
+fn spend(room: &mut usize, value: &Value, copies: usize) -> Result<(), String> {
+    let mut size = json::as_text(value).len().max(1);
+    json::visit(value, &mut |pointer, _| size += if pointer.is_empty() { 0 } else { NODE_BYTES });
+    *room = room.checked_sub(size.saturating_mul(copies)).ok_or("the value is too large to send")?;
+    Ok(())
 }
 
 /// The words of a text as `$result` counts them: split at white space, without the punctuation around them.
@@ -263,6 +275,7 @@ mod tests {
     fn repeats_cannot_multiply_without_bound() {
         let inner = json!({"$repeat": {"of": "x", "times": 100_000}});
         assert!(resolve(json!({"$repeat": {"of": inner, "times": 100_000}})).is_err());
+        assert!(resolve(json!({"$repeat": {"of": [0], "times": 20_000_000}})).is_err());
     }
 
     #[test]

@@ -325,6 +325,9 @@ fn append_call(mut chooser: Chooser, tool: &Tool, mode: Mode, u: &mut Unstructur
 }
 
 fn why_unusable(tool: &Tool) -> Option<String> {
+    if crate::json::mentions(tool.input_schema(), crate::json::CUT) {
+        return Some("it nests deeper than the 120 levels of JSON that are read".into());
+    }
     let mut last_cause = None;
     for seed in 0..4 {
         let bytes = seeded_bytes(seed, 256 * seed as usize);

@@ -18,7 +18,7 @@ use crate::program::template::{Directive, places, words};
 use crate::redact::looks_like_a_token;
 use crate::schema::dice::Dice;
 use crate::schema::{Hints, Kind, Role, Slot};
-use crate::stage::Stage;
+use crate::stage::{Stage, secret_named_in};
 use crate::text::name_words;
 use crate::trace::Exchange;
 
@@ -129,7 +129,7 @@ fn remember(list: &mut Vec<Value>, value: Value) {
 fn is_fit_to_send(text: &str) -> bool {
     (1..=LONGEST_VALUE).contains(&text.len())
         && !text.starts_with(['/', '~'])
-        && !text.contains("{{wf.env.")
+        && secret_named_in(text).is_none()
         && !looks_like_a_token(text)
         && !name_words(text).iter().any(|word| HARMFUL_WORDS.contains(&word.as_str()))
 }

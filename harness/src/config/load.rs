@@ -1,5 +1,6 @@
 //! Finds and reads the config file.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -7,9 +8,10 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use wallfacer_engine::finding::Kind;
 use wallfacer_engine::redact::Redactor;
+use wallfacer_engine::text::pasting_hint;
 use wallfacer_engine::violation::{Check, Severity};
 
-use super::{Config, Settings};
+use super::{Config, NO_TILDE, Settings};
 
 pub const FILE_NAME: &str = "wallfacer.toml";
 
@@ -38,9 +40,12 @@ pub fn expand_variables(text: &str) -> anyhow::Result<String> {
 
 /// A small file that a person wrote, without its byte-order mark.
 pub fn read_text(path: &Path) -> anyhow::Result<String> {
-    ensure!(std::fs::metadata(path)?.len() <= MAX_FILE_BYTES, "it is larger than 1 MiB");
-    let text = String::from_utf8(std::fs::read(path)?)
-        .map_err(|_| anyhow!("it is not UTF-8 text; save it as UTF-8"))?;
+    // A pipe or a device states no size.
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than 1 MiB");
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let text = text.context("it is not UTF-8 text; save it as UTF-8")?;
     // With lone carriage returns for line ends, a first comment would swallow the whole file.
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
@@ -82,6 +87,7 @@ impl Settings {
                 DeTable::parse(&bare).map_err(|_| describe(error, text, &[]))?
             }
         };
+        check_top_level_keys(document.get_ref(), "", text)?;
         wrap_single_examples(document.get_mut());
         let mut unknown = Vec::new();
         let config: Config = serde_ignored::deserialize(toml::Deserializer::from(document), |key| {
@@ -91,6 +97,7 @@ impl Settings {
         ensure!(config.target.timeout_ms > 0, "`target.timeout_ms` must be above 0");
         let mut warnings: Vec<String> = unknown.iter().map(|key| unknown_key(key, known_keys())).collect();
         warnings.extend(config.severity.iter().filter_map(|(key, value)| severity_warning(key, value)));
+        warnings.extend(check_tildes(&config)?);
         let settings = Self { config, variables: expander.used, warnings, ..Self::default() };
         settings.guard()?;
         Ok(settings)
@@ -104,13 +111,55 @@ fn describe(mut error: toml::de::Error, text: &str, variables: &[(String, String
     variables.iter().for_each(|(name, value)| redactor.add_setting(name, value));
     let cause = anyhow!(redactor.text(&error.to_string().trim_end().replace('\n', " ")));
     match error.span() {
-        Some(span) => cause.context(line_at(text, span.start)),
+        Some(span) => {
+            let line = text.lines().nth(text.bytes().take(span.start).filter(|byte| *byte == b'\n').count());
+            let hint = line.and_then(pasting_hint).map(|hint| format!(" ({hint})")).unwrap_or_default();
+            cause.context(line_at(text, span.start) + &hint)
+        }
         None => cause,
     }
 }
 
 fn line_at(text: &str, offset: usize) -> String {
     format!("line {}", text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1)
+}
+
+/// An error for a path of ours, and a warning for an argument, since some servers expand it themselves.
+fn check_tildes(
+    Config { target, invariants, baseline, output, .. }: &Config,
+) -> anyhow::Result<Option<String>> {
+    for path in
+        invariants.iter().chain(baseline).chain(&target.cwd).chain(&target.roots).chain([&output.corpus_dir])
+    {
+        ensure!(!path.starts_with("~"), "the path {} starts with `~`, {NO_TILDE}", path.display());
+    }
+    let has_one = target.args.iter().any(|argument| argument.starts_with("~/") || argument.contains("=~/"));
+    Ok(has_one.then(|| format!("the server gets a `~` in `target.args`, {NO_TILDE}")))
+}
+
+/// In TOML a key belongs to the heading above it. Passing over such a key would drop the rules that it names.
+fn check_top_level_keys(table: &DeTable, heading: &str, text: &str) -> anyhow::Result<()> {
+    let top_level = serde_json::json!(Config::default());
+    for (key, value) in table.iter() {
+        let (name, value) = (key.get_ref().as_ref(), value.get_ref());
+        let names_our_files = match (name, value) {
+            ("invariants", DeValue::Array(files)) => files.iter().any(|file| {
+                file.get_ref().as_str().is_some_and(|file| file.ends_with(".yaml") || file.ends_with(".yml"))
+            }),
+            ("baseline", DeValue::String(file)) => file.ends_with(".toml"),
+            _ => false,
+        };
+        let is_top_level = names_our_files || (heading == "target" && top_level.get(name).is_some());
+        ensure!(
+            heading.is_empty() || !is_top_level,
+            "{}: `{name}` is a top-level key, but it stands under `[{heading}]`\n  Try: move it above the first `[heading]`",
+            line_at(text, key.span().start)
+        );
+        if let DeValue::Table(inner) = value {
+            check_top_level_keys(inner, format!("{heading}.{name}").trim_start_matches('.'), text)?;
+        }
+    }
+    Ok(())
 }
 
 /// `[examples.tool]` is short for one `[[examples.tool]]`.
@@ -240,8 +289,46 @@ mod tests {
     fn errors_give_the_cause_and_the_line() {
         assert_eq!(error("[target]\nurl = '${UNSET}'"), "line 2: the environment variable UNSET is not set");
         assert!(error("[target]\n\ntimeout_ms = 'soon'").contains("line 3"));
+        assert!(error("[target]\ncommand = “a”").starts_with("line 2 (a curly quote"));
         assert!(error("[target\n").contains("line 1"));
         assert!(error("[allow_destructive]\ntools = ['(']").contains("allow_destructive.tools"));
+    }
+
+    #[test]
+    fn a_top_level_key_under_a_heading_is_an_error() {
+        for (text, cause) in [
+            (
+                "[target]\ninvariants = ['a']",
+                "`invariants` is a top-level key, but it stands under `[target]`",
+            ),
+            ("[target]\nsandbox.level = 'none'", "`sandbox` is a top-level key"),
+            ("[examples.a]\ninvariants = ['a.yaml']", "under `[examples.a]`"),
+            ("[target.env]\nbaseline = 'a.toml'", "under `[target.env]`"),
+        ] {
+            assert!(error(text).starts_with("line 2: ") && error(text).contains(cause), "{}", error(text));
+        }
+        parse("invariants = ['a.yaml']\n[examples.a]\nbaseline = 'main'\nseverity = 'low'").unwrap();
+    }
+
+    #[test]
+    fn what_only_a_shell_understands_is_named() {
+        let check = |command: &str| {
+            let target = parse(&format!("[target]\ncommand = '{command}'")).unwrap().config.target;
+            target.permitted_rate().map_err(|error| error.to_string())
+        };
+        assert!(
+            check("python3 a.py").unwrap_err().contains(r#"`command = "python3"` and `args = ["a.py"]`"#)
+        );
+        assert!(check("~/bin/a").unwrap_err().contains("${HOME}"));
+        assert!(error("output.corpus_dir = '~/a'").contains("${HOME}"));
+        assert!(parse("target.args = ['~/a.py']").unwrap().warnings[0].contains("${HOME}"));
+        let spaced = tempfile::Builder::new().prefix("my server").tempfile().unwrap();
+        check(&spaced.path().display().to_string()).unwrap();
+    }
+
+    #[test]
+    fn a_file_with_no_end_is_refused() {
+        assert!(read_text(Path::new("/dev/zero")).unwrap_err().to_string().contains("1 MiB"));
     }
 
     #[test]

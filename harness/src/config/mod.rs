@@ -4,26 +4,30 @@ mod baseline;
 #[cfg(test)]
 mod editor_schema;
 mod load;
+mod secret_files;
+mod secrets;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use regex::RegexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wallfacer_engine::guard::Guard;
-use wallfacer_engine::redact::{Redactor, is_sensitive_name};
+use wallfacer_engine::redact::is_sensitive_name;
 use wallfacer_engine::revision::Revision;
 use wallfacer_engine::stage::{SandboxLevel, Tenancy};
 use wallfacer_engine::verdict::Share;
 
 pub use self::baseline::Baseline;
 pub use self::load::{FILE_NAME, expand_variables, read_text};
+pub use self::secrets::{certain_secret, inherited};
 
 /// Requests a second to a server on another host, unless the user says otherwise.
 const REMOTE_RATE: f64 = 5.0;
+const NO_TILDE: &str = "which only a shell expands\n  Try: `${HOME}` in its place";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -150,7 +154,10 @@ pub struct Settings {
     pub variables: Vec<(String, String)>,
     pub warnings: Vec<String>,
     pub feedback: FeedbackChoice,
+    /// The run's `--seed`, which all its jobs report.
     pub seed: u64,
+    /// Which of the run's jobs this is, from 0.
+    pub job: usize,
     /// Copies the server's stderr to ours.
     pub verbose: bool,
 }
@@ -211,8 +218,33 @@ impl Target {
         Duration::from_millis(self.start_timeout_ms)
     }
 
+    /// Fails for a command that only a shell would understand.
+    fn check_command(&self) -> anyhow::Result<()> {
+        let exists = |program: &&str| self.cwd.clone().unwrap_or_default().join(program).exists();
+        let Some(program) = self.command.as_deref().filter(|program| !exists(program)) else { return Ok(()) };
+        ensure!(!program.trim().is_empty(), "the server's command is empty");
+        ensure!(!program.starts_with('~'), "the server's command starts with `~`, {NO_TILDE}");
+        let words = shlex::split(program).unwrap_or_default();
+        if let [first, rest @ ..] = &words[..]
+            && !rest.is_empty()
+        {
+            let rest = serde_json::json!([rest, &self.args].concat());
+            let advice = match first.contains('=') {
+                true => "set variables with `--env` or under `[target.env]`".to_owned(),
+                false => format!(
+                    "`command = {first:?}` and `args = {rest}` in the config, or no quotes after `--`"
+                ),
+            };
+            bail!(
+                "there is no program `{program}`: the command is run without a shell, so it is not split at spaces\n  Try: {advice}"
+            );
+        }
+        Ok(())
+    }
+
     /// The rate to keep to. Fails unless the target is one that we may test.
     pub fn permitted_rate(&self) -> anyhow::Result<Option<f64>> {
+        self.check_command()?;
         let Some(url) = self.http_url() else {
             ensure!(
                 self.kind != Some(TransportKind::Http),
@@ -243,6 +275,11 @@ impl Settings {
     /// The config file's directory, or else the current one.
     pub fn base(&self) -> &Path {
         self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
+    }
+
+    /// The seed of this job's search.
+    pub fn job_seed(&self) -> u64 {
+        self.seed.wrapping_add((self.job as u64) << 20)
     }
 
     /// The directory that holds the findings' folder, the corpus and the last run's summary.
@@ -279,34 +316,6 @@ impl Settings {
             has_credentials: is_http && target.headers.keys().any(|name| is_sensitive_name(name)),
             has_other_user: is_http && !target.other_user_headers.is_empty(),
         })
-    }
-
-    /// Knows every secret that the user has given us or the server.
-    pub fn redactor(&self) -> Redactor {
-        let target = &self.config.target;
-        let mut redactor = Redactor::default();
-        target
-            .headers
-            .values()
-            .chain(target.other_user_headers.values())
-            .for_each(|value| redactor.add(value));
-        redactor.add_command(&target.command_line());
-        target.url.iter().for_each(|url| redactor.add_setting("", url));
-        for (name, value) in target.env.iter().chain(self.variables.iter().map(|(name, value)| (name, value)))
-        {
-            redactor.add_setting(name, value);
-        }
-        for (name, value) in self.config.packs.values().flatten().filter(|(name, _)| is_sensitive_name(name))
-        {
-            redactor.add_setting(name, value);
-        }
-        for (name, value) in std::env::vars_os() {
-            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-            if is_sensitive_name(&name) || name.starts_with("WALLFACER_REPLAY_") {
-                redactor.add_setting("secret", &value);
-            }
-        }
-        redactor
     }
 
     /// The command or URL, fit to show.

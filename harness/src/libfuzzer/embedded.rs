@@ -105,7 +105,7 @@ pub fn work() -> anyhow::Result<u8> {
         }
     }
     // libFuzzer takes 0 to mean a random seed.
-    let seed = plan.settings.seed % i32::MAX as u64 + 1;
+    let seed = plan.settings.job_seed() % i32::MAX as u64 + 1;
     let reload_seconds = if plan.shares_corpus { 5 } else { 0 };
     let chosen = format!(
         "wallfacer -seed={seed} -reload={reload_seconds} -verbosity={} {FIXED_FLAGS}",

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 use libfuzzer_sys::Corpus;
 use wallfacer_engine::finding::Finding;
+use wallfacer_engine::program::Program;
 use wallfacer_engine::search::Parents;
 use wallfacer_engine::summary::Event;
 use wallfacer_engine::text::printable;
@@ -104,7 +105,7 @@ impl Driver for Standalone {
         if self.minimizing {
             return Corpus::Reject;
         }
-        if let Some(why) = later_program(input) {
+        if let Some(why) = later_program(input).or_else(|| Program::mistake_in(input)) {
             let refusal = format!("a program is not run: {why}");
             if runs_given_files() {
                 self.campaign = None;

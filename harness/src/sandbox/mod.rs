@@ -58,6 +58,10 @@ pub struct Launch {
     pub env: Vec<(String, String)>,
     /// Added last, and never a source of roots.
     pub probe_env: Vec<(String, String)>,
+    /// Made-up keys in place of inherited ones, for a server that is cut off from the network.
+    pub canaries: Vec<(String, String)>,
+    /// The user's secrets, each with its origin.
+    pub secrets: Vec<(String, String)>,
     /// Our own when empty.
     pub cwd: PathBuf,
     /// The roots that the user stated.
@@ -82,7 +86,8 @@ impl Launch {
         let (program, arguments) =
             self.command.split_first().ok_or(io::Error::other("no command was given"))?;
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(&self.cwd).envs(self.env.iter().chain(&self.probe_env).cloned());
+        command.args(arguments).current_dir(&self.cwd).envs(self.canaries.iter().cloned());
+        command.envs(self.env.iter().chain(&self.probe_env).cloned());
         Ok(command)
     }
 
@@ -116,10 +121,16 @@ impl Sandbox {
         let mut marker = MarkerProgram::install(scratch.path(), &mut launch)?;
         let mut notes = Vec::new();
         container::admit(&mut launch, &mut notes)?;
+        if launch.allow_network {
+            launch.canaries.clear();
+        }
         let (level, mut confinement, socket) = confine(&launch, &layout, scratch.path(), &mut notes)?;
         match &mut confinement {
             Some(confinement) => confinement.provision()?,
-            None => marker.leave_footprints()?,
+            None => {
+                launch.canaries.clear();
+                marker.leave_footprints()?
+            }
         }
         let copies = (confinement.is_none() && !launch.command.is_empty())
             .then(|| Copies::new(&launch, &layout, scratch.path(), &mut notes))

@@ -3,24 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use url::Url;
-use wallfacer_engine::redact;
 use wallfacer_engine::stage::marker::{OUTSIDE_DIRECTORY, SAMPLES, SIBLING_SUFFIX};
 use wallfacer_engine::stage::{Fence, Stage};
-use wallfacer_engine::text::name_words;
 
 use super::confinement::Confinement;
 use super::copies::Copies;
 use super::layout::Layout;
 use super::{Launch, decoys, known};
-
-/// Shorter values turn up in replies by chance.
-const MIN_SECRET_LENGTH: usize = 8;
-/// A name that ends in one of these is about a secret and is none, such as `AUTH_MODE` or `TOKEN_URL`.
-const SETTING_WORDS: [&str; 20] = [
-    "audience", "dir", "domain", "email", "endpoint", "file", "header", "host", "id", "issuer", "method",
-    "mode", "name", "path", "provider", "scopes", "type", "url", "user", "username",
-];
+use crate::config::{certain_secret, inherited};
 
 pub fn stage(
     launch: &Launch,
@@ -70,23 +60,16 @@ pub fn stage(
     for (name, value) in stage.secrets.clone() {
         stage.define(&format!("env.{name}"), value);
     }
+    launch.secrets.iter().for_each(|(origin, secret)| stage.withhold(origin, secret));
     stage
 }
 
+/// The secrets in the server's environment.
 fn secrets(launch: &Launch) -> Vec<(String, String)> {
-    let inherited = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let variables: BTreeMap<String, String> =
-        inherited.filter(|_| !launch.command.is_empty()).chain(launch.env.iter().cloned()).collect();
-    let secret = |(name, value): (String, String)| {
-        if let Some(password) = Url::parse(&value).ok().as_ref().and_then(Url::password) {
-            return Some((format!("{name}.password"), password.to_owned()));
-        }
-        let is_setting = name_words(&name).last().is_some_and(|word| SETTING_WORDS.contains(&word.as_str()));
-        let is_path = value.starts_with('/') && Path::new(&value).exists();
-        (redact::is_sensitive_name(&name) && !is_setting && !is_path).then_some((name, value))
-    };
-    variables.into_iter().filter_map(secret).filter(|(_, value)| value.len() >= MIN_SECRET_LENGTH).collect()
+    let inherited = inherited().filter(|_| !launch.command.is_empty());
+    let variables: BTreeMap<_, _> =
+        inherited.chain(launch.canaries.clone()).chain(launch.env.clone()).collect();
+    variables.iter().filter_map(|(name, value)| certain_secret(name, value)).collect()
 }
 
 pub fn known_values(layout: &Layout, stage: &Stage) -> Vec<String> {

@@ -6,7 +6,7 @@ use super::{numbers, texts};
 use crate::json;
 use crate::observation::{Comparison, Relation};
 use crate::program::template::{Directive, places};
-use crate::redact::{is_sensitive_name, looks_like_a_token};
+use crate::redact::{holds_issued_key, is_sensitive_name, looks_like_a_token};
 use crate::search::fingerprint;
 use crate::search::values::HARMFUL_WORDS;
 use crate::stage::Stage;
@@ -138,10 +138,7 @@ pub fn suggested_by(comparison: &Comparison, leaves: &[Leaf], step: usize, stage
 /// No secret, since programs are stored and shared; no file of the system, and no destructive command.
 fn may_be_sent(wanted: &Value, is_of_table: bool, leaf: &Leaf, stage: &Stage) -> bool {
     let Some(text) = wanted.as_str() else { return true };
-    let is_secret = stage
-        .secrets
-        .iter()
-        .any(|(_, secret)| text.contains(secret.as_str()) || (text.len() >= 6 && secret.contains(text)));
+    let is_secret = stage.gives_away_a_secret(text) || holds_issued_key(text);
     // In a table, such a value is an id that only this process knows.
     let is_minted =
         looks_like_a_token(text) && (is_of_table || is_sensitive_name(json::last_key(&leaf.pointer)));

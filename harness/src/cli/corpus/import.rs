@@ -76,5 +76,7 @@ fn refusal(bytes: &[u8]) -> Option<String> {
     let text = String::from_utf8_lossy(bytes);
     let members = text.trim_start_matches('\u{feff}').trim_start().strip_prefix('{')?;
     let is_json = members.trim_start().starts_with('"');
-    later_program(bytes).or_else(|| Program::parse(bytes).err().filter(|_| is_json))
+    later_program(bytes)
+        .or_else(|| Program::mistake_in(bytes))
+        .or_else(|| Program::parse(bytes).err().filter(|_| is_json))
 }

@@ -63,6 +63,20 @@ pub fn refusals(files: &[File]) -> impl Iterator<Item = String> {
     })
 }
 
+/// Fails for a program that a person wrote and mistyped, which would run as something else.
+pub fn check_handwritten(files: &[File]) -> anyhow::Result<()> {
+    let is_handwritten = |file: &&File| {
+        let is_prose = file.path.extension().is_some_and(|extension| extension == "md");
+        !file.is_named_by_hash() && !is_prose && later_program(&file.bytes).is_none()
+    };
+    for file in files.iter().filter(is_handwritten) {
+        if let Some(mistake) = Program::mistake_in(&file.bytes) {
+            anyhow::bail!("cannot use the program {}: {mistake}", file.path.display());
+        }
+    }
+    Ok(())
+}
+
 /// Returns how many it removed. Such a file is harmless, so a corpus that we cannot tidy is still of use.
 pub fn clear_cut_off(directory: &Path) -> usize {
     let is_ours_to_clear = |file: &&File| file.path.parent() == Some(directory) && file.is_cut_off();

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use serde_json::json;
+use wallfacer_engine::program::Program;
 use wallfacer_engine::search::{Focus, Search};
 use wallfacer_engine::summary::Event;
 
@@ -68,6 +69,10 @@ fn replay(settings: Settings, inputs: &[PathBuf]) -> anyhow::Result<Lines> {
     for path in inputs {
         ensure!(!tester.is_done(), "interrupted before the whole corpus was replayed");
         let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        if let Some(mistake) = Program::mistake_in(&bytes) {
+            tester.warn(format!("{} is not run: {mistake}", path.display()));
+            continue;
+        }
         tester.test(&search.decode(&bytes))?;
     }
     Ok(lines(&mut tester).unwrap_or_default())

@@ -32,6 +32,7 @@ pub fn run(plan: &Plan, jobs: usize, listen: &mut dyn FnMut(usize, Event)) -> an
         let prepared = programs::prepare(corpus).and_then(|()| programs::check_writable(corpus));
         unsaved = prepared.err().map(|error| format!("new programs are not saved to the corpus: {error:#}"));
         let files = programs::files_in(corpus).unwrap_or_default();
+        programs::check_handwritten(&files)?;
         programs::refusals(&files)
             .chain(unsaved.clone())
             .for_each(|warning| listen(0, Event::Warning(warning)));
@@ -112,7 +113,7 @@ fn share_of(plan: &Plan, job: usize, jobs: usize) -> Plan {
     let mut share = plan.clone();
     let divide = |total: u64| total.div_ceil(jobs as u64);
     (share.limits.calls, share.iterations) = (plan.limits.calls.map(divide), plan.iterations.map(divide));
-    share.settings.seed = plan.settings.seed.wrapping_add((job as u64) << 20);
+    share.settings.job = job;
     share
 }
 
@@ -124,6 +125,13 @@ mod tests {
     fn an_event_that_cannot_be_read_fails_the_run() {
         assert!(matches!(parse(br#"{"Warning":"slow"}"#), Event::Warning(_)));
         assert!(matches!(parse(br#"{"Found":{"id":"#), Event::Failed(_)));
+    }
+
+    #[test]
+    fn jobs_search_apart_and_report_one_seed() {
+        let [first, second] = [0, 1].map(|job| share_of(&Plan::default(), job, 2).settings);
+        assert_eq!((first.seed, second.seed), (0, 0));
+        assert_ne!(first.job_seed(), second.job_seed());
     }
 
     #[test]

@@ -100,6 +100,10 @@ impl Confinement {
         let mut launch =
             Launch { command, ..if online { self.launch.clone() } else { offline(&self.launch) } };
         launch.probe_env.extend(fetch::CODE_VARIABLES.map(|name| (name.to_owned(), String::new())));
+        if online {
+            // A private registry wants the real token.
+            launch.canaries.clear();
+        }
         let policy = Policy { online, ledger: Arc::default(), ..self.policy.clone() };
         let process = self.start(&launch, policy).with_context(|| launch.failure_to_start())?;
         let complaint = launcher::finish(process).err();

@@ -77,3 +77,12 @@ fn a_damaged_finding_is_a_warning() {
     assert!(project.run("corpus list", &[]).exits(0).stderr.contains("00aa.json"));
     assert_refused(&project, "replay 00aa", &[], &["00aa.json"]);
 }
+
+#[test]
+fn a_mistyped_program_in_the_corpus_is_an_error() {
+    let project = Project::new();
+    project
+        .write(".wallfacer/fuzz_corpus/mine.json", r#"{"version":1,"steps":[{"call":"a","argument":{}}]}"#);
+    let error = project.run("fuzz --max-calls 5", &["true"]).exits(2).stderr;
+    assert!(error.contains("mine.json: step 0: unknown key `argument`"), "{error}");
+}
