@@ -73,9 +73,10 @@ sandbox.level = "none"
 allow_destructive.tools = ["."]
 [target]
 command = "sh"
-args = ["-c", "mkdir $work/started && exec python3 $PWD/shop.py"]
+args = ["-c", "mkdir \$STARTED && exec python3 $PWD/shop.py"]
 END
-WALLFACER_CONFIG=$PWD/dying.toml expect passes 'MERGE-OUTER: attempt 2' fuzz cmin tools "$work/corpus"
+# A path that the command names would be a copy, and be reset.
+STARTED=$work/started WALLFACER_CONFIG=$PWD/dying.toml expect passes 'MERGE-OUTER: attempt 2' fuzz cmin tools "$work/corpus"
 expect passes '' test "$(contents)" = "$whole"
 
 # Our own coverage stays out of it: on a server whose reply never changes, the corpus stops growing.

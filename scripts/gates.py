@@ -55,11 +55,13 @@ def requests_to_crash(wallfacer: Path, options: list[str], server: list[str]) ->
         tally = Path(directory, "tally")
         tally.touch()
         # The relay must write the tally, and the gates touch nothing. `-S` keeps the probe off it.
+        # A file that the command names would be a copy.
+        environment = os.environ | {"GATES_TALLY": str(tally)}
         unconfined = ["--sandbox", "none", "--allow-tool", "*", "--time", "10m"]
-        relayed = [sys.executable, "-S", str(Path(__file__).resolve()), "--relay", str(tally)]
+        relayed = [sys.executable, "-S", str(Path(__file__).resolve()), "--relay"]
         command = [str(wallfacer), "fuzz", *unconfined, *options, "--", *relayed, *server]
         with Path(directory, "log").open("w+") as log:
-            run = subprocess.Popen(command, cwd=directory, stdout=log, stderr=log)
+            run = subprocess.Popen(command, cwd=directory, env=environment, stdout=log, stderr=log)
             while run.poll() is None and CRASH not in tally.read_bytes():
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     run.wait(0.1)
@@ -106,6 +108,6 @@ def main() -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--relay"]:
-        relay(sys.argv[2], sys.argv[3:])
+        relay(os.environ["GATES_TALLY"], sys.argv[2:])
     else:
         main()
