@@ -12,6 +12,7 @@ use wallfacer_engine::violation::Violation;
 use super::{Confirmed, Tester};
 use crate::executor::Patience;
 use crate::rulebook;
+use crate::store::Store;
 
 /// How often a finding that does not always show is tried.
 const TRIES_WHEN_FLAKY: usize = 5;
@@ -83,10 +84,18 @@ impl Tester {
     fn report_again(&mut self, stored: &Finding, confirmed: Confirmed) {
         let violation = confirmed.violation.clone();
         let mut finding = self.finding_of(confirmed);
-        if finding.id != stored.id && stored.format_version > 0 {
-            self.store(&finding, |store| store.replace(stored, &finding));
-        } else if finding.id != stored.id {
-            self.store(&finding, |store| store.save(&finding));
+        if finding.id != stored.id {
+            let store = Store::new(&self.settings.config.output.corpus_dir);
+            // A file of `mcp-wallfacer` stays, for that tool to read.
+            let written = if stored.format_version == 0 {
+                store.save(&finding)
+            } else {
+                store.replace(stored, &finding)
+            };
+            // The old file still holds the bug, so a read-only checkout loses nothing.
+            if let Err(error) = written {
+                self.warn(format!("finding {} keeps its former id: {error:#}", stored.id));
+            }
         }
         let unlisted: Vec<_> =
             stored.ids().filter(|id| !finding.ids().any(|own| own == *id)).cloned().collect();
