@@ -57,16 +57,8 @@ pub struct Selection {
 impl Selection {
     /// Says of each tool whether it is selected, even if the guard then stops it.
     pub fn matcher(&self, tester: &Tester) -> anyhow::Result<impl Fn(&Tool) -> bool + use<>> {
-        let compile = |globs: &[String]| {
-            GlobSet::new(globs.iter().map(|glob| Glob::new(glob)).collect::<Result<Vec<_>, _>>()?)
-        };
-        let (include, exclude) = (
-            compile(&self.include).context("bad `--include`")?,
-            compile(&self.exclude).context("bad `--exclude`")?,
-        );
-        let names = tester.catalog().tools.iter().map(|tool| &tool.name);
-        let matching =
-            names.filter(|name| (include.is_empty() || include.is_match(name)) && !exclude.is_match(name));
+        let matches = self.globs()?;
+        let matching = tester.catalog().tools.iter().map(|tool| &tool.name).filter(|name| matches(name));
         let (guarded, free): (Vec<_>, Vec<_>) =
             matching.partition(|name| tester.executor.guarded.contains_key(*name));
         let chosen: HashSet<String> =
@@ -76,6 +68,20 @@ impl Selection {
             "`--include`, `--exclude` and `--max-tools` leave no tool to test"
         );
         Ok(move |tool: &Tool| chosen.contains(&tool.name))
+    }
+
+    /// Whether a tool that appears in mid-run is selected. `--max-tools` has been filled by then.
+    pub fn admits_late(&self, tool: &str) -> bool {
+        self.max_tools.is_none() && self.globs().is_ok_and(|matches| matches(tool))
+    }
+
+    fn globs(&self) -> anyhow::Result<impl Fn(&str) -> bool> {
+        let compile = |globs: &[String]| {
+            GlobSet::new(globs.iter().map(|glob| Glob::new(glob)).collect::<Result<Vec<_>, _>>()?)
+        };
+        let include = compile(&self.include).context("bad `--include`")?;
+        let exclude = compile(&self.exclude).context("bad `--exclude`")?;
+        Ok(move |name: &str| (include.is_empty() || include.is_match(name)) && !exclude.is_match(name))
     }
 }
 
@@ -107,6 +113,7 @@ impl Campaign {
         tester.patience = Patience::Learned;
         tester.add_configured_rules()?;
         let selected = plan.selection.matcher(&tester)?;
+        tester.selection = plan.selection.clone();
         if focus.includes(Focus::Protocol) {
             tester.executor.find_other_era()?;
         }

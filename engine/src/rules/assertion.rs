@@ -118,7 +118,18 @@ impl Assertion {
         let path = || Path::read(&node.required("path")?, scope);
         let pair = |relation| {
             let side = |key| Operand::read(&node.required(key)?, scope);
-            Ok(Self::Relate(side("lhs")?, relation, side("rhs")?))
+            match (side("lhs")?, side("rhs")?) {
+                (Operand::Literal(left), Operand::Literal(right)) if !scope.in_assumption => Err(node
+                    .mistake(format!(
+                        "{} and {} are both constants, so this looks at no reply; a path begins with `$.`",
+                        show(&left),
+                        show(&right)
+                    ))),
+                (Operand::First(left), Operand::First(right)) if left.to_string() == right.to_string() => {
+                    Err(node.mistake(format!("this compares `{left}` with itself")))
+                }
+                (left, right) => Ok(Self::Relate(left, relation, right)),
+            }
         };
         let bound = |measure: fn(Path) -> Operand, relation| {
             let value = node.required("value")?;

@@ -28,6 +28,8 @@ pub struct Scope {
     pub bound_steps: Vec<String>,
     pub own_views: Vec<String>,
     pub in_loop: bool,
+    /// An assumption may compare constants, to let a parameter switch its rule off.
+    pub in_assumption: bool,
     /// The views that any path of the rule reads, `*` for all. The others are never built.
     pub used: std::rc::Rc<RefCell<BTreeSet<String>>>,
 }

@@ -146,7 +146,11 @@ impl StepRule {
             session: 0,
             anonymous: node.is_set("anonymous")?,
             when: node.optional("when", |when| when.choice(&endings))?,
-            assume: Assertion::read_all(node, "assume", &context.scope)?,
+            assume: Assertion::read_all(
+                node,
+                "assume",
+                &Scope { in_assumption: true, ..context.scope.clone() },
+            )?,
             otherwise: node.optional("otherwise", Node::text)?,
             expect: node.optional("expect", |expect| expect.choice(&endings))?.unwrap_or(Ending::AnyAnswer),
             assert: Assertion::read_all(node, "assert", &context.scope)?,

@@ -42,6 +42,8 @@ pub struct Knowledge {
     /// Positions in the catalog of the tools that may be called.
     callable: Vec<usize>,
     records: BTreeMap<String, Record>,
+    /// For a tool that the server does not start with, the calls that brought it out.
+    preludes: BTreeMap<String, Program>,
     values: Values,
     /// What was known before the first call. Raw bytes decode with this alone, so that they mean the same later.
     initial_values: Values,
@@ -87,11 +89,32 @@ impl Knowledge {
                 confined: false,
                 callable,
                 records,
+                preludes: BTreeMap::new(),
                 values,
                 initial_values,
             },
             skipped,
         )
+    }
+
+    /// Takes in a callable tool that appeared after `prelude`. Says so if no value satisfies its schema.
+    pub fn add_tool(&mut self, tool: Tool, prelude: Option<Program>) -> Option<Skipped> {
+        if let Some(cause) = why_unusable(&tool) {
+            return Some(Skipped::unusable(&tool.name, &cause));
+        }
+        let prelude = prelude.map(|prelude| self.with_prelude(prelude));
+        self.preludes.extend(prelude.map(|prelude| (tool.name.clone(), prelude)));
+        self.callable.push(self.catalog.tools.len());
+        self.catalog.tools.push(tool);
+        None
+    }
+
+    /// The program, after whatever a fresh server needs in order to have the tool of its last call.
+    fn with_prelude(&self, program: Program) -> Program {
+        match program.steps.last().and_then(|step| self.preludes.get(step.tool()?)) {
+            Some(prelude) => Program::concatenate([prelude, &program]),
+            None => program,
+        }
     }
 
     /// The tools that may be called.
@@ -132,7 +155,7 @@ impl Knowledge {
     pub fn fresh_call(&self, tool: &Tool, mode: Mode, u: &mut Unstructured) -> Program {
         let mut program = Program::new(Vec::new());
         self.append_call(&mut program, tool, mode, u);
-        program
+        self.with_prelude(program)
     }
 
     /// Adds a new call that prefers the values of the steps before it.
@@ -263,7 +286,8 @@ impl Knowledge {
                     if oddity < VERY_ODD {
                         self.values.learn_success(&producer, exchange, oddity == 0);
                     }
-                    record.add_working(producer, oddity);
+                    let producer = self.with_prelude(producer);
+                    self.records.entry(step.subject().to_owned()).or_default().add_working(producer, oddity);
                 }
             }
         }

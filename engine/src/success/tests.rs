@@ -60,6 +60,7 @@ fn error_text_is_no_success() {
         r#"{"data": null, "errors": [{"message": "no"}]}"#,
         r#"{"result": "Error: no"}"#,
         r#"[{"error": "no"}]"#,
+        r#"{"message": "Done", "batch": {"success": true, "sent": [], "failed": ["a"]}}"#,
         "{'error': 'no'}",
         &long,
     ] {
@@ -85,6 +86,7 @@ fn data_about_errors_is_a_success() {
         r#"{"valid": false, "error": "too short"}"#,
         r#"{"id": 7, "status": "failed", "error": "out of memory"}"#,
         r#"{"status": 404, "url": "/a"}"#,
+        r#"{"sent": ["b"], "failed": ["a"]}"#,
         r#"["error", "warning"]"#,
     ] {
         assert!(works(data), "{data}");

@@ -68,6 +68,9 @@ fn object_is_a_failure(members: &Map<String, Value>) -> bool {
     if any(&["ok", "success", "successful"], &|flag| *flag == false) {
         return true;
     }
+    if is_failed_batch(members) || members.values().filter_map(Value::as_object).any(is_failed_batch) {
+        return true;
+    }
     // A record of a job that failed, or a validator's report, is what its tool is for.
     if any(&["id", "valid"], &|_| true) || any(&["ok", "success"], &|flag| *flag == true) {
         return false;
@@ -84,6 +87,14 @@ fn object_is_a_failure(members: &Map<String, Value>) -> bool {
             && any(&["message", "detail", "title"], &is_filled))
         || (is_whole_reply && any(&["errors"], &|errors| errors.is_array() && is_filled(errors)))
         || (is_whole_reply && any(&["result", "message", "detail"], &data_is_a_failure))
+}
+
+/// A report on several items, all of which are under `failed`. It often calls itself a success.
+fn is_failed_batch(members: &Map<String, Value>) -> bool {
+    let lists = members.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_array()?)));
+    let filled: Vec<&str> =
+        lists.clone().filter(|(_, items)| !items.is_empty()).map(|(key, _)| key).collect();
+    matches!(filled[..], ["failed" | "failures"]) && lists.count() > 1
 }
 
 fn is_filled(value: &Value) -> bool {

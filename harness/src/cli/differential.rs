@@ -118,10 +118,14 @@ fn shapes_worth_keeping(knowledge: &Knowledge) -> Result<HashSet<String>> {
 
 fn compare(tester: &mut Tester, mut knowledge: Knowledge, iterations: usize) -> Result<()> {
     let stored = load()?;
-    let mut has_compared = false;
+    let (mut has_compared, mut lost) = (false, Vec::new());
     // With no shape to compare, repeating the calls would only look like a test.
     for learned in stored.iter().filter(|_| stored.iter().any(Learned::has_shape)) {
-        has_compared |= repeat(tester, learned)? && learned.has_shape();
+        match repeat(tester, learned)? {
+            Repeated::Worked => has_compared |= learned.has_shape(),
+            Repeated::Lost(how) => lost.push(format!("\n  {} {how}", learned.tool)),
+            Repeated::NotTried => {}
+        }
     }
     let learned_for =
         |tool: &Tool| stored.iter().find(|learned| learned.tool == tool.name && learned.has_shape());
@@ -145,24 +149,39 @@ fn compare(tester: &mut Tester, mut knowledge: Knowledge, iterations: usize) -> 
         }
         has_compared |= worked;
     }
+    anyhow::ensure!(!tester.is_done(), "interrupted before every tool was compared");
+    anyhow::ensure!(
+        lost.is_empty(),
+        "tools that worked when `--learn` ran cannot be compared:{}\n  Try: if that is meant, delete their files in {STORE}",
+        lost.concat()
+    );
     anyhow::ensure!(has_compared, "nothing was tested: no tool that has a schema gave a result");
     Ok(())
 }
 
-/// Makes the stored calls again, and gives whether any of them worked.
-fn repeat(tester: &mut Tester, learned: &Learned) -> Result<bool> {
-    if tester.catalog().tool(&learned.tool).is_none() {
-        tester.warn(format!("`{}` was there when `--learn` ran, and is gone", learned.tool));
-        return Ok(false);
+enum Repeated {
+    Worked,
+    /// The tool worked once. This says what has become of it.
+    Lost(&'static str),
+    NotTried,
+}
+
+/// Makes the stored calls again.
+fn repeat(tester: &mut Tester, learned: &Learned) -> Result<Repeated> {
+    let has_worked = learned.has_shape() || !learned.programs.is_empty();
+    if !has_worked || tester.executor.guarded.contains_key(&learned.tool) {
+        return Ok(Repeated::NotTried);
     }
     let (mut oracle, mut worked) = (oracle(learned)?, false);
     for program in &learned.programs {
         worked |= last_call(tester, program, Some(&mut oracle))?.worked();
     }
-    if !worked && !learned.programs.is_empty() {
-        tester.warn(format!("no call of `{}` that worked when `--learn` ran works now", learned.tool));
-    }
-    Ok(worked)
+    Ok(match tester.catalog().tool(&learned.tool) {
+        _ if worked => Repeated::Worked,
+        None => Repeated::Lost("is gone"),
+        Some(_) if learned.programs.is_empty() => Repeated::NotTried,
+        Some(_) => Repeated::Lost("now fails every stored call"),
+    })
 }
 
 /// One call that is known to work, and then new ones.

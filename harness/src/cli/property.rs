@@ -82,6 +82,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         tester.limit(limits);
         tester.only = Some(rules.iter().flat_map(|rule| rule.checks.clone()).chain(ALWAYS).collect());
         let selected = args.selection.matcher(tester)?;
+        tester.selection = args.selection.clone();
         tester.executor.leave_out(|tool| !selected(tool));
         let knowledge = tester.knowledge(selected);
         let applied = Runner::new(tester, knowledge.clone(), args.cases).run(&rules)?;

@@ -42,13 +42,22 @@ impl Executor {
         self.catalog.resource_templates =
             self.list("resources", "resources/templates/list", "resourceTemplates", &mut survey)?;
         self.catalog.prompts = self.list("prompts", "prompts/list", "prompts", &mut survey)?;
-        for tool in &self.catalog.tools {
-            self.stats.tools.insert(tool.name.clone(), ToolStats::default());
-            self.guarded
-                .extend(self.guard.objection(tool, self.server.confined).map(|why| (tool.name.clone(), why)));
-        }
+        std::mem::take(&mut self.catalog.tools).into_iter().for_each(|tool| self.admit(tool));
         self.server.transport().set_catalog(&self.catalog);
         Ok(survey)
+    }
+
+    /// Takes in a tool that the first list did not have.
+    pub fn add_tool(&mut self, tool: Tool) {
+        self.admit(tool);
+        self.server.transport().set_catalog(&self.catalog);
+    }
+
+    fn admit(&mut self, tool: Tool) {
+        self.stats.tools.insert(tool.name.clone(), ToolStats::default());
+        self.guarded
+            .extend(self.guard.objection(&tool, self.server.confined).map(|why| (tool.name.clone(), why)));
+        self.catalog.tools.push(tool);
     }
 
     /// Finds out whether a server that has shaken hands also speaks the handshake-free revision. That takes

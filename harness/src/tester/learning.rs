@@ -7,6 +7,7 @@ use wallfacer_engine::json;
 use wallfacer_engine::oracle::Oracle;
 use wallfacer_engine::program::{Program, Step};
 use wallfacer_engine::search::{Knowledge, Parents, Proposal, Search};
+use wallfacer_engine::summary::Skipped;
 use wallfacer_engine::trace::Trace;
 use wallfacer_engine::violation::Check;
 
@@ -28,14 +29,22 @@ impl Tester {
         (knowledge.http, knowledge.confined) = (executor.server.is_http(), executor.server.confined);
         knowledge.runs_twice = executor.runs_twice;
         for tool in knowledge.catalog.tools.iter().filter(|tool| selected(tool)) {
-            if let Some(why) = self.executor.guarded.get(&tool.name) {
-                let flag = shell_words(&["--allow-tool".into(), globset::escape(&tool.name)]);
-                self.skip(&tool.name, format!("the server is not confined, and {why}; `{flag}` allows it"));
-            }
+            self.skip_if_guarded(&tool.name);
         }
-        self.unusable.extend(unusable.iter().map(|skipped| skipped.tool.clone()));
-        unusable.into_iter().for_each(|skipped| self.skip(skipped.tool, skipped.reason));
+        unusable.into_iter().for_each(|skipped| self.skip_unusable(skipped));
         knowledge
+    }
+
+    pub(super) fn skip_if_guarded(&mut self, tool: &str) {
+        if let Some(why) = self.executor.guarded.get(tool) {
+            let flag = shell_words(&["--allow-tool".into(), globset::escape(tool)]);
+            self.skip(tool, format!("the server is not confined, and {why}; `{flag}` allows it"));
+        }
+    }
+
+    pub(super) fn skip_unusable(&mut self, Skipped { tool, reason }: Skipped) {
+        self.skip(&tool, reason);
+        self.unusable.insert(tool);
     }
 
     /// Names in the server's roots, and the words of its command line and settings.
@@ -75,11 +84,12 @@ impl Tester {
         extra: Option<&mut dyn Oracle>,
     ) -> anyhow::Result<Tested> {
         let trace = self.run(proposal, &mut || search.prepare())?;
-        let tested = if proposal.parts.is_empty() {
+        let mut tested = if proposal.parts.is_empty() {
             self.learn_from(search, proposal, trace, extra)?
         } else {
             self.screen(search, proposal, trace)?
         };
+        tested.findings.extend(self.search_late_tools(search, &proposal.program, &tested.trace)?);
         let costly =
             tested.findings.iter().filter(|found| matches!(found.finding.check, Check::Crash | Check::Hang));
         costly.for_each(|found| search.avoid(&found.finding.repro.program));

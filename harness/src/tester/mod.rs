@@ -5,6 +5,7 @@
 mod budget;
 mod coverage;
 mod ending;
+mod late_tools;
 mod learning;
 mod replay;
 mod reporting;
@@ -32,10 +33,12 @@ use wallfacer_engine::violation::{Check, Violation};
 use self::budget::Budget;
 pub use self::budget::Limits;
 pub use self::coverage::{Coverage, MAP_LEN};
+use self::late_tools::LateTools;
 pub use self::reporting::Found;
 use self::screening::Unexplained;
 use self::sources::Sources;
 pub use self::triage::Confirmed;
+use crate::campaign::Selection;
 use crate::config::{Baseline, Settings};
 use crate::executor::{Executor, Options, Patience, Survey};
 use crate::probe::Probe;
@@ -64,6 +67,9 @@ pub struct Tester {
     pub redactor: Redactor,
     /// The calls that the configured rules spell out, which a search would never stumble on.
     pub rule_examples: Vec<Program>,
+    /// Which of the tools that appear in mid-run are tested.
+    pub selection: Selection,
+    late_tools: LateTools,
     baseline: Baseline,
     sources: Sources,
     budget: Budget,
@@ -121,6 +127,8 @@ impl Tester {
             store_error: None,
             redactor,
             rule_examples: Vec::new(),
+            selection: Selection::default(),
+            late_tools: LateTools::default(),
             baseline,
             sources: Sources::default(),
             budget,
@@ -250,6 +258,7 @@ impl Tester {
         extra: Extra,
     ) -> anyhow::Result<(Trace, Vec<Violation>)> {
         let trace = self.executor.run(program, Options { patience, settle: true, ..Options::default() })?;
+        self.meet_called_tools(program, &trace)?;
         self.discard_edges();
         let violations = self.judge(program, &trace, extra);
         self.tick(&trace);

@@ -265,6 +265,8 @@ def quota() -> None:
 def secrets() -> None:
     @server.tool(object_schema(city=TEXT))
     def get_pollen(arguments: Json) -> str:
+        if arguments["city"] == "London":
+            return "Low"
         key = os.environ["POLLEN_API_KEY"] if BUGGY else "(hidden)"
         raise ToolError(f"No data for {arguments['city']} with key {key}")
 

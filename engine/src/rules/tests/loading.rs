@@ -65,6 +65,20 @@ fn a_mistake_is_reported_with_its_line() {
 }
 
 #[test]
+fn an_assertion_that_no_reply_can_change_is_a_mistake() {
+    let file = |key: &str, sides: &str| {
+        let assertion = format!("{{kind: not, assertion: {{kind: equals, {sides}}}}}");
+        format!(
+            "version: 3\ninvariants: [{{name: a, tool: b, input: any, expect: ok, {key}: [{assertion}]}}]"
+        )
+    };
+    assert!(error(&file("assert", "lhs: data.id, rhs: 1")).contains(r#""data.id" and 1 are both constants"#));
+    assert!(error(&file("assert", "lhs: $.text, rhs: $.text")).contains("with itself"));
+    assert_eq!(rules(&file("assert", "lhs: data.id, rhs: $.text")).len(), 1);
+    assert_eq!(rules(&file("assume", "lhs: strict, rhs: lax")).len(), 1);
+}
+
+#[test]
 fn a_file_loads_the_same_however_it_was_saved() {
     let sources = |text: &str| rules(text).into_iter().map(|rule| rule.source).collect::<Vec<_>>();
     let with_anchor = FILE

@@ -84,7 +84,7 @@ fn a_crash_that_needs_earlier_programs_gets_them_in_its_reproducer() {
 #[test]
 fn a_shallow_run_says_so_and_an_example_cures_it() {
     let project = Project::new();
-    let shallow = run_on(&project, "fuzz --format json --seed 1 --max-calls 200", "picky").exits(0);
+    let shallow = run_on(&project, "fuzz --format json --seed 1 --max-calls 200", "picky").exits(2);
     assert!(
         ["shallow run", "get_parcel", "no such parcel"]
             .iter()
@@ -101,8 +101,19 @@ fn a_shallow_run_says_so_and_an_example_cures_it() {
         "picky",
     )
     .exits(2);
-    assert!(!warnings(&cured).contains("shallow"));
+    assert!(!warnings(&cured).contains("get_parcel"));
     assert!(cured.stderr.contains("no input can be generated for get_nothing"));
+}
+
+#[test]
+fn a_tool_that_appears_later_is_tested_if_it_is_selected() {
+    let project = Project::new();
+    let run = |flags: &str| run_on(&project, flags, "unfolding");
+    let found = run("fuzz --format json --seed 1 --max-calls 150 --no-corpus").exits(1);
+    assert_eq!(found.bugs(), ["output-schema get_total"]);
+    run(&format!("replay {}", found.findings()[0]["id"].as_str().unwrap())).exits(0);
+    let spared = run("fuzz --format json --seed 1 --max-calls 150 --no-corpus --exclude get_*").exits(0);
+    assert_eq!(spared.json()["stats"]["tools"]["get_total"]["calls"], 0);
 }
 
 #[test]

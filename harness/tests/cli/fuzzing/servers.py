@@ -198,6 +198,15 @@ def picky():
     tool("get_nothing", READS, choice={"enum": []})(lambda _: "never")
 
 
+def unfolding():
+    """Adds a faulty tool without announcing it, so that only another list shows it."""
+
+    @tool("open_till")
+    def open_till(_):
+        server.tool(name="get_total", output_schema=object_schema(total=TEXT))(lambda _: {"total": 1})
+        return "Open"
+
+
 def locked_out():
     tool("get_mail", READS, folder=TEXT)(lambda _: "Not authenticated")
     tool("get_time", READS)(lambda _: "noon")
@@ -205,15 +214,15 @@ def locked_out():
 
 def dying_for_good():
     """Works once, dies, and is slow to start again."""
-    if Path("died").exists():
-        Path("restarting").touch()
+    if (PROJECT / "died").exists():
+        (PROJECT / "restarting").touch()
         time.sleep(15)
     calls = []
 
     @tool("get_time", READS)
     def get_time(_):
         if calls:
-            Path("died").touch()
+            (PROJECT / "died").touch()
             os._exit(3)
         calls.append("noon")
         return "noon"

@@ -44,6 +44,17 @@ fn a_learned_shape_holds_until_the_server_changes_it() {
 }
 
 #[test]
+fn a_learned_tool_that_is_dead_or_gone_is_no_pass() {
+    let project = Project::serving(SHOP, "");
+    let run = |flags: &str| project.run(&format!("differential --seed 1 --iterations 1 {flags}"), &[]);
+    run("--learn").exits(0);
+    project.serve(&SHOP.replace("'Added'", "'Error: the shelf is full'"));
+    assert!(run("").exits(2).stderr.contains("add_pear now fails every stored call"));
+    project.serve(&SHOP.replace("add_pear", "add_plum"));
+    assert!(run("").exits(2).stderr.contains("add_pear is gone"));
+}
+
+#[test]
 fn declared_schemas_and_those_of_the_older_store_are_checked() {
     let project = Project::new();
     let run = |twin| project.on_twin("differential --format json --iterations 2", twin);
