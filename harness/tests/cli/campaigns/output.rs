@@ -24,8 +24,7 @@ fn a_run_that_nobody_reads_any_more_still_writes_its_report() {
 
 #[test]
 fn a_secret_is_kept_out_of_the_error_when_a_server_does_not_start_again() {
-    let once =
-        r#"if [ -e started ]; then echo "refused $SHOP_TOKEN" >&2; exit 1; fi; : > started; exec "$@""#;
+    let once = r#"if [ -e "$REAL_PROJECT/started" ]; then echo "refused $SHOP_TOKEN" >&2; exit 1; fi; : > "$REAL_PROJECT/started"; exec "$@""#;
     let server = ["sh", "-c", once, "sh", python(), &repository("harness/tests/cli/campaigns/shop.py")];
     let project = Project::new();
     project.write("programs/one", program(&[("order", json!({"item": "tea"}))]).to_string());
