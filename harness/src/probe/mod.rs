@@ -41,6 +41,7 @@ pub struct Probe {
     recording: bool,
     /// Probes report a comparison once in each round. Never 0, which tells them not to record.
     round: u8,
+    starts: u64,
 }
 
 impl Probe {
@@ -58,6 +59,7 @@ impl Probe {
                 working_directory: cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned()),
                 recording: false,
                 round: 1,
+                starts: 0,
                 directory,
             })
         };
@@ -84,6 +86,7 @@ impl Probe {
     /// Puts back whatever a server has moved or overwritten. To be called before each start: a fuzzed file
     /// tool can reach the directory, and Node does not start without a file that it is told to preload.
     pub fn restore(&mut self) -> anyhow::Result<()> {
+        self.starts += 1;
         self.read_journal();
         self.directory.write_sources().context("cannot restore the coverage probes")?;
         if !self.directory.holds(map::FILE_NAME, self.map.file()) {
@@ -94,6 +97,11 @@ impl Probe {
         }
         self.announce_round();
         Ok(())
+    }
+
+    /// How many processes of the server were started.
+    pub fn starts(&self) -> u64 {
+        self.starts
     }
 
     /// Which probe has instrumented some of the server's own code.

@@ -1,12 +1,11 @@
 //! What the last program reached, in the form of libFuzzer's counters: the probe's edges, then reply shapes.
 
-use std::collections::HashSet;
-
 use wallfacer_engine::observation::Feedback;
-use wallfacer_engine::program::{Action, Program};
+use wallfacer_engine::program::Program;
 use wallfacer_engine::search::{SHAPE_MAP_LEN, Shapes};
 use wallfacer_engine::trace::Trace;
 
+use super::sight::Sight;
 use crate::config::FeedbackChoice;
 use crate::probe::{EDGE_MAP_LEN, Probe};
 
@@ -23,19 +22,7 @@ pub struct Coverage {
     shapes: Shapes,
     edges_seen: usize,
     shapes_seen: usize,
-    /// What the start, the handshake and the lists reached.
-    edges_of_start: HashSet<usize>,
     sight: Sight,
-}
-
-/// Whether the probe is in the code that handles calls. A launcher sleeps through a call, or passes it on as it
-/// does any other message.
-#[derive(Clone, Copy, PartialEq)]
-enum Sight {
-    Untried,
-    /// Calls were answered, and none reached an edge that the start had not.
-    Blind,
-    Seeing,
 }
 
 impl Coverage {
@@ -47,22 +34,21 @@ impl Coverage {
             shapes: Shapes::default(),
             edges_seen: 0,
             shapes_seen: 0,
-            edges_of_start: HashSet::new(),
-            sight: Sight::Untried,
+            sight: Sight::default(),
         }
     }
 
     /// Takes the edges of the first start, which count for no program.
     pub fn note_start(&mut self, probe: Option<&mut Probe>) {
         if let Some(probe) = probe {
-            probe.take_edges(|edge, _| self.edges_of_start.extend([edge]));
+            probe.take_edges(|edge, _| self.sight.note_edge_of_start(edge));
         }
     }
 
     pub fn kind(&self, probe: Option<&Probe>) -> Feedback {
         match self.choice {
             FeedbackChoice::None => Feedback::None,
-            _ if self.sight == Sight::Blind => Feedback::Response,
+            _ if self.sight.is_blind() => Feedback::Response,
             _ => probe.and_then(Probe::kind).unwrap_or(Feedback::Response),
         }
     }
@@ -121,6 +107,7 @@ impl Coverage {
         if self.choice == FeedbackChoice::None {
             return;
         }
+        let starts = probe.as_deref().map_or(0, Probe::starts);
         probe.into_iter().for_each(|probe| probe.take_edges(|edge, count| hits.push((edge, count))));
         self.shapes.mark(program, trace, |shape| hits.push((EDGE_MAP_LEN + shape, 1)));
         hits.sort_unstable();
@@ -129,27 +116,8 @@ impl Coverage {
             edge == first
         });
         hits.iter_mut().for_each(|(_, count)| *count = class_of(*count));
-        if self.sight != Sight::Seeing {
-            self.judge_sight(program, trace);
-        }
-    }
-
-    fn judge_sight(&mut self, program: &Program, trace: &Trace) {
-        // A launcher does run when a process starts or ends.
-        let has_one_process = trace.exit.is_none()
-            && program.steps.iter().all(|step| {
-                step.session == 0 && !matches!(step.action, Action::Open { .. } | Action::Close { .. })
-            });
-        if !has_one_process {
-            return;
-        }
-        let mut steps = program.steps.iter().zip(&trace.exchanges);
-        if self.last.iter().any(|(index, _)| *index < EDGE_MAP_LEN && !self.edges_of_start.contains(index)) {
-            self.sight = Sight::Seeing;
-        } else if steps.any(|(step, it)| matches!(step.action, Action::Call { .. }) && it.result().is_some())
-        {
-            self.sight = Sight::Blind;
-        }
+        let edges = hits.iter().map(|(index, _)| *index).filter(|index| *index < EDGE_MAP_LEN);
+        self.sight.observe(program, trace, edges, starts);
     }
 }
 

@@ -10,6 +10,7 @@ mod learning;
 mod replay;
 mod reporting;
 mod screening;
+mod sight;
 mod sources;
 mod start;
 mod triage;

@@ -88,7 +88,10 @@ impl Confinement {
     fn rehearse(&mut self, launch: &Launch) -> Result<Result<(), String>> {
         self.renew_files(true)?;
         let policy = Policy { ledger: Arc::default(), ..self.policy.clone() };
-        let process = self.start(launch, policy).with_context(|| launch.failure_to_start())?;
+        // Without the probe: a server that hangs with it would be waited for as long as a build.
+        let mut launch = launch.clone();
+        launch.probe_env.retain(|(name, _)| !fetch::CODE_VARIABLES.contains(&name.as_str()));
+        let process = self.start(&launch, policy).with_context(|| launch.failure_to_start())?;
         let outcome = launcher::rehearse(process, launch.server_port, &self.dialer());
         ensure!(!crate::interrupt::requested(), "interrupted");
         Ok(outcome)

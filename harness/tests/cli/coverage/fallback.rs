@@ -16,9 +16,12 @@ def get_greeting(arguments):
 server.serve_stdio()
 "#;
 
-/// Runs the rest of its command line and passes each line on.
+/// Runs the rest of its command line and passes each line on. Its first start differs from the others.
 const RELAY: &str = r#"
-import subprocess, sys, threading
+import os, subprocess, sys, threading
+
+if not os.path.exists("unpacked"):
+    os.mkdir("unpacked")
 
 def pass_on(source, sink):
     for line in source:
@@ -53,7 +56,9 @@ fn feedback(run: Run) -> (String, Vec<String>) {
 #[test]
 fn a_server_that_fails_or_hangs_with_the_probe_is_tested_without() {
     for (trouble, cause) in [("echo no guests >&2; exit 3", "no guests"), ("sleep 60", "did not answer")] {
-        let script = format!(r#"if [ "$WALLFACER_PROBE" ]; then {trouble}; fi; exec "$0" greeter.py"#);
+        // By `uv` it is taken for a launcher, whose first start may be long.
+        let script =
+            format!(r#": uv ; case $NODE_OPTIONS in *preload*) {trouble};; esac; exec "$0" greeter.py"#);
         let (kind, warnings) = feedback(fuzz_within(2000, &["sh", "-c", &script, python()]));
         assert_eq!(kind, "response");
         assert!(matches!(&warnings[..], [only] if only.contains(cause)), "{warnings:?}");
