@@ -96,8 +96,10 @@ impl Stage {
 
     /// Whether the text holds a secret, or is a telling part of one.
     pub fn gives_away_a_secret(&self, text: &str) -> bool {
-        let mut secrets = self.secrets.iter().map(|(_, secret)| secret).chain(&self.withheld);
-        secrets.any(|secret| is_in(text, secret) || (text.len() >= SHORTEST_PART && secret.contains(text)))
+        let text = text.to_ascii_lowercase();
+        let secrets = self.secrets.iter().map(|(_, secret)| secret).chain(&self.withheld);
+        (secrets.map(|secret| secret.to_ascii_lowercase()))
+            .any(|secret| is_in(&text, &secret) || (text.len() >= SHORTEST_PART && secret.contains(&text)))
     }
 
     /// Fills in the placeholders of a program's string.
@@ -163,7 +165,7 @@ mod tests {
         stage.withhold("env.SHORT", "abc");
         let stored = ["a correct-horse", "abc", "abcd"].map(|text| stage.portable(text));
         assert_eq!(stored, ["a {{wf.env.LONG}}", "{{wf.env.SHORT}}", "abcd"]);
-        assert!(stage.gives_away_a_secret("correct") && !stage.gives_away_a_secret("abcd"));
+        assert!(stage.gives_away_a_secret("CORRECT") && !stage.gives_away_a_secret("abcd"));
     }
 
     #[test]

@@ -133,7 +133,11 @@ mod tests {
             let mistake = Program::mistake_in(program.as_bytes()).unwrap_or_default();
             assert!(mistake.starts_with("step 1: ") && mistake.contains(expected), "{step}: {mistake}");
         }
-        assert!(Program::mistake_in(br#"{"version":1,"step":[]}"#).is_some());
+        for file in
+            [r#"{"version":1,"step":[]}"#, "// mine\n{\"version\":1,\"steps\":[]}", "{\0\"\0s\0t\0e\0p\0s\0"]
+        {
+            assert!(Program::mistake_in(file.as_bytes()).is_some(), "{file}");
+        }
     }
 
     #[test]

@@ -16,10 +16,11 @@ const SHORTEST: usize = 4;
 /// This much of a random secret is no chance, wherever the rest has gone.
 const FRAGMENT: usize = 12;
 
+/// All in lower case, since a server may change the case of what it compares or shows.
 #[derive(Clone, Debug, Default)]
 pub struct Spellings {
     whole: BTreeSet<String>,
-    /// In lower case. They show a secret that was split, wrapped, cut at either end or changed in case.
+    /// They show a secret that was split, wrapped or cut at either end.
     fragments: HashSet<[u8; FRAGMENT]>,
 }
 
@@ -27,12 +28,13 @@ impl Spellings {
     pub fn add(&mut self, secret: &str) {
         if secret.len() < SHORTEST_ANYWHERE {
             // A short word is all over ordinary text, and hiding it there would only tell what it is.
-            if secret.len() >= SHORTEST && !secret.bytes().all(|byte| byte.is_ascii_lowercase()) {
-                self.whole.insert(secret.to_owned());
+            if secret.len() >= SHORTEST && !secret.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+                self.whole.insert(secret.to_ascii_lowercase());
             }
             return;
         }
-        let spellings = in_text(secret).into_iter().chain(in_base64(secret));
+        let spellings =
+            in_text(secret).into_iter().chain(in_base64(secret)).map(|it| it.to_ascii_lowercase());
         self.whole.extend(spellings.filter(|spelling| spelling.len() >= SHORTEST_ANYWHERE));
         // The first parts of a web token are JSON that many tokens share.
         let words =
@@ -46,11 +48,10 @@ impl Spellings {
 
     /// The places may overlap.
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
+        let text = &text.to_ascii_lowercase();
         let mut places: Vec<_> = self.whole.iter().flat_map(|secret| occurrences(text, secret)).collect();
         if !self.fragments.is_empty() {
-            let lower = text.to_ascii_lowercase();
-            let known =
-                fragments(&lower).enumerate().filter(|(_, fragment)| self.fragments.contains(fragment));
+            let known = fragments(text).enumerate().filter(|(_, fragment)| self.fragments.contains(fragment));
             places.extend(known.map(|(start, _)| start..start + FRAGMENT));
         }
         places
@@ -80,7 +81,6 @@ fn in_text(secret: &str) -> Vec<String> {
         encoded.replace("%20", "+"),
         encoded,
         percent_decoded(secret),
-        hex.to_uppercase(),
         hex,
     ]
 }

@@ -79,6 +79,7 @@ fn a_secret_goes_however_it_is_spelled_or_cut() {
         ("open\"sesame", r#"open\"sesame"#),
         ("open\"sesame", r#"open\\\"sesame"#),
         ("open/se+same", "open%2Fse%2Bsame"),
+        ("open-Sesame", "OPEN-SESAME"),
         ("open%40sesame", "open@sesame"),
         ("theme=dark; session=swordfish", "swordfish"),
         ("Basic YWRhOnN3b3JkZmlzaA==", "swordfish"),

@@ -60,7 +60,14 @@ pub fn stage(
     for (name, value) in stage.secrets.clone() {
         stage.define(&format!("env.{name}"), value);
     }
-    launch.secrets.iter().for_each(|(origin, secret)| stage.withhold(origin, secret));
+    for (origin, secret) in &launch.secrets {
+        // A server elsewhere could put a placeholder in its schema, and be sent a key that it has no way to read.
+        if launch.command.is_empty() && (origin.starts_with("env.") || origin.starts_with("file.")) {
+            stage.withheld.push(secret.clone());
+        } else {
+            stage.withhold(origin, secret);
+        }
+    }
     stage
 }
 

@@ -149,6 +149,15 @@ fn a_secret_is_stored_by_name() {
 }
 
 #[test]
+fn a_server_that_we_did_not_start_is_sent_only_the_secrets_meant_for_it() {
+    let secrets = [("env.A_KEY", "correct-horse"), ("examples.login.0.password", "open-sesame")];
+    let secrets = secrets.map(|(origin, secret)| (origin.into(), secret.into())).into();
+    let sandbox = Sandbox::new(Launch { secrets, ..Launch::default() }).unwrap();
+    let sent = sandbox.stage().expand("{{wf.env.A_KEY}} {{wf.examples.login.0.password}}");
+    assert_eq!(sent, "{{wf.env.A_KEY}} open-sesame");
+}
+
+#[test]
 fn a_database_suggests_its_tables() {
     let (place, mut launch) = project(SandboxLevel::None, "");
     let create = "import sqlite3; sqlite3.connect('shop.db').executescript('create table orders(v)')";

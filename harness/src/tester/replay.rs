@@ -5,6 +5,7 @@ use wallfacer_engine::finding::{Finding, Stability};
 use wallfacer_engine::oracle::Oracle;
 use wallfacer_engine::program::{Program, UNKNOWN_TOOL};
 use wallfacer_engine::redact::{PLACEHOLDER, restore};
+use wallfacer_engine::stage::secret_named_in;
 use wallfacer_engine::summary::Event;
 use wallfacer_engine::trace::Trace;
 use wallfacer_engine::violation::Violation;
@@ -122,8 +123,14 @@ impl Tester {
                 );
             }
         }
+        let text = self.executor.stage.expand(&String::from_utf8_lossy(&program.encode()));
+        if let Some(origin) = secret_named_in(&text) {
+            bail!(
+                "the reproducer needs the secret `{origin}`, which is not given here\n  Try: set it as it was when the bug was found"
+            );
+        }
         ensure!(
-            !String::from_utf8_lossy(&program.encode()).contains(PLACEHOLDER),
+            !text.contains(PLACEHOLDER),
             "the reproducer holds a redacted value that is not given\n  Try: set WALLFACER_REPLAY_KEY, where KEY is the argument's name in upper case"
         );
         Ok(())

@@ -74,8 +74,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
 /// Any bytes drive the generator. But JSON was meant as a program, and other calls would say nothing about it.
 fn refusal(bytes: &[u8]) -> Option<String> {
     let text = String::from_utf8_lossy(bytes);
-    let members = text.trim_start_matches('\u{feff}').trim_start().strip_prefix('{')?;
-    let is_json = members.trim_start().starts_with('"');
+    let members = text.trim_start_matches('\u{feff}').trim_start().strip_prefix('{');
+    let is_json = members.is_some_and(|members| members.trim_start().starts_with('"'));
     later_program(bytes)
         .or_else(|| Program::mistake_in(bytes))
         .or_else(|| Program::parse(bytes).err().filter(|_| is_json))

@@ -77,7 +77,11 @@ fn keys_from_the_shell_and_from_files_are_stored_by_origin() {
         assert!(["open-sesame", "Xw9R", "4tc2VzYW"].iter().all(|secret| !text.contains(secret)), "{text}");
     }
     project.write(".env", "VAULT_KEY=another-password\n");
-    run(&format!("replay {}", crash["id"].as_str().unwrap())).exits(0);
+    let replay = format!("replay {}", crash["id"].as_str().unwrap());
+    run(&replay).exits(0);
+    project.write(".env", "OTHER=1\n");
+    std::fs::remove_file(project.path("wallfacer.toml")).unwrap();
+    assert!(run(&replay).exits(2).stderr.contains("needs the secret `env.VAULT_KEY`"));
 }
 
 #[test]
