@@ -12,6 +12,7 @@ use super::record::{data, declined};
 use super::rule::{Form, ONLY_TOOL, Rule};
 use crate::json::visit;
 use crate::program::Program;
+use crate::redact::Redactor;
 use crate::trace::Exchange;
 
 const FORMAT_VERSION: u32 = 1;
@@ -33,7 +34,7 @@ pub struct Learned {
 
 impl Learned {
     /// `last_calls` are what came of the programs' last steps.
-    pub fn infer(tool: &str, programs: Vec<Program>, last_calls: &[Exchange]) -> Self {
+    pub fn infer(tool: &str, programs: Vec<Program>, last_calls: &[Exchange], redactor: &Redactor) -> Self {
         let successes: Vec<_> = last_calls.iter().filter(|exchange| !declined(exchange)).collect();
         let samples: Vec<_> = successes
             .iter()
@@ -44,9 +45,12 @@ impl Learned {
         for exchange in &successes {
             visit(&exchange.sent, &mut |_, value| sent.extend(value.as_str().map(str::to_owned)));
         }
-        // A key that has a digit, or that we sent as a value, is data and not part of the shape.
-        let is_field =
-            |key: &str| !key.contains(|letter: char| letter.is_ascii_digit()) && !sent.contains(key);
+        // A key that has a digit, that we sent as a value, or that is a secret, is data and not part of the shape.
+        let is_field = |key: &str| {
+            !key.contains(|letter: char| letter.is_ascii_digit())
+                && !sent.contains(key)
+                && !redactor.holds_secret(key)
+        };
         Self {
             format_version: FORMAT_VERSION,
             tool: tool.to_owned(),
@@ -150,9 +154,19 @@ mod tests {
     fn drifts(before: &[&str], after: &str) -> bool {
         let scene = |text| Scene::default().saying("get", json!({"key": "pear"}), text);
         let seen: Vec<_> = before.iter().flat_map(|text| scene(text).trace.exchanges).collect();
-        let stored = serde_json::to_vec(&Learned::infer("get", Vec::new(), &seen)).unwrap();
+        let stored =
+            serde_json::to_vec(&Learned::infer("get", Vec::new(), &seen, &Redactor::default())).unwrap();
         let instance = Learned::parse("get", &stored).unwrap().instance().unwrap();
         matches!(instance.verdict(&scene(after).case()), Verdict::Broken(_))
+    }
+
+    #[test]
+    fn a_secret_that_is_a_key_is_not_learned() {
+        let mut redactor = Redactor::default();
+        redactor.add("swordfish");
+        let scene = Scene::default().saying("get", json!({}), r#"{"swordfish": 1, "count": 1}"#);
+        let learned = Learned::infer("get", Vec::new(), &scene.trace.exchanges, &redactor);
+        assert_eq!(learned.schema["required"], json!(["count"]));
     }
 
     #[test]

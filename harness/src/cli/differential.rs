@@ -86,7 +86,7 @@ fn learn(tester: &mut Tester, knowledge: Knowledge, iterations: usize) -> Result
 
     let mut shapes = 0;
     for (tool, programs, replies) in lessons {
-        let learned = Learned::infer(tool, programs, &replies);
+        let learned = Learned::infer(tool, programs, &replies, &tester.redactor);
         if !learned.has_shape() && known.contains(tool) {
             tester.skip(tool, "no call gave JSON this time, so the schema that was learned before stays");
             continue;
