@@ -35,7 +35,12 @@ fn survey(settings: &Settings) -> anyhow::Result<(Executor, Survey)> {
     let survey = executor.survey().map_err(|error| {
         let blocked: String =
             executor.server.warnings().iter().map(|warning| format!("\n  Note: {warning}")).collect();
-        anyhow!(redactor.text(&format!("{error:#}{blocked}")))
+        let mut text = format!("{error:#}{blocked}");
+        // Each job has a directory of its own, and their warnings are merged only if they read the same.
+        if let Some(probe) = &executor.server.probe {
+            text = text.replace(&*probe.directory().to_string_lossy(), "$WALLFACER_PROBE");
+        }
+        anyhow!(redactor.text(&text))
     })?;
     Ok((executor, survey))
 }

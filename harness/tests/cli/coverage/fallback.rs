@@ -55,7 +55,9 @@ fn feedback(run: Run) -> (String, Vec<String>) {
 
 #[test]
 fn a_server_that_fails_or_hangs_with_the_probe_is_tested_without() {
-    for (trouble, cause) in [("echo no guests >&2; exit 3", "no guests"), ("sleep 60", "did not answer")] {
+    for (trouble, cause) in
+        [("echo no $WALLFACER_PROBE >&2; exit 3", "no $WALLFACER_PROBE"), ("sleep 60", "did not answer")]
+    {
         // By `uv` it is taken for a launcher, whose first start may be long.
         let script =
             format!(r#": uv ; case $NODE_OPTIONS in *preload*) {trouble};; esac; exec "$0" greeter.py"#);
