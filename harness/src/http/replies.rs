@@ -16,7 +16,6 @@ use crate::transport::{Incoming, MAX_MESSAGE_BYTES};
 
 const MAX_REDIRECTS: u32 = 5;
 const MAX_REFUSALS: u32 = 5;
-const MAX_RESUMPTIONS: u32 = 20;
 const MAX_WARNINGS: usize = 16;
 const KEPT_BODY_BYTES: usize = 4096;
 /// The least pause before the GET stream is opened again, so that a server which ends it at once is not flooded.
@@ -100,8 +99,10 @@ impl HttpTransport {
                         .for_each(|event| self.on_event(&mut flight.request, event));
                 }
                 (Part::Body(bytes), None) => {
-                    flight.body.extend(bytes);
-                    ending = (flight.body.len() > MAX_MESSAGE_BYTES).then_some(None);
+                    flight.body.extend(bytes.iter().take(MAX_MESSAGE_BYTES + 1 - flight.body.len()));
+                    // An answer is read to its end and thrown away, since one that never ends is a hang.
+                    let has_deadline = flight.request.ticket.is_some() && flight.request.id.is_some();
+                    ending = (flight.body.len() > MAX_MESSAGE_BYTES && !has_deadline).then_some(None);
                 }
                 (Part::End(fault), _) => ending = Some(fault),
             }
@@ -233,19 +234,21 @@ impl HttpTransport {
             return false;
         }
         request.last_event_id = events.last_id.clone().or(request.last_event_id.take());
-        let can_resume =
-            request.id.is_some() && request.last_event_id.is_some() && request.resumptions < MAX_RESUMPTIONS;
+        request.retry = events.retry.or(request.retry);
+        request.met_stale_connection = false;
+        // A server may ask to be polled any number of times. The executor's deadline puts an end to it.
+        let can_resume = request.id.is_some() && request.last_event_id.is_some();
         let least_pause = match request.purpose {
             Purpose::Listen => RELISTEN_PAUSE,
             Purpose::Post | Purpose::Resume if can_resume => {
                 request.purpose = Purpose::Resume;
-                request.resumptions += 1;
+                request.resumptions = request.resumptions.saturating_add(1);
                 RESUME_PAUSE
             }
             _ => return false,
         };
         request.not_before =
-            Some(Instant::now() + events.retry.unwrap_or_default().clamp(least_pause, MAX_PAUSE));
+            Some(Instant::now() + request.retry.unwrap_or_default().clamp(least_pause, MAX_PAUSE));
         true
     }
 

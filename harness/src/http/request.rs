@@ -1,6 +1,6 @@
 //! A request that we owe the server, what its session has learned so far, and the bytes that the two make.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use url::{Position, Url};
@@ -59,6 +59,8 @@ pub struct Request {
     pub response_body: Vec<u8>,
     pub redirected_to: Option<Url>,
     pub last_event_id: Option<String>,
+    /// The pause before a stream is resumed, as the server last set it.
+    pub retry: Option<Duration>,
     pub not_before: Option<Instant>,
     /// A kept-alive connection closed under it, so it is tried once more, on a new one.
     pub met_stale_connection: bool,

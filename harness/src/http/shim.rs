@@ -88,8 +88,10 @@ impl HttpTransport {
     /// Waits once for something to happen, and deals with it. With `only`, other sessions are left unread.
     fn turn(&mut self, deadline: Instant, only: Option<Session>) {
         let start = Instant::now();
-        let is_delayed = (self.queue.iter())
-            .any(|request| request.ticket.is_some() && self.earliest_departure(request) > start);
+        // Polling finds a reply at most one pause late, so only the first pause is not the server's own time.
+        let is_delayed = self.queue.iter().filter(|request| request.ticket.is_some()).any(|request| {
+            self.pace.next() > start || (request.resumptions <= 1 && request.not_before > Some(start))
+        });
         let departures = self.queue.iter().map(|request| self.earliest_departure(request));
         let timers = departures.chain(self.flights.iter().map(|flight| flight.departed + PATIENCE));
         let wake = timers.filter(|time| *time > start).fold(deadline, Instant::min);

@@ -241,13 +241,18 @@ fn faults_are_told_apart() {
 }
 
 #[test]
-fn a_flood_is_cut_off() {
-    let mock = Mock::start(None, |_, write| {
+fn a_flood_is_cut_off_and_is_an_answer_only_if_it_ends() {
+    let mock = Mock::start(None, |seen, write| {
         write("HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n");
         write(&"x".repeat(MAX_MESSAGE_BYTES + (1 << 20)));
-        true
+        seen.message["method"] == "endless"
     });
     assert_eq!(mock.client().ask(1, "ping"), "overlong 200");
+
+    let mut client = mock.client();
+    client.send(json!({"id": 1, "method": "endless"}), &HttpOptions::default());
+    assert!(matches!(client.next(), Incoming::Http { finished: false, .. }));
+    assert!(client.shim.receive(Instant::now() + Duration::from_millis(500)).is_none());
 }
 
 #[test]
@@ -279,4 +284,25 @@ fn tls_needs_a_trusted_certificate() {
     assert!(outcome.starts_with("Refused the TLS handshake failed") && mock.seen().is_empty(), "{outcome}");
     let mut client = Client::new(endpoint, Some(&certificate));
     assert_eq!([client.ask(1, &"x".repeat(1 << 20)), client.ask(2, "ping")], ["id=1 200", "id=2 200"]);
+}
+
+#[test]
+fn a_server_is_polled_as_often_as_it_asks_and_on_its_own_time() {
+    const POLLS: usize = 24;
+    let mock = Mock::start(None, |seen, write| {
+        let poll = (0..=POLLS).find(|poll| seen.has(&format!("last-event-id: e{poll:02}")));
+        match poll {
+            Some(POLLS) => write(&format!("{STREAM}data: {{\"id\":1,\"result\":{{}}}}\n\n")),
+            Some(poll) => write(&format!("{STREAM}id: e{:02}\ndata:\n\n", poll + 1)),
+            None if seen.message["method"] == "slow" => {
+                write(&format!("{STREAM}id: e00\nretry: 1\ndata:\n\n"))
+            }
+            None => write(&seen.usual_reply()),
+        }
+        poll.is_none() && seen.message["method"] != "slow"
+    });
+    let mut client = mock.client().shake_hands();
+    let started = Instant::now();
+    assert_eq!(client.ask(1, "slow"), "id=1 200");
+    assert!(client.shim.take_delay() < started.elapsed() / 2);
 }
