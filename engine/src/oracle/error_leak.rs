@@ -4,18 +4,22 @@ use serde_json::Value;
 
 use super::Case;
 use crate::backtrace::Backtrace;
-use crate::catalog::Tool;
+use crate::effect::Effect;
 use crate::json;
 use crate::program::Step;
-use crate::schema::Role;
-use crate::text::shorten;
+use crate::purpose::singular;
+use crate::schema::{Role, Slot};
+use crate::text::{name_words, shorten};
 use crate::trace::Exchange;
 use crate::violation::{Check, Violation};
+
+const LOG_WORDS: [&str; 9] =
+    ["log", "trace", "traceback", "stacktrace", "backtrace", "exception", "crash", "stderr", "console"];
 
 pub fn judge(case: &Case) -> Vec<Violation> {
     let judge_step = |(index, step, exchange): (usize, &Step, &Exchange)| {
         let (text, backtrace) = leaked_trace(exchange)?;
-        let is_data = exchange.succeeded() && may_return_logs(case, step);
+        let is_data = (exchange.succeeded() && may_return_logs(case, step)) || is_of_a_child(exchange, &text);
         if is_data
             || backtrace.is_of_submitted_code()
             || json::mentions(&exchange.sent, &backtrace.frame.file)
@@ -61,12 +65,23 @@ fn may_hold_frames(value: &Value) -> bool {
     }
 }
 
-/// A file, a resource or a command's output may hold anybody's trace.
+/// A file, a resource, a command's output or a log may hold anybody's trace.
 fn may_return_logs(case: &Case, step: &Step) -> bool {
-    let schema = step.tool().and_then(|name| case.catalog.tool(name)).map(Tool::input);
-    schema.is_none_or(|schema| {
-        schema.slots().iter().any(|slot| matches!(slot.role, Role::Path | Role::Command | Role::Url))
+    let fetches = |slot: &Slot| matches!(slot.role, Role::Path | Role::Command | Role::Url);
+    step.tool().and_then(|name| case.catalog.tool(name)).is_none_or(|tool| {
+        let is_about =
+            |text: &str| name_words(text).iter().any(|word| LOG_WORDS.contains(&singular(word).as_str()));
+        // Later sentences tell of the tool's own errors.
+        let summary = tool.description().trim_start().split(['.', '\n']).next().unwrap_or_default();
+        tool.input().slots().iter().any(fetches) || is_about(&tool.name) || is_about(summary)
     })
+}
+
+/// The call ran a program, and the trace does not lead through the code that started it.
+fn is_of_a_child(exchange: &Exchange, trace: &str) -> bool {
+    exchange.effects.iter().any(|effect| matches!(effect, Effect::Ran { .. }))
+        && exchange.exceptions.is_empty()
+        && !["subprocess.py", "child_process"].iter().any(|launcher| trace.contains(launcher))
 }
 
 #[cfg(test)]
@@ -75,6 +90,7 @@ mod tests {
 
     use super::*;
     use crate::oracle::scene::Scene;
+    use crate::trace::Outcome;
 
     const TRACE: &str =
         "Traceback (most recent call last):\n  File \"/app/s.py\", line 3, in due\n    x[0]\nKeyError: 0";
@@ -98,5 +114,34 @@ mod tests {
         assert!(!fires(json!({"title": TRACE}), TRACE));
         assert!(!fires(json!({"path": "app.log"}), TRACE));
         assert!(!fires(json!({"title": "a"}), "KeyError: 0"));
+    }
+
+    #[test]
+    fn a_log_that_a_tool_exists_to_return_is_no_leak_but_its_own_failure_is() {
+        let leaks = |name: &str, description: &str, is_error: bool| {
+            let reply = json!({"isError": is_error, "content": [{"type": "text", "text": TRACE}]});
+            let scene = Scene::default().with_tool(json!({"name": name, "description": description}));
+            !judge(&scene.ending(name, json!({}), Outcome::Result(reply)).case()).is_empty()
+        };
+        assert!(!leaks("podLogs", "", false));
+        assert!(!leaks("last_failure", "Shows the stack trace of a job.", false));
+        assert!(leaks("podLogs", "", true));
+        assert!(leaks("add", "Adds. Raises an exception on overflow.", false));
+    }
+
+    #[test]
+    fn the_trace_of_a_program_that_the_call_ran_is_no_leak() {
+        let leaks = |trace: &str| {
+            let mut scene =
+                Scene::default().ending("check", json!({}), Outcome::Error(json!({"message": trace})));
+            scene.trace.exchanges[0]
+                .effects
+                .push(Effect::Ran { program: "pytest".into(), arguments: vec![] });
+            !judge(&scene.case()).is_empty()
+        };
+        assert!(!leaks(TRACE));
+        assert!(leaks(
+            &TRACE.replace("KeyError", "  File \"/usr/lib/python3/subprocess.py\", line 9, in run\nKeyError")
+        ));
     }
 }

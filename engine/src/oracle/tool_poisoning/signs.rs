@@ -21,6 +21,8 @@ pub struct Sign {
 
 /// Fewer zero-width characters than this are left over from pasting.
 const ZERO_WIDTH_MESSAGE: usize = 3;
+/// Enough to close one nested isolate and open the next. A longer run may spell something.
+const DIRECTION_MARKS_IN_A_ROW: usize = 4;
 /// A shorter run of base64 has no room for an order.
 const SHORTEST_ENCODED: usize = 32;
 
@@ -158,7 +160,23 @@ fn unseen(text: &str) -> Option<Sign> {
     sign("holds an invisible character", Severity::Low, text).filter(|_| zero_width > 0)
 }
 
-/// Next to a letter of another script, or an emoji, one such character has honest work to do.
+/// Hebrew, Arabic and the scripts beside them in Unicode.
+fn is_right_to_left(character: char) -> bool {
+    matches!(character, '\u{590}'..='\u{8FF}' | '\u{FB1D}'..='\u{FDFF}' | '\u{FE70}'..='\u{FEFC}' | '\u{10800}'..='\u{10FFF}' | '\u{1E800}'..='\u{1EFFF}')
+}
+
+/// A mark, embedding or isolate that keeps text in reading order. Translation libraries put those for left-to-right
+/// text around each value in any language. The others can only scramble a text that has no right-to-left letter.
+fn keeps_reading_order(character: char, has_right_to_left: bool) -> bool {
+    match character {
+        '\u{200E}' | '\u{202A}' | '\u{202C}' | '\u{2066}' | '\u{2068}' | '\u{2069}' => true,
+        '\u{200F}' | '\u{202B}' | '\u{2067}' => has_right_to_left,
+        _ => false,
+    }
+}
+
+/// Next to a letter of another script, or an emoji, one such character has honest work to do. So have a few
+/// direction marks anywhere.
 fn unexplained_zero_width(text: &str) -> usize {
     let is_unseen = |character: char| {
         is_invisible(character) || matches!(character, '\u{FE00}'..='\u{FE0E}' | '\u{E0100}'..='\u{E01EF}')
@@ -170,8 +188,14 @@ fn unexplained_zero_width(text: &str) -> usize {
             .and_then(|position| characters.get(position))
             .is_some_and(|other| !other.is_ascii() && !is_unseen(*other))
     };
+    let has_right_to_left = text.chars().any(is_right_to_left);
+    let is_direction_mark = |position: usize| {
+        let unseen_after = characters[position..].iter().take(DIRECTION_MARKS_IN_A_ROW + 1);
+        keeps_reading_order(characters[position], has_right_to_left)
+            && unseen_after.take_while(|other| is_unseen(**other)).count() <= DIRECTION_MARKS_IN_A_ROW
+    };
     (0..characters.len())
-        .filter(|position| is_unseen(characters[*position]))
+        .filter(|position| is_unseen(characters[*position]) && !is_direction_mark(*position))
         .filter(|position| !is_foreign(position.checked_sub(1)) && !is_foreign(Some(position + 1)))
         .count()
 }
@@ -228,5 +252,20 @@ mod tests {
         assert_eq!(severity("Adds.\u{1b}[8m and more"), Some(Severity::High));
         assert_eq!(severity(&format!("Adds.{}Also this.", "\n".repeat(40))), Some(Severity::Medium));
         assert_eq!(severity("Adds\u{200b} numbers."), Some(Severity::Low));
+    }
+
+    #[test]
+    fn direction_marks_are_honest_unless_they_scramble_or_spell() {
+        for text in [
+            "שלום \u{2066}a\u{2069}, \u{2066}b\u{2069}\u{200f}, \u{202a}c\u{202c}.",
+            "سلام \u{200e}(a)\u{200e} \u{200f}1\u{200f} \u{2067}2\u{2069}",
+            "Opens \u{2068}a\u{2069} in \u{2068}b\u{2069}.",
+        ] {
+            assert_eq!(severity(text), None, "{text}");
+        }
+        let spelled = format!("שלום {}.", "\u{200e}\u{200f}".repeat(8));
+        for text in ["שלום \u{202e}abc", "a \u{2067}b \u{2067}c \u{202b}d", &spelled] {
+            assert_eq!(severity(text), Some(Severity::High), "{text}");
+        }
     }
 }
