@@ -8,6 +8,7 @@ mod hang;
 pub(crate) mod http;
 mod output_schema;
 pub(crate) mod protocol;
+mod provocation;
 pub mod round_trip;
 #[cfg(test)]
 pub mod scene;
@@ -15,6 +16,8 @@ mod stdout_noise;
 mod tool_poisoning;
 mod unhandled_exception;
 mod use_after_delete;
+
+use std::cell::LazyCell;
 
 use crate::catalog::{Catalog, Tool};
 use crate::program::{Action, Program, Step};
@@ -43,7 +46,10 @@ const BUILT_IN: [fn(&Case) -> Vec<Violation>; 13] = [
 
 /// The verdict of every built-in check.
 pub fn built_in(case: &Case) -> Vec<Violation> {
-    BUILT_IN.iter().flat_map(|judge| judge(case)).collect()
+    let provoked = LazyCell::new(|| provocation::provoked_steps(case));
+    let is_provoked =
+        |violation: &Violation| violation.check == Check::Protocol && provoked.contains(&violation.step);
+    BUILT_IN.iter().flat_map(|judge| judge(case)).filter(|violation| !is_provoked(violation)).collect()
 }
 
 /// One run of one program, with what is known about the server.
