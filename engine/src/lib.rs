@@ -7,6 +7,7 @@
 
 pub mod backtrace;
 pub mod catalog;
+pub mod conduct;
 pub mod effect;
 pub mod faulty_line;
 pub mod finding;

@@ -74,3 +74,11 @@ pub struct Exception {
     pub line: u32,
     pub function: String,
 }
+
+impl Exception {
+    /// SDKs mostly put the error's message in the reply to the call that raised it.
+    pub fn is_quoted_by(&self, exchange: &crate::trace::Exchange) -> bool {
+        let text = if self.message.is_empty() { &self.kind } else { &self.message };
+        exchange.reply().is_some_and(|reply| crate::json::mentions(reply, text))
+    }
+}

@@ -1,5 +1,7 @@
 //! `hang`: a request that is owed an answer gets none, or the server stops answering at all.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::{Case, size_limit};
@@ -69,30 +71,27 @@ fn judge_step(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> Op
     Some(violation.with_details(format!("{waited}, while other requests were answered")))
 }
 
-/// A delay, a great deal of work, or a command or query that runs for as long as it likes.
+/// A delay that has not long passed, a great deal of work, or a command or query that runs for as long as it likes.
 fn asked_for_a_wait(case: &Case, step: &Step, exchange: &Exchange) -> bool {
     let Some(schema) = step.tool().and_then(|name| case.catalog.tool(name)).map(Tool::input) else {
         return OPEN_ENDED_METHODS.contains(&step.subject());
     };
-    let takes_time = schema.slots().iter().any(|slot| slot.role == Role::Delay);
+    let waited = match exchange.outcome {
+        Outcome::Silence(waited) => waited,
+        _ => Duration::ZERO,
+    };
+    let mut asked = schema.short_wait(&exchange.sent).is_none_or(|wait| waited < 2 * wait);
+    let takes_time = schema.slots().iter().any(|slot| slot.role == Role::Delay && !slot.is_time_limit());
     let large = if takes_time { 100.0 } else { 1e6 };
-    let mut asked = false;
     json::visit(&exchange.sent, &mut |pointer, value| {
         asked |= match schema.slot_at(pointer).map(|slot| slot.role) {
-            Some(Role::Delay) => {
-                json::as_text(value).trim().parse::<f64>().map_or(!value.is_null(), |delay| delay != 0.0)
-            }
+            Some(Role::Delay) => false,
             Some(Role::Command | Role::Sql) => value.is_string(),
             // A server that keeps serving while it counts to a huge number is doing what it was told.
             _ => exchange.still_serving == Some(true) && value.as_f64() >= Some(large),
         };
     });
-    // The default of a delay that was left out asks for a wait as well.
     asked
-        || schema
-            .slots()
-            .iter()
-            .any(|slot| slot.role == Role::Delay && exchange.sent.pointer(&slot.pointer).is_none())
 }
 
 /// Clients must not send what fails here, and SDKs drop it.
@@ -130,8 +129,6 @@ fn is_legal_meta(meta: &Value) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use serde_json::json;
 
     use super::*;
@@ -140,7 +137,11 @@ mod tests {
     fn silent(tool: &str, arguments: Value, still_serving: bool) -> Vec<Severity> {
         let nap =
             json!({"name": "nap", "inputSchema": {"properties": {"delay_seconds": {"type": "number"}}}});
-        let scene = Scene::default().with_tool(nap).with_tool(json!({"name": "add", "inputSchema": {}}));
+        let find = json!({"name": "find", "inputSchema": {"properties": {"timeout": {"type": "number"}}}});
+        let scene = Scene::default()
+            .with_tool(find)
+            .with_tool(nap)
+            .with_tool(json!({"name": "add", "inputSchema": {}}));
         let mut scene = scene.ending(tool, arguments, Outcome::Silence(Duration::from_secs(10)));
         scene.trace.exchanges[0].still_serving = Some(still_serving);
         judge(&scene.case()).iter().map(|violation| violation.severity).collect()
@@ -183,5 +184,12 @@ mod tests {
     #[test]
     fn an_illegal_message_may_be_dropped() {
         assert_eq!(silent("add", json!({"a": {"$verbatim": "\"\u{ff}\""}}), true), []);
+    }
+
+    #[test]
+    fn a_time_limit_excuses_a_silence_only_until_it_has_passed() {
+        assert_eq!(silent("find", json!({"timeout": 1, "page": 500}), true), [Severity::High]);
+        assert_eq!(silent("find", json!({"timeout": 30}), true), []);
+        assert_eq!(silent("find", json!({}), true), []);
     }
 }

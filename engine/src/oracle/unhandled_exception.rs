@@ -6,21 +6,30 @@
 use super::Case;
 use crate::faulty_line::FaultyLine;
 use crate::observation::Exception;
-use crate::program::Step;
+use crate::program::{Action, Step};
 use crate::text::shorten;
 use crate::trace::Exchange;
 use crate::violation::{Check, Location, Severity, Violation};
 
 pub fn judge(case: &Case) -> Vec<Violation> {
     let mut violations = Vec::new();
+    let mut has_loose_end = false;
     for (index, step, exchange) in case.steps() {
+        // The handler of a message that we did not see through may still be running, and fail at any time.
+        let may_be_anothers = has_loose_end;
+        has_loose_end |=
+            matches!(step.action, Action::Raw { .. }) || (step.awaits_reply() && exchange.reply().is_none());
         // With several calls in flight, there is no telling which one an error belongs to.
         if step.parallel || (index > 0 && case.program.steps[index - 1].parallel) {
             continue;
         }
         // If the call succeeded, something dealt with the error. If the process ended, that is a `crash`.
         let ended = case.trace.exit.as_ref().is_some_and(|exit| exit.step == index);
-        if let Some(exception) = exchange.exceptions.last().filter(|_| exchange.refused() && !ended) {
+        let own = exchange
+            .exceptions
+            .iter()
+            .rfind(|exception| !may_be_anothers || exception.is_quoted_by(exchange));
+        if let Some(exception) = own.filter(|_| exchange.refused() && !ended) {
             violations.push(violation(case.subject(index), index, exception, is_legal(case, step, exchange)));
         }
     }
@@ -107,5 +116,16 @@ mod tests {
         let mut crashed = raising(json!({}), refusal());
         crashed.trace.exit = Some(Exit::default());
         assert!(judge(&crashed.case()).is_empty());
+    }
+
+    #[test]
+    fn after_a_raw_message_a_call_is_blamed_only_for_an_error_that_its_reply_quotes() {
+        let blamed = |reply: &str| {
+            let mut scene = raising(json!({"key": "a"}), Outcome::Error(json!({"message": reply})));
+            scene.program.steps.insert(0, Action::Raw { message: json!({"method": "tools/call"}) }.into());
+            scene.trace.exchanges.insert(0, Exchange { outcome: Outcome::Sent, ..Exchange::default() });
+            judge(&scene.case()).len()
+        };
+        assert_eq!([blamed("the database is down"), blamed("KeyError: \"a\"")], [0, 1]);
     }
 }

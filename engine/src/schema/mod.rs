@@ -4,6 +4,7 @@
 //! exclusivity, `unevaluated*`). A real validator has the last word, so a conforming value is never a guess.
 
 mod corrupt;
+mod delays;
 pub mod dice;
 mod examples;
 mod fuel;

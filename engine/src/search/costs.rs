@@ -130,7 +130,11 @@ impl Costs {
     fn matching_triggers(&self, program: &Program) -> Vec<usize> {
         let matches = |trigger: &Program| {
             let mut steps = program.steps.iter();
-            trigger.steps.iter().all(|wanted| steps.any(|step| resembles(step, wanted)))
+            // A timer goes off whether or not the program waits for it.
+            let is_final_pause = |step: &Step| matches!(step.action, Action::Wait { .. });
+            let length = trigger.steps.len()
+                - usize::from(trigger.steps.len() > 1 && trigger.steps.last().is_some_and(is_final_pause));
+            trigger.steps[..length].iter().all(|wanted| steps.any(|step| resembles(step, wanted)))
         };
         self.triggers
             .iter()

@@ -30,12 +30,14 @@ use self::costs::Costs;
 pub use self::knowledge::Knowledge;
 pub use self::mutate::Parents;
 pub use self::races::{Ordeal, Torture};
-pub use self::repair::defuse;
+pub use self::repair::{LONGEST_WAIT_MS, defuse};
 pub use self::shapes::{SHAPE_MAP_LEN, Shapes};
 pub use self::tactic::{Entry, Focus, Proposal, Run, Tactic};
 use self::volley::Volleys;
+use crate::conduct;
 use crate::oracle::Case;
 use crate::program::Program;
+use crate::schema::Mode;
 use crate::trace::Trace;
 use crate::violation::Check;
 
@@ -218,7 +220,9 @@ impl Search {
                     && (costs.has_had_its_share(program)
                         || costs.is_one_bulk_too_many(program, random)
                         || self.knowledge.is_one_refusal_too_many(program, random)));
-            if !program.steps.is_empty() && !is_too_dear {
+            let is_allowed = self.knowledge.mode != Mode::Conform
+                || conduct::allows_program(program, &self.knowledge.catalog);
+            if !program.steps.is_empty() && !is_too_dear && is_allowed {
                 return Some(proposal);
             }
         }

@@ -5,7 +5,7 @@ use crate::catalog::{Catalog, Tool};
 use crate::program::{Action, Program, UNKNOWN_TOOL};
 use crate::schema::harmless;
 
-const LONGEST_WAIT_MS: u64 = 5000;
+pub const LONGEST_WAIT_MS: u64 = 5000;
 
 /// Drops calls to tools that are gone or left out of this run, and steps whose references lead nowhere.
 pub fn fit(stored: &Program, knowledge: &Knowledge) -> Program {

@@ -34,11 +34,15 @@ impl Flight<'_> {
         }
         let mut message = pending.message.clone();
         message["id"] = self.next_id();
+        // Each round carries only what the last result gave and asked for.
+        if let Some(params) = message["params"].as_object_mut() {
+            params.retain(|key, _| !matches!(key.as_str(), "requestState" | "inputResponses"));
+        }
         if let Some(requests) = result["inputRequests"].as_object() {
             message["params"]["inputResponses"] =
                 requests.iter().map(|(key, request)| (key.clone(), self.answer(step, request))).collect();
         }
-        if let Some(state) = result.get("requestState") {
+        if let Some(state) = result.get("requestState").filter(|state| !state.is_null()) {
             message["params"]["requestState"] = state.clone();
         }
         self.exchanges[step].id = message["id"].clone();

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use wallfacer_engine::conduct;
 use wallfacer_engine::program::{Action, Closing, Program, Session, Step};
 use wallfacer_engine::trace::{Exchange, Exit, Outcome, Trace};
 
@@ -12,6 +13,7 @@ use super::{Executor, Options, SILENCES_BEFORE_RESTART};
 use crate::interrupt;
 
 const ABANDONED_IDS: usize = 256;
+pub const NOT_CONFORMING: &str = "a correct client would not send it";
 
 pub struct Flight<'a> {
     pub executor: &'a mut Executor,
@@ -30,6 +32,10 @@ pub struct Flight<'a> {
     /// Bytes of notifications and strays that may still be kept.
     pub room: usize,
     pub large_replies: LargeReplies,
+    /// The session whose stdout is in a line that is too long to read.
+    pub flooded: Option<Session>,
+    /// Since the last observations, a request that nothing waited for was refused.
+    pub heard_late_refusal: bool,
 }
 
 /// A message whose reply we would recognize.
@@ -39,6 +45,8 @@ pub struct Pending {
     pub session: Session,
     pub message: Value,
     pub id: Value,
+    /// Another request in flight has the same id, so there is no telling which one a reply answers.
+    pub shares_its_id: bool,
     pub ticket: u64,
     pub sent_at: Instant,
     /// `None` if no reply is owed.
@@ -71,6 +79,8 @@ impl<'a> Flight<'a> {
             exit: None,
             room: 8 << 20,
             large_replies: LargeReplies::default(),
+            flooded: None,
+            heard_late_refusal: false,
         }
     }
 
@@ -115,6 +125,10 @@ impl<'a> Flight<'a> {
     }
 
     fn take_step(&mut self, index: usize, step: &Step) -> anyhow::Result<()> {
+        if self.executor.conforms && !conduct::allows_step(self.program, index, &self.executor.catalog) {
+            self.exchanges[index].outcome = Outcome::Skipped(NOT_CONFORMING.into());
+            return Ok(());
+        }
         let needs_session =
             !matches!(step.action, Action::Open { .. } | Action::Close { .. } | Action::Wait { .. });
         if needs_session
@@ -214,7 +228,11 @@ impl<'a> Flight<'a> {
         let (server, exchange) = (&mut self.executor.server, &mut self.exchanges[self.current]);
         exchange.effects.extend(server.sandbox.take_effects());
         if let Some(probe) = &mut server.probe {
-            exchange.exceptions.extend(probe.take_exceptions());
+            let mut exceptions = probe.take_exceptions();
+            if std::mem::take(&mut self.heard_late_refusal) {
+                exceptions.retain(|exception| exception.is_quoted_by(exchange));
+            }
+            exchange.exceptions.extend(exceptions);
             exchange.comparisons.extend(probe.take_comparisons());
         }
     }

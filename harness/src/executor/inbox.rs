@@ -17,18 +17,15 @@ const KEPT_NOISE_LINES: usize = 8;
 const DYING: Duration = Duration::from_secs(2);
 const DYING_OVER_HTTP: Duration = Duration::from_millis(200);
 
+fn too_long() -> String {
+    format!("a message is longer than our limit of {} MiB", MAX_MESSAGE_BYTES >> 20)
+}
+
 impl Flight<'_> {
     pub fn take_in(&mut self, session: Session, incoming: Incoming) {
         match incoming {
             Incoming::Bytes(bytes) => self.take_frame(session, Frame::parse(&bytes), bytes.len()),
-            Incoming::Overlong(start) => {
-                self.take_frame(session, Frame::overlong(&start), 0);
-                let why = format!("a message is longer than our limit of {} MiB", MAX_MESSAGE_BYTES >> 20);
-                self.give_up_on(|pending| pending.session == session, |_| Outcome::Unreadable(why.clone()));
-                self.executor.warn(format!("{why}, so it was not read"));
-                // The line may never end.
-                self.executor.spent = true;
-            }
+            Incoming::Overlong(start) => self.take_overlong(session, Frame::overlong(&start)),
             Incoming::Http { ticket, reply, finished } => self.take_http(session, ticket, reply, finished),
             Incoming::Closed if self.executor.server.is_http() => {
                 self.notice_exit(session, Duration::ZERO);
@@ -41,6 +38,25 @@ impl Flight<'_> {
                 }
             }
         }
+    }
+
+    /// On a pipe, the line may never end. That is a hang, so only an answer that comes after it settles anything.
+    fn take_overlong(&mut self, session: Session, frame: Frame) {
+        let is_open = self.executor.sessions.get(&session).is_some_and(|open| open.revision.is_some());
+        let may_be_a_reply = is_open && frame.noise.is_none() && !self.executor.server.is_http();
+        self.take_frame(session, frame, 0);
+        self.executor.warn(format!("{}, so it was not read", too_long()));
+        if may_be_a_reply {
+            self.flooded = Some(session);
+            self.send_liveness_request(session);
+        } else {
+            self.pass_over_long_message(session);
+        }
+    }
+
+    fn pass_over_long_message(&mut self, session: Session) {
+        self.give_up_on(|pending| pending.session == session, |_| Outcome::Unreadable(too_long()));
+        self.executor.spent = true;
     }
 
     fn take_http(&mut self, session: Session, ticket: u64, reply: HttpReply, finished: bool) {
@@ -135,7 +151,12 @@ impl Flight<'_> {
 
     fn take_response(&mut self, session: Session, mut envelope: Value, size: usize) {
         let id = envelope["id"].clone();
-        let Some(pending) = self.claim(session, &id, envelope.get("error").is_some()) else {
+        let claimed = self.claim(session, &id, envelope.get("error").is_some());
+        let is_expected =
+            |pending: &Pending| pending.patience.is_some() || pending.step == Some(self.current);
+        self.heard_late_refusal |= !claimed.as_ref().is_some_and(is_expected)
+            && (envelope.get("error").is_some() || envelope["result"]["isError"] == true);
+        let Some(pending) = claimed else {
             let is_late =
                 self.executor.sessions.get(&session).is_some_and(|open| open.abandoned.contains(&id));
             let step = self.latest_step_of(session);
@@ -167,8 +188,15 @@ impl Flight<'_> {
     fn settle(&mut self, pending: Pending, outcome: Outcome, envelope: Value) {
         let Some(step) = pending.step else {
             self.alive_since = self.alive_since.max(Some(pending.sent_at));
+            if let Some(session) = self.flooded.take_if(|flooded| *flooded == pending.session) {
+                self.pass_over_long_message(session);
+            }
             return;
         };
+        if pending.shares_its_id {
+            self.exchanges[step].outcome = Outcome::Unreadable("another request had the same id".into());
+            return;
+        }
         if matches!(&outcome, Outcome::Result(result) if self.supply_input(&pending, step, result)) {
             return;
         }

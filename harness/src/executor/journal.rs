@@ -1,7 +1,7 @@
 //! What the server has been sent since it was fresh, since a bug may need state from earlier programs.
 
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use wallfacer_engine::effect::Effect;
 use wallfacer_engine::program::Program;
@@ -33,6 +33,9 @@ pub struct Journal {
     keeps_whole: bool,
     has_changed_files: bool,
     worked: Duration,
+    /// When the first program ended, and how much later the last one did.
+    first_end: Option<Instant>,
+    until_last_end: Duration,
     stretch: Vec<Duration>,
     best_pace: Option<Duration>,
     lost_time: Duration,
@@ -49,6 +52,7 @@ impl Journal {
         if program.opens_lasting_session() {
             self.opener = Some((program.clone(), self.forgotten + self.programs.len()));
         }
+        self.until_last_end = self.first_end.get_or_insert_with(Instant::now).elapsed();
         let encoded = program.encode();
         self.steps += program.steps.len();
         self.bytes += encoded.len();
@@ -90,6 +94,11 @@ impl Journal {
     /// Whether it forgot programs that a restart in good time would have kept.
     pub fn has_forgotten(&self) -> bool {
         self.forgotten > 0 && !self.keeps_whole
+    }
+
+    /// About how long its programs took, from the first to the last.
+    pub fn span(&self) -> Duration {
+        self.worked.max(self.until_last_end)
     }
 
     pub fn is_empty(&self) -> bool {

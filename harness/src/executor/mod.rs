@@ -55,6 +55,8 @@ pub struct Executor {
     pub known_hangs: HashSet<String>,
     /// Past this, a program's remaining steps are left out. While it is set, old large replies are let go too.
     pub cutoff: Option<Instant>,
+    /// Whether steps that a correct client could not take are left out.
+    pub conforms: bool,
     /// The limits that we have run into.
     pub warnings: Vec<String>,
     /// The programs since the server's files were last fresh.
@@ -136,6 +138,7 @@ impl Executor {
             runs_twice: false,
             known_hangs: HashSet::new(),
             cutoff: None,
+            conforms: false,
             warnings: Vec::new(),
             journal: Journal::default(),
             overhead: Duration::ZERO,

@@ -3,12 +3,13 @@
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use wallfacer_engine::conduct;
 use wallfacer_engine::program::template::{Directive, Scope, render};
 use wallfacer_engine::program::{Action, HttpOptions, Session, Step, UNKNOWN_TOOL};
 use wallfacer_engine::revision::Revision;
 use wallfacer_engine::trace::{Exchange, Outcome};
 
-use super::flight::{Flight, Pending};
+use super::flight::{Flight, NOT_CONFORMING, Pending};
 use super::{Executor, Patience};
 use crate::transport::Outgoing;
 
@@ -20,6 +21,9 @@ impl Flight<'_> {
     pub fn send_step(&mut self, index: usize, step: &Step) -> Result<(), String> {
         let scope = Scope { stage: &self.executor.stage, earlier: &self.exchanges[..index] };
         let sent = step.payload().map(|payload| scope.resolve(payload)).transpose()?.unwrap_or_default();
+        if self.executor.conforms && !conduct::allows_payload(step, &sent, &self.executor.catalog) {
+            return Err(NOT_CONFORMING.into());
+        }
         let id = match &step.id {
             Some(id) => scope.resolve(id)?,
             None => self.next_id(),
@@ -64,8 +68,13 @@ impl Flight<'_> {
             Patience::Learned if self.is_known_to_hang(index) => Patience::Brief,
             patience => patience,
         };
-        let patience =
-            owed.then(|| self.executor.deadline_for(step.subject(), step.tool().is_some(), patience));
+        let tool = step.tool().and_then(|name| self.executor.catalog.tool(name));
+        // A short wait that the arguments ask for comes on top, with room to spare.
+        let asked = tool
+            .filter(|_| patience != Patience::Brief)
+            .and_then(|tool| tool.input().short_wait(&self.exchanges[index].sent));
+        let deadline = self.executor.deadline_for(step.subject(), step.tool().is_some(), patience);
+        let patience = owed.then(|| deadline + 2 * asked.unwrap_or_default());
         self.transmit(Some(index), step.session, message, &bytes, &step.http, patience);
         Ok(())
     }
@@ -127,10 +136,16 @@ impl Flight<'_> {
             .is_some_and(|step| matches!(step.action, Action::Raw { .. }));
         if is_raw || (message.get("id").is_some() && message.get("method").is_some()) {
             self.count_request(&message);
+            let id = id_of(&message);
+            let mut shares_its_id = false;
+            for twin in self.pending.iter_mut().filter(|other| other.session == session && other.id == id) {
+                (twin.shares_its_id, shares_its_id) = (true, true);
+            }
             self.pending.push(Pending {
                 step,
                 session,
-                id: id_of(&message),
+                id,
+                shares_its_id,
                 message,
                 ticket,
                 sent_at: Instant::now(),

@@ -131,7 +131,7 @@ impl Flight<'_> {
         }
     }
 
-    fn send_liveness_request(&mut self, session: Session) {
+    pub fn send_liveness_request(&mut self, session: Session) {
         let revision = self.executor.sessions.get(&session).and_then(|open| open.revision);
         let id = self.next_id();
         let message =

@@ -1,11 +1,12 @@
 //! Decides which violations are news, and makes findings of those that hold up.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use wallfacer_engine::finding::{Finding, Origin, Stability};
+use wallfacer_engine::observation::Feedback;
 use wallfacer_engine::program::Program;
 use wallfacer_engine::summary::{Accepted, Event};
-use wallfacer_engine::violation::{Check, Severity, Violation};
+use wallfacer_engine::violation::{Check, Location, Severity, Violation};
 
 use super::triage::Confirmed;
 use super::{Extra, Tester, relative};
@@ -31,7 +32,7 @@ impl Tester {
         let mut findings = Vec::new();
         let mut journal = None;
         for violation in violations {
-            if !self.is_worth_confirming(violation) {
+            if self.is_anothers_trace(violation) || !self.is_worth_confirming(violation) {
                 continue;
             }
             if violation.check == Check::Hang && violation.severity > Severity::Low {
@@ -55,8 +56,8 @@ impl Tester {
                 Some(confirmed) => {
                     let is_new = confirmed.violation.id() == violation.id()
                         || self.is_worth_confirming(&confirmed.violation);
-                    // Among calls in flight together, the one that was first blamed may be innocent.
-                    let was_misplaced = violation.check == Check::Hang
+                    // With calls in flight together, or a timer, the one that was first blamed may be innocent.
+                    let was_misplaced = (violation.check == Check::Hang || confirmed.is_delayed_crash())
                         && !confirmed.violation.common_to_tools
                         && confirmed.violation.subject != violation.subject;
                     if !was_misplaced {
@@ -79,6 +80,22 @@ impl Tester {
             }
         }
         Ok(findings)
+    }
+
+    /// A script that the probe runs in has its code on this machine, so a trace from elsewhere is data.
+    fn is_anothers_trace(&self, violation: &Violation) -> bool {
+        let Some(Location { file, .. }) =
+            violation.location.as_ref().filter(|_| violation.check == Check::ErrorLeak)
+        else {
+            return false;
+        };
+        let probe = self.executor.server.probe.as_ref();
+        // A source map may name files that were never shipped.
+        let may_be_mapped = [".ts", ".mts", ".cts", ".tsx"].iter().any(|ending| file.ends_with(ending));
+        matches!(self.coverage.kind(probe), Feedback::Python | Feedback::Node)
+            && !may_be_mapped
+            && !file.starts_with("node:")
+            && !Path::new(file).exists()
     }
 
     fn is_worth_confirming(&mut self, violation: &Violation) -> bool {

@@ -1,5 +1,9 @@
 //! From a suspicion to a reproducer: show it again on a fresh server, shrink it, and see how reliable it is.
 
+mod delayed;
+
+use std::time::Duration;
+
 use wallfacer_engine::finding::Stability;
 use wallfacer_engine::oracle::{Oracle, crash};
 use wallfacer_engine::program::{Action, Program, UNKNOWN_TOOL};
@@ -39,9 +43,15 @@ pub struct Confirmed {
 struct Witness {
     violation: Violation,
     program: Program,
+    /// How long its steps took.
+    took: Duration,
 }
 
 impl Witness {
+    fn new(violation: Violation, program: Program) -> Self {
+        Self { violation, program, took: Duration::ZERO }
+    }
+
     fn as_confirmed(&self, stability: Stability) -> Confirmed {
         Confirmed {
             violation: self.violation.clone(),
@@ -93,6 +103,12 @@ impl Tester {
             misses += usize::from(witness.is_none());
         }
         let needs_history = witness.is_none();
+        let is_crash = suspect.check == Check::Crash;
+        let unexplained =
+            || Witness::new(delayed::of_no_tool(suspect), program.clone()).as_confirmed(Stability::OneShot);
+        if needs_history && is_crash && self.settled.contains(&unexplained().violation.id()) {
+            return Ok(Some(unexplained()));
+        }
         let allowance = self.budget.allowance(self.executor.stats.calls, 2);
         let histories = journal.filter(|_| needs_history).into_iter().flat_map(Journal::histories);
         for history in histories.flat_map(|history| ways_to_replay(history, suspect, program)) {
@@ -106,17 +122,22 @@ impl Tester {
             (witness, misses) = (shown?, 0);
         }
         let Some(witness) = witness else {
+            if is_crash && let Some(delayed) = self.wait_out(suspect, program, journal, extra)? {
+                return Ok(Some(delayed));
+            }
             // A process that ended did end, whether or not it does so again.
-            let seen = Witness { violation: suspect.clone(), program: program.clone() };
-            let is_news = suspect.check == Check::Crash
-                && !self.crashes.iter().any(|known| crash::may_be_the_silent_end_of(suspect, known));
-            return Ok(is_news.then(|| seen.as_confirmed(Stability::OneShot)));
+            let is_news =
+                is_crash && !self.crashes.iter().any(|known| crash::may_be_the_silent_end_of(suspect, known));
+            return Ok(is_news.then(unexplained));
         };
         if self.settled.contains(&witness.violation.id()) {
             return Ok(Some(witness.as_confirmed(Stability::Stable)));
         }
         if !self.passes_control(&witness, extra)? {
             return Ok(None);
+        }
+        if is_crash && let Some(delayed) = self.acquit(&witness, extra)? {
+            return Ok(Some(delayed));
         }
         let witness = self.blame_no_tool(witness, extra)?;
         let confirmed = self.reduce_and_verify(witness, self.reduces || needs_history, extra)?;
@@ -133,7 +154,7 @@ impl Tester {
         program: Program,
         mut extra: Option<&mut dyn Oracle>,
     ) -> anyhow::Result<Option<Confirmed>> {
-        self.reduce_and_verify(Witness { violation, program }, true, &mut extra)
+        self.reduce_and_verify(Witness::new(violation, program), true, &mut extra)
     }
 
     fn reduce_and_verify(
@@ -142,7 +163,7 @@ impl Tester {
         reduces: bool,
         extra: Extra,
     ) -> anyhow::Result<Option<Confirmed>> {
-        let Witness { violation, program } = &witness;
+        let Witness { violation, program, .. } = &witness;
         let reduced =
             if reduces && violation.reducible { self.shrink(&witness, extra)? } else { program.clone() };
         let smaller = if reduced == *program { None } else { self.verify(violation, &reduced, extra)? };
@@ -204,16 +225,18 @@ impl Tester {
         extra: Extra,
     ) -> anyhow::Result<Option<Witness>> {
         self.executor.refresh();
-        let (_, violations) = self.rerun(program, patience, extra)?;
+        let (trace, violations) = self.rerun(program, patience, extra)?;
+        let took = trace.exchanges.iter().map(|exchange| exchange.elapsed).sum();
         // On a used server, the log that names a crash may be muddled by earlier calls. The fresh one's counts.
         let is_it = |violation: &Violation| {
             violation.id() == suspect.id()
                 || (suspect.check == Check::Crash && violation.check == Check::Crash)
         };
-        Ok(violations
-            .into_iter()
-            .find(is_it)
-            .map(|violation| Witness { violation, program: program.clone() }))
+        Ok(violations.into_iter().find(is_it).map(|violation| Witness {
+            violation,
+            program: program.clone(),
+            took,
+        }))
     }
 
     /// Among calls in flight together, a crash or a hang may be laid at the wrong one's door.
@@ -229,7 +252,7 @@ impl Tester {
         let is_it = |violation: &Violation| {
             (violation.check, violation.severity) == (suspect.check, suspect.severity)
         };
-        Ok(violations.into_iter().find(is_it).map(|violation| Witness { violation, program }))
+        Ok(violations.into_iter().find(is_it).map(|violation| Witness::new(violation, program)))
     }
 
     /// Tries the reproducer that an earlier run stored for this bug, so that a longer one never replaces it.
@@ -272,7 +295,7 @@ impl Tester {
 
     /// If a tool that does not exist fails in the same way, the cause is common to all tools.
     fn blame_no_tool(&mut self, witness: Witness, extra: Extra) -> anyhow::Result<Witness> {
-        let Witness { violation, program } = &witness;
+        let Witness { violation, program, .. } = &witness;
         let mut anonymous = program.clone();
         match anonymous.steps.get_mut(violation.step).map(|step| &mut step.action) {
             Some(Action::Call { tool, .. }) if is_breakdown(violation) && !violation.common_to_tools => {
@@ -284,7 +307,7 @@ impl Tester {
         let same = violations.into_iter().find(|other| {
             (other.check, &other.cause, other.step) == (violation.check, &violation.cause, violation.step)
         });
-        Ok(same.map_or(witness, |violation| Witness { violation, program: anonymous }))
+        Ok(same.map_or(witness, |violation| Witness::new(violation, anonymous)))
     }
 
     fn shrink(&mut self, witness: &Witness, extra: Extra) -> anyhow::Result<Program> {

@@ -9,6 +9,7 @@ mod forms;
 mod near_miss;
 mod relist;
 mod sessions;
+mod short_wait;
 mod surface;
 mod survey;
 #[cfg(test)]
@@ -39,6 +40,7 @@ pub fn tactics() -> Vec<Entry> {
         entry(relist::Relist::default(), 4, &[Check::ToolPoisoning]),
         entry(wire::Scramble, 1, &[Check::Crash, Check::Hang]),
         Entry { focus: Focus::All, ..entry(near_miss::NearMiss::default(), 4, &[Check::Hang]) },
+        Entry { focus: Focus::All, ..entry(short_wait::ShortWait::default(), 4, &[Check::Hang]) },
     ]
 }
 

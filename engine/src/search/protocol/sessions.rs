@@ -105,7 +105,9 @@ fn tour(knowledge: &Knowledge, client: Client, u: &mut Unstructured) -> Program 
         .revision
         .filter(|other| other.has_handshake() != knowledge.catalog.default_revision().has_handshake())
     {
-        body.steps.extend(survey::refusals(catalog, revision));
+        body.steps.extend(
+            survey::refusals(catalog, revision).into_iter().filter(|_| knowledge.mode != Mode::Conform),
+        );
         survey::subscription(knowledge, revision)
             .iter()
             .for_each(|subscription| _ = body.append(subscription));

@@ -3,8 +3,9 @@ use std::time::Duration;
 use super::*;
 use crate::catalog::Catalog;
 use crate::oracle::Case;
+use crate::revision::Revision;
 use crate::schema::dice::seeded_bytes;
-use crate::search::Run;
+use crate::search::{Parents, Run, Search};
 use crate::stage::Stage;
 use crate::trace::{Exchange, Outcome, Trace};
 
@@ -102,10 +103,63 @@ fn the_guard_is_respected() {
     }
 }
 
-#[test]
-fn conforming_mode_sends_nothing_illegal() {
+/// Every step that the whole search proposes in 600 turns, with the parents that a mixed run would have left.
+fn steps_of_a_search(mode: Mode, http: bool) -> Vec<Step> {
+    let parents: Vec<String> = proposals(knowledge(true))
+        .lines()
+        .map(|steps| format!(r#"{{"version":1,"steps":{steps}}}"#))
+        .collect();
     let mut knowledge = knowledge(true);
-    knowledge.mode = Mode::Conform;
-    let text = proposals(knowledge);
-    assert!(!text.contains(r#""raw""#) && !text.contains("$nest"));
+    (knowledge.mode, knowledge.http, knowledge.stage.tenancy.has_credentials) = (mode, http, http);
+    knowledge.catalog.revisions.push(Revision::NEWEST);
+    let mut search = Search::new(knowledge, Focus::All, 0.9);
+    let mut steps = Vec::new();
+    for turn in 0..600 {
+        let first = parents[turn % parents.len()].clone().into_bytes();
+        let program = search.propose(Parents { first, ..Parents::default() }, turn as u64).unwrap().program;
+        search.observe(&program, &pretend(&program), true, Duration::ZERO);
+        steps.extend(program.steps);
+    }
+    steps
+}
+
+#[test]
+fn in_conforming_mode_no_tactic_sends_anything_illegal() {
+    let signs = [
+        r#""raw""#,
+        "$nest",
+        "$verbatim",
+        "skip_handshake",
+        r#""headers""#,
+        r#""id":7"#,
+        r#""cursor":"wallfacer-unknown""#,
+        r#""level":"wallfacer-unknown""#,
+        r#""name":"wallfacer-unknown"}"#,
+        "wallfacer/unknown",
+        "wallfacer_no_such_tool",
+        "never-sent",
+        "1999-01-01",
+        r#"{"name":"greet","arguments":{}}"#,
+    ];
+    let catalog = knowledge(true).catalog;
+    let faults = |steps: &[Step]| {
+        let breaks_its_schema = |step: &Step| {
+            let arguments = step.payload().filter(|arguments| !arguments.to_string().contains("{\"$"));
+            let tool = step.tool().and_then(|name| catalog.tool(name));
+            tool.zip(arguments).is_some_and(|(tool, arguments)| !tool.input().is_valid(arguments))
+        };
+        let text = json!(steps).to_string();
+        let seen = signs.into_iter().filter(|sign| text.contains(sign));
+        seen.chain(steps.iter().any(breaks_its_schema).then_some("invalid arguments")).collect::<Vec<_>>()
+    };
+    assert!(faults(&steps_of_a_search(Mode::Mixed, true)).len() >= 8);
+    for http in [false, true] {
+        let steps = steps_of_a_search(Mode::Conform, http);
+        assert_eq!(faults(&steps), [""; 0]);
+        for legal in
+            ["resources/read", "prompts/get", "logging/setLevel", "initialize", "notifications/cancelled"]
+        {
+            assert!(steps.iter().any(|step| step.subject() == legal), "{legal}");
+        }
+    }
 }

@@ -9,6 +9,7 @@ use super::{Backlog, liveness, open, revision_with_sessions};
 use crate::oracle::http::{FOREIGN_ORIGIN, UNKNOWN_METHOD, UNKNOWN_VERSION};
 use crate::program::{Action, Client, HttpOptions, Program, Step};
 use crate::revision::Revision;
+use crate::schema::Mode;
 use crate::search::{Knowledge, Proposal, Tactic};
 
 #[derive(Default)]
@@ -34,7 +35,8 @@ impl Tactic for HttpRules {
                     backlog.extend(misnamed(knowledge.with_new_names(calls, u), revision));
                 }
                 if knowledge.stage.tenancy.has_credentials {
-                    let program = without_credentials(knowledge.with_new_names(calls, u), revision);
+                    let program =
+                        without_credentials(knowledge.with_new_names(calls, u), revision, knowledge.mode);
                     program.into_iter().for_each(|program| backlog.push_front(program));
                 }
             }
@@ -85,11 +87,12 @@ fn misnamed(mut program: Program, revision: Revision) -> Option<Program> {
 }
 
 /// Knocks at the front door as a stranger, and then makes the call as one, in a session that has credentials.
-fn without_credentials(mut program: Program, revision: Revision) -> Option<Program> {
+fn without_credentials(mut program: Program, revision: Revision, mode: Mode) -> Option<Program> {
     let anonymous =
         |step: Step| Step { http: HttpOptions { anonymous: true, ..HttpOptions::default() }, ..step };
     let call = program.steps.pop()?;
-    if revision.has_handshake() {
+    // The knock leaves its handshake unfinished.
+    if revision.has_handshake() && mode != Mode::Conform {
         let client = Client { revision: Some(revision), skip_handshake: true, ..Client::default() };
         let params = json!({"protocolVersion": revision, "capabilities": {}, "clientInfo": {"name": "stranger", "version": "1"}});
         let knock = [Action::Open { client }.into(), anonymous(Step::request("initialize", params))];

@@ -57,7 +57,10 @@ fn floods_end_in_a_finding_or_a_stated_limit() {
     let fuzz = |server| run_on(&Project::new(), "fuzz --format json --seed 1 --max-calls 6", server);
     assert_eq!(fuzz("flooding stdout").exits(1).bugs(), ["stdout-noise get_flood"]);
     assert_eq!(fuzz("flooding stderr").exits(0).json()["stats"]["restarts"], 0);
-    assert!(warnings(&fuzz("flooding endless")).contains("32 MiB"));
+    let impatient = Project::new();
+    impatient.write("wallfacer.toml", "[target]\ntimeout_ms = 400\n");
+    let endless = run_on(&impatient, "fuzz --format json --seed 1 --max-calls 6", "flooding endless");
+    assert_eq!(endless.exits(1).bugs(), ["hang get_flood"]);
     assert!(warnings(&fuzz("nesting").exits(0)).contains("128 levels"));
 }
 

@@ -1,5 +1,7 @@
 //! The whole surface and the wire, against a server whose flaws each test picks.
 
+mod blame;
+
 use serde_json::{Value, json};
 use wallfacer_engine::program::Program;
 
