@@ -1,6 +1,6 @@
 //! The server is blamed for its own faults, and each is laid on the call that caused it.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::{Project, Run, python, repository};
 
