@@ -54,6 +54,8 @@ pub enum Proof {
     AbsentWhenSerial,
     /// Two fresh servers must both show it with this same evidence.
     SameEvidence(String),
+    /// The file that it names must be the server's, since a result may quote any program.
+    OwnCode,
 }
 
 /// A place in the server's source.

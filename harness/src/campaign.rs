@@ -120,6 +120,7 @@ impl Campaign {
         tester.executor.leave_out(|tool| !selected(tool));
         let mut knowledge = tester.knowledge(&selected);
         knowledge.mode = plan.mode;
+        tester.executor.conforms = plan.mode == Mode::Conform;
         let by_iterations = plan.iterations.map(|each| {
             each.saturating_mul(knowledge.tools().count().max(1) as u64) + tester.executor.stats.calls
         });

@@ -11,7 +11,7 @@ use crate::purpose::singular;
 use crate::schema::{Role, Slot};
 use crate::text::{name_words, shorten};
 use crate::trace::Exchange;
-use crate::violation::{Check, Violation};
+use crate::violation::{Check, Proof, Violation};
 
 const LOG_WORDS: [&str; 9] =
     ["log", "trace", "traceback", "stacktrace", "backtrace", "exception", "crash", "stderr", "console"];
@@ -31,6 +31,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         let violation = Violation::new(Check::ErrorLeak, index, case.subject(index), "stack trace", message);
         Some(Violation {
             location: Some(backtrace.location()),
+            proof: if exchange.succeeded() { Proof::OwnCode } else { Proof::Recurs },
             ..violation.with_details(shorten(&text, 4000))
         })
     };

@@ -6,7 +6,7 @@ use wallfacer_engine::finding::{Finding, Origin, Stability};
 use wallfacer_engine::observation::Feedback;
 use wallfacer_engine::program::Program;
 use wallfacer_engine::summary::{Accepted, Event};
-use wallfacer_engine::violation::{Check, Location, Severity, Violation};
+use wallfacer_engine::violation::{Check, Location, Proof, Severity, Violation};
 
 use super::triage::Confirmed;
 use super::{Extra, Tester, relative};
@@ -85,7 +85,7 @@ impl Tester {
     /// A script that the probe runs in has its code on this machine, so a trace from elsewhere is data.
     fn is_anothers_trace(&self, violation: &Violation) -> bool {
         let Some(Location { file, .. }) =
-            violation.location.as_ref().filter(|_| violation.check == Check::ErrorLeak)
+            violation.location.as_ref().filter(|_| violation.proof == Proof::OwnCode)
         else {
             return false;
         };
@@ -95,7 +95,7 @@ impl Tester {
         matches!(self.coverage.kind(probe), Feedback::Python | Feedback::Node)
             && !may_be_mapped
             && !file.starts_with("node:")
-            && !Path::new(file).exists()
+            && !self.settings.config.target.cwd.as_deref().unwrap_or(Path::new("")).join(file).exists()
     }
 
     fn is_worth_confirming(&mut self, violation: &Violation) -> bool {

@@ -29,7 +29,7 @@ def call(params):
     if TRAIT == "traces":
         file = __file__ if params["name"] == "get_time" else "/srv/billing/worker.py"
         trace = f'Traceback (most recent call last):\n  File "{file}", line 3, in run\nKeyError: 0'
-        return {"isError": True, "content": [{"type": "text", "text": trace}]}
+        return {"content": [{"type": "text", "text": trace}]}
     if params["name"] != "get_note":
         time.sleep(0.02)
     elif TRAIT == "timer":

@@ -1,6 +1,6 @@
 //! The server is blamed for its own faults, and each is laid on the call that caused it.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{Project, Run, python, repository};
 
@@ -52,6 +52,13 @@ fn a_reply_that_is_too_long_but_ends_is_no_hang() {
 fn each_round_of_input_carries_only_the_last_round_s_state() {
     let run = fuzz("rounds", "--max-calls 20 --include get_note").exits(0);
     assert_eq!(run.bugs(), [""; 0]);
+}
+
+#[test]
+fn a_conforming_run_reduces_to_a_valid_call() {
+    let run = fuzz("fragile", "--max-calls 40 --include get_note").exits(1);
+    assert_eq!(run.bugs(), ["crash get_note"]);
+    assert_eq!(first_step(&run)["arguments"], json!({"title": ""}));
 }
 
 #[test]
