@@ -62,11 +62,11 @@ impl Blocker {
                 (
                     Blocker::Login,
                     r"unauthori[sz]ed|authenticat|credential|forbidden|\b40[13]\b|\b(log|sign)(ged|ed)?[\ -]?in\b
-                    | api[\ _-]?key|(access|auth|api|bearer|invalid|expired|missing)[\ _]token|invalid_auth|access\ denied\W*$",
+                    | api[\ _-]?key|\b(access|auth|api|bearer|invalid|expired|missing)[\ _]token|invalid_auth|access\ denied\W*$",
                 ),
                 (
                     Blocker::Arguments,
-                    r"invalid|validation|required|missing|must|expected|not\ found|no\ such|not\ exist|ENOENT
+                    r"invalid|validation|required|missing|must|provide|expected|not\ found|no\ such|not\ exist|ENOENT
                     | unknown|unsupported|outside|not\ allowed|already\ exists|not\ a\ ",
                 ),
             ]

@@ -1,6 +1,9 @@
 //! Counts the calls that did their work, and weighs the evidence on tools that have none.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+
+use serde_json::Value;
 
 use super::{Blocker, was_cut_off};
 use crate::catalog::{Catalog, Tool};
@@ -64,7 +67,7 @@ impl Tally {
                     self.publish(name, stats);
                 }
                 None => {
-                    let counts = matches!(step.subject(), "resources/read" | "prompts/get");
+                    let counts = is_on_offer(catalog, step.subject(), &exchange.sent);
                     stats.successful_calls += u64::from(counts && exchange.worked());
                 }
             }
@@ -75,7 +78,7 @@ impl Tally {
     pub fn blocker(&self, tool: &str) -> Option<(Blocker, Option<&str>)> {
         let record = self.tools.get(tool)?;
         let (blocker, evidence) = record.failures.iter().max_by_key(|(_, evidence)| evidence.weight)?;
-        let commonest = evidence.errors.iter().max_by_key(|(_, count)| **count);
+        let commonest = evidence.errors.iter().max_by_key(|(error, count)| (**count, Reverse(error.len())));
         let stock_reply = (record.worked > 0).then_some(&record.first_reply);
         Some((*blocker, stock_reply.or(commonest.map(|(error, _)| error)).map(String::as_str)))
     }
@@ -128,6 +131,22 @@ impl Record {
         if has_room && !text.is_empty() {
             *evidence.errors.entry(text).or_default() += weight;
         }
+    }
+}
+
+/// Whether a request is for a resource or prompt that the server lists. An answer about any other is no work.
+fn is_on_offer(catalog: &Catalog, method: &str, params: &Value) -> bool {
+    let fits_uri = |entry: &Value| {
+        let start = entry["uriTemplate"].as_str().and_then(|template| template.split('{').next());
+        start.zip(params["uri"].as_str()).is_some_and(|(start, uri)| uri.starts_with(start))
+    };
+    match method {
+        "prompts/get" => catalog.prompts.iter().any(|entry| entry["name"] == params["name"]),
+        "resources/read" => {
+            catalog.resources.iter().any(|entry| entry["uri"] == params["uri"])
+                || catalog.resource_templates.iter().any(fits_uri)
+        }
+        _ => false,
     }
 }
 

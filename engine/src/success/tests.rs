@@ -3,8 +3,9 @@ use serde_json::{Value, json};
 use super::*;
 use crate::observation::Exception;
 use crate::oracle::scene::Scene;
-use crate::program::UNKNOWN_TOOL;
+use crate::program::{Step, UNKNOWN_TOOL};
 use crate::summary::Stats;
+use crate::trace::Outcome;
 
 fn shop() -> Scene {
     let schema = json!({"type": "object", "properties": {"q": {"type": "string"}}, "required": ["q"]});
@@ -120,6 +121,29 @@ fn the_reply_that_a_tool_which_does_not_exist_gets_is_no_success() {
         tallied(&shop().saying("get", query("pear"), "Log in first").saying(UNKNOWN_TOOL, json!({}), control))
     };
     assert_eq!([beside("Log in first"), beside("What?")], [Err(Blocker::Login), Ok(1)]);
+}
+
+#[test]
+fn a_prompt_or_resource_counts_only_if_it_is_listed_and_gives_no_error_text() {
+    let successes = |method: &str, params: Value, text: &str| {
+        let result = match method {
+            "prompts/get" => json!({"messages": [{"content": {"text": text}}]}),
+            _ => json!({"contents": [{"text": text}]}),
+        };
+        let mut scene = shop().with_step(Step::request(method, params), Outcome::Result(result));
+        scene.catalog.prompts.push(json!({"name": "greet"}));
+        scene.catalog.resource_templates.push(json!({"uriTemplate": "shop://fruit/{name}"}));
+        let mut stats = Stats::default();
+        Tally::default().record(&scene.catalog, &scene.program, &scene.trace, &mut stats);
+        stats.successful_calls
+    };
+    for (method, key, listed) in
+        [("prompts/get", "name", "greet"), ("resources/read", "uri", "shop://fruit/pear")]
+    {
+        assert_eq!(successes(method, json!({key: listed}), "Hello"), 1);
+        assert_eq!(successes(method, json!({key: listed}), "Refused to say"), 0);
+        assert_eq!(successes(method, json!({key: "other"}), "Hello"), 0);
+    }
 }
 
 #[test]

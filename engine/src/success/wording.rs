@@ -17,7 +17,9 @@ pub fn regex(pattern: &str) -> Regex {
 }
 
 pub fn states_a_failure(result: &Value) -> bool {
-    let text = result["content"][0]["text"].as_str().or(result["contents"][0]["text"].as_str());
+    // Of a tool, a resource and a prompt.
+    let openings = [&result["content"][0], &result["contents"][0], &result["messages"][0]["content"]];
+    let text = openings.into_iter().find_map(|opening| opening["text"].as_str());
     text.is_some_and(text_is_a_failure) || data_is_a_failure(&result["structuredContent"])
 }
 
@@ -114,7 +116,7 @@ fn prose_is_a_failure(text: &str) -> bool {
             r#"(?xi-u)
             # It opens with the failure: "Unable to list the notes".
               ^(error|failed|failure|fatal|invalid|unknown|unsupported|traceback|exception|cannot|can't|couldn't
-                |could\ not|unable\ to|sorry|oops|missing|unauthori[sz]ed|unauthenticated|forbidden|denied|no\ such
+                |could\ not|(unable|refused|refusing)\ to|sorry|oops|missing|unauthori[sz]ed|unauthenticated|forbidden|denied|no\ such
                 |not\ (found|authenticated|authori[sz]ed|logged|connected|configured|allowed|implemented)
                 |something\ went\ wrong|bad\ (request|credentials)|too\ many\ requests|you\ (must|need\ to)
                 |please\ (log|sign|set|provide|configure|authenticate|connect))\b

@@ -203,7 +203,8 @@ def unfolding():
 
     @tool("open_till")
     def open_till(_):
-        server.tool(name="get_total", output_schema=object_schema(total=TEXT))(lambda _: {"total": 1})
+        offer = server.tool(name="get_total", output_schema=object_schema(total=TEXT))
+        offer(lambda _: {"total": 1})
         return "Open"
 
 
