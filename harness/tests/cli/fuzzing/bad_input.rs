@@ -61,7 +61,7 @@ fn floods_end_in_a_finding_or_a_stated_limit() {
     impatient.write("wallfacer.toml", "[target]\ntimeout_ms = 400\n");
     let endless = run_on(&impatient, "fuzz --format json --seed 1 --max-calls 6", "flooding endless");
     assert_eq!(endless.exits(1).bugs(), ["hang get_flood"]);
-    assert!(warnings(&fuzz("nesting").exits(0)).contains("128 levels"));
+    assert!(warnings(&fuzz("nesting").exits(2)).contains("128 levels"));
 }
 
 #[test]

@@ -213,7 +213,7 @@ def locked_out():
     tool("get_time", READS)(lambda _: "noon")
 
 
-def dying_for_good():
+def slow_to_restart():
     """Works once, dies, and is slow to start again."""
     if (PROJECT / "died").exists():
         (PROJECT / "restarting").touch()

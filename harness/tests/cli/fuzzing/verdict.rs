@@ -41,7 +41,7 @@ fn a_start_that_uses_up_the_time_is_no_pass() {
 fn an_interrupt_does_not_make_a_crash_a_pass() {
     let project = Project::new();
     let mut command = project.command();
-    command.args(["fuzz", "--time", "5m", "--sandbox", "none", "--"]).args(fixture("dying_for_good"));
+    command.args(["fuzz", "--time", "5m", "--sandbox", "none", "--"]).args(fixture("slow_to_restart"));
     let run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     assert!(eventually(|| project.path("restarting").exists()));
     kill(Pid::from_raw(run.id() as i32), Signal::SIGINT).unwrap();
