@@ -17,9 +17,9 @@ const UV_VALUED: &str = "--from --with -w --with-editable --with-requirements -p
     --package --extra --group --no-group --only-group --env-file --index --default-index -i --index-url \
     --extra-index-url -f --find-links --index-strategy --prerelease --resolution --exclude-newer -c \
     --constraints --overrides --config-file --cache-dir --python-preference --link-mode --color";
-/// Those of `uv run` that `uv sync` does not take.
+/// Those of `uv run` that are not passed on to `uv sync`.
 const UV_RUN_ONLY: &str = "--with -w --with-editable --with-requirements --env-file --no-env-file -m --module \
-    -s --script --no-project --isolated --no-sync";
+    -s --script --no-project --isolated --no-sync --frozen --locked";
 const UV_SOURCES: &str =
     "-p --python --index --default-index -i --index-url --extra-index-url -f --find-links";
 /// Without `site`, no `.pth` file of a package runs.
@@ -196,14 +196,20 @@ fn uv_run(uv: &str, arguments: &[&str], cwd: &Path, spare: &Path) -> Vec<Words> 
         [cwd].into_iter().chain(call.values("--directory --project").into_iter().map(Path::new)).collect();
     let has_own_needs =
         |script: &&str| fs::read_to_string(project.join(script)).is_ok_and(|it| it.contains("# /// script"));
-    let mut steps = vec![match call.subject.filter(has_own_needs) {
-        Some(script) => step("sync", [settings, vec![format!("--script={script}")]].concat()),
-        None => step("sync --no-install-workspace", settings),
-    }];
+    let text = project.ancestors().find_map(|it| fs::read_to_string(it.join("pyproject.toml")).ok());
+    let manifest = text.and_then(|text| text.parse::<toml::Table>().ok()).unwrap_or_default();
+    let is_locked = project.ancestors().any(|it| it.join("uv.lock").exists());
+    // To resolve a project whose metadata is computed, uv would run its build code.
+    let is_static = manifest.get("project").is_some_and(|project| project.get("dynamic").is_none());
+    let mut steps = Vec::from_iter(match call.subject.filter(has_own_needs) {
+        Some(script) => Some(step("sync", [settings, vec![format!("--script={script}")]].concat())),
+        None if is_locked => Some(step("sync --no-install-workspace --frozen", settings)),
+        None => is_static.then(|| step("sync --no-install-workspace", settings)),
+    });
     // What an offline run will look for in the cache.
     let listed = call.values("--with-requirements").into_iter().map(|file| format!("--requirements={file}"));
     let added = call.values("--with -w").into_iter().filter(|it| !it.contains('/') && !it.starts_with('.'));
-    for packages in [build_requirements(&project), added.map(String::from).chain(listed).collect()] {
+    for packages in [build_requirements(&manifest), added.map(String::from).chain(listed).collect()] {
         if !packages.is_empty() {
             let target = format!("--target={}", spare.join(steps.len().to_string()).display());
             steps.push(step(
@@ -215,9 +221,7 @@ fn uv_run(uv: &str, arguments: &[&str], cwd: &Path, spare: &Path) -> Vec<Words> 
     steps
 }
 
-fn build_requirements(project: &Path) -> Words {
-    let text = project.ancestors().find_map(|it| fs::read_to_string(it.join("pyproject.toml")).ok());
-    let manifest = text.and_then(|text| text.parse::<toml::Table>().ok()).unwrap_or_default();
+fn build_requirements(manifest: &toml::Table) -> Words {
     let listed = manifest.get("build-system").and_then(|system| system.get("requires")?.as_array());
     let mut packages: Words =
         listed.into_iter().flatten().filter_map(|it| Some(it.as_str()?.into())).collect();
@@ -251,7 +255,8 @@ mod tests {
     fn a_download_never_names_the_server_as_what_to_run() {
         let place = tempfile::tempdir().unwrap();
         fs::write(place.path().join("package.json"), r#"{"bin": {"own": "own.js"}}"#).unwrap();
-        fs::write(place.path().join("pyproject.toml"), "[build-system]\nrequires = ['flit_core']").unwrap();
+        fs::write(place.path().join("pyproject.toml"), "[project]\n[build-system]\nrequires = ['flit_core']")
+            .unwrap();
         for (command, expected) in [
             ("npx -y @a/shop@latest -p 80", "npx --yes --package=@a/shop@latest --ignore-scripts --call :"),
             ("sh -c 'exec npm exec -p kit -- shop'", "npx --yes --package=kit --ignore-scripts --call :"),
