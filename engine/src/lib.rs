@@ -9,6 +9,7 @@ pub mod backtrace;
 pub mod catalog;
 pub mod conduct;
 pub mod effect;
+pub mod excuse;
 pub mod faulty_line;
 pub mod finding;
 pub mod frame;

@@ -162,8 +162,11 @@ impl Server {
 
     pub fn close(&mut self, session: Session, how: Closing) {
         self.transport().close(session, how);
-        if let Some(mut child) = (!self.is_http()).then(|| self.children.remove(&session)).flatten() {
-            child.wait(if how == Closing::Politely { POLITE_EXIT } else { Duration::ZERO });
+        if let Some(mut child) = (!self.is_http()).then(|| self.children.remove(&session)).flatten()
+            && how == Closing::Politely
+        {
+            child.wait(POLITE_EXIT);
+            child.process.terminate();
         }
     }
 

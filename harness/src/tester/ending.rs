@@ -59,7 +59,12 @@ impl Tester {
 
     /// Sends the last events and ends the server. `outcome` is how the command's own work ended.
     pub fn finish(mut self, outcome: anyhow::Result<()>) {
-        for warning in [std::mem::take(&mut self.executor.warnings), self.executor.server.warnings()].concat()
+        for warning in [
+            std::mem::take(&mut self.executor.warnings),
+            self.executor.server.warnings(),
+            self.excuses.take_warnings(),
+        ]
+        .concat()
         {
             self.warn(warning);
         }

@@ -5,6 +5,7 @@
 mod budget;
 mod coverage;
 mod ending;
+mod excuses;
 mod late_tools;
 mod learning;
 mod replay;
@@ -34,6 +35,7 @@ use wallfacer_engine::violation::{Check, Violation};
 use self::budget::Budget;
 pub use self::budget::Limits;
 pub use self::coverage::{Coverage, MAP_LEN};
+use self::excuses::Excuses;
 use self::late_tools::LateTools;
 pub use self::reporting::Found;
 use self::screening::Unexplained;
@@ -87,6 +89,7 @@ pub struct Tester {
     /// The tools whose schema no value satisfies.
     unusable: HashSet<String>,
     unexplained: Option<Unexplained>,
+    excuses: Excuses,
     refusals_in_a_row: u32,
     has_tested: bool,
     last_progress: Instant,
@@ -141,6 +144,7 @@ impl Tester {
             undecided: Vec::new(),
             unusable: HashSet::new(),
             unexplained: None,
+            excuses: Excuses::default(),
             refusals_in_a_row: 0,
             has_tested: false,
             last_progress: Instant::now(),
@@ -274,6 +278,7 @@ impl Tester {
     fn judge(&mut self, program: &Program, trace: &Trace, extra: Extra) -> Vec<Violation> {
         let case = Case { catalog: &self.executor.catalog, stage: &self.executor.stage, program, trace };
         let mut violations = oracle::built_in(&case);
+        self.excuses.sift(&case, &mut violations);
         violations.retain(|violation| self.only.as_ref().is_none_or(|only| only.contains(&violation.check)));
         let directory = self.settings.config.target.cwd.as_deref();
         violations.iter_mut().for_each(|violation| self.sources.name_by_code(violation, directory));

@@ -115,6 +115,9 @@ impl Tester {
             return Ok(());
         }
         ensure!(!crate::interrupt::requested(), "the replay was interrupted");
+        if let Some(excuse) = &self.excuses.latest {
+            bail!("the reproducer could not run to its end, since {excuse}");
+        }
         for (step, exchange) in program.steps.iter().zip(&trace.exchanges) {
             if let Some(tool) = step.tool().filter(|tool| *tool != UNKNOWN_TOOL && !exchange.worked()) {
                 ensure!(

@@ -53,6 +53,7 @@ impl Tester {
                 });
             }
             match confirmed? {
+                Some(confirmed) if self.is_our_doing(violation, &confirmed, extra)? => {}
                 Some(confirmed) => {
                     let is_new = confirmed.violation.id() == violation.id()
                         || self.is_worth_confirming(&confirmed.violation);
@@ -100,7 +101,10 @@ impl Tester {
 
     fn is_worth_confirming(&mut self, violation: &Violation) -> bool {
         let id = violation.id();
-        if self.settled.contains(&id) || self.settled.contains(&family(violation)) {
+        if self.settled.contains(&id)
+            || self.excuses.is_exhausted(&id)
+            || self.settled.contains(&family(violation))
+        {
             return false;
         }
         if let Some(accepted) = self.baseline.accepts(&id, &violation.former_ids).cloned() {

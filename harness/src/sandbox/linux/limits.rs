@@ -9,6 +9,7 @@ use std::time::Duration;
 use std::{fs, io, thread};
 
 use nix::sys::statvfs::statvfs;
+use wallfacer_engine::excuse::PAST_A_LIMIT;
 
 use super::tree;
 use crate::sandbox::process::Overseer;
@@ -34,7 +35,7 @@ impl Limits {
         let watch = move || {
             while server.is_running_after(INTERVAL) {
                 if let Some(excess) = self.excess(server.keeper, scratch.as_mut()) {
-                    return server.stop(format!("signal SIGKILL, from the sandbox: more than {excess}"));
+                    return server.stop(format!("signal SIGKILL, {PAST_A_LIMIT} {excess}"));
                 }
             }
         };

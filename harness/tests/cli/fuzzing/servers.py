@@ -179,7 +179,7 @@ def nesting():
 
 
 def sleeping(pid_file):
-    Path(pid_file).write_text(str(os.getpid()))
+    (PROJECT / pid_file).write_text(str(os.getpid()))
 
     @tool("get_rest", READS)
     def get_rest(_):

@@ -218,3 +218,26 @@ fn wait_until(condition: impl Fn() -> bool) {
         std::thread::sleep(Duration::from_millis(20));
     }
 }
+
+#[test]
+fn a_death_that_we_caused_is_a_warning_and_its_twin_a_finding() {
+    let Some(&strongest) = confined_levels().first() else { return };
+    for (kind, level, warning) in [
+        ("refused", "landlock", Some("--root")),
+        ("locking", strongest, Some("lock file")),
+        ("greedy", strongest, Some("--sandbox none")),
+        ("corrupting", strongest, None),
+    ] {
+        if !confined_levels().contains(&level) {
+            continue;
+        }
+        let project = Project::new();
+        project.write("program", r#"{"version":1,"steps":[{"call":"get_visits"},{"open":{}}]}"#);
+        let server = [python(), &repository("harness/tests/servers/fragile.py"), kind];
+        let run = project.run(&format!("corpus import program --sandbox {level}"), &server);
+        let output = run.everything();
+        let excuse = output.lines().find(|line| line.contains("not counted as a bug"));
+        assert_eq!(output.contains("critical: crash"), warning.is_none(), "{kind}: {output}");
+        assert!(warning.is_none_or(|text| excuse.is_some_and(|it| it.contains(text))), "{kind}: {output}");
+    }
+}
