@@ -1,6 +1,7 @@
 //! A timer or a background task ends the process during whichever call happens to be running. If the same crash
 //! comes during a pause in that call's place, the call is innocent, and an earlier one set it off.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use wallfacer_engine::finding::Stability;
@@ -27,6 +28,12 @@ pub(super) fn of_no_tool(crash: &Violation) -> Violation {
 /// Enough for a timer that went off within `took` to go off again.
 fn pause_for(took: Duration) -> u64 {
     (took.as_millis() as u64 * 3 / 2 + 150).min(LONGEST_WAIT_MS)
+}
+
+fn first_of_each_subject(program: &Program) -> Program {
+    let mut subjects = HashSet::new();
+    let firsts = (0..program.steps.len()).filter(|index| subjects.insert(program.steps[*index].subject()));
+    program.excerpt(&firsts.collect::<Vec<_>>())
 }
 
 impl Confirmed {
@@ -69,12 +76,19 @@ impl Tester {
     fn trace_back(
         &mut self,
         crash: &Violation,
-        steps: Program,
+        mut steps: Program,
         mut pause: u64,
         extra: Extra,
     ) -> anyhow::Result<Option<Confirmed>> {
         let Some(mut best) = self.show_in_a_pause(crash, &steps, pause, extra)? else { return Ok(None) };
         let allowance = self.budget.allowance(self.executor.stats.calls, 2);
+        // Each cut that misses costs a pause, and most timers are set by any call to their tool.
+        let sample = first_of_each_subject(&steps);
+        if 2 * sample.steps.len() < steps.steps.len()
+            && let Some(shown) = self.show_in_a_pause(crash, &sample, pause, extra)?
+        {
+            (steps, best) = (sample, shown);
+        }
         let mut failure = None;
         let steps = reduce(&steps, steps.steps.len(), &mut |candidate| {
             if !allowance.has_room(self.executor.stats.calls + candidate.steps.len() as u64) {
