@@ -30,9 +30,12 @@ fn pause_for(took: Duration) -> u64 {
     (took.as_millis() as u64 * 3 / 2 + 150).min(LONGEST_WAIT_MS)
 }
 
+/// Only requests, since opening a session anew would end the process and its timer.
 fn first_of_each_subject(program: &Program) -> Program {
     let mut subjects = HashSet::new();
-    let firsts = (0..program.steps.len()).filter(|index| subjects.insert(program.steps[*index].subject()));
+    let firsts = (0..program.steps.len()).filter(|index| {
+        program.steps[*index].awaits_reply() && subjects.insert(program.steps[*index].subject())
+    });
     program.excerpt(&firsts.collect::<Vec<_>>())
 }
 
