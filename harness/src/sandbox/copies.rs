@@ -31,14 +31,18 @@ impl Copies {
         }
         let mut launch = launch.clone();
         mirror.move_in(&mut launch);
-        // A cache that is first made in the mirror would be lost at each reset.
-        let caches = CACHES.into_iter().filter_map(|(path, name)| {
-            (launch.variable(name).is_none() && !layout.home.as_ref()?.join(path).exists()).then_some(name)
-        });
+        // Through a symlink, npx installs anew at each start. A cache made in the mirror is lost at each reset.
+        let kept = |name| scratch.join("kept").join(name);
+        let caches =
+            CACHES.into_iter().filter(|(_, name)| launch.variable(name).is_none()).map(|(path, name)| {
+                let real = layout.home.as_ref().map(|home| home.join(path)).filter(|real| real.exists());
+                (name, real.unwrap_or_else(|| kept(name)))
+            });
         // `uv run` would point the project's real environment at the mirror.
-        let moved: Vec<_> = caches.chain(["UV_PROJECT_ENVIRONMENT"]).collect();
-        let place = |name: &str| (name.to_owned(), scratch.join("kept").join(name).display().to_string());
-        launch.probe_env.extend(moved.into_iter().map(place));
+        let places = caches.chain([("UV_PROJECT_ENVIRONMENT", kept("UV_PROJECT_ENVIRONMENT"))]);
+        let variables: Vec<_> =
+            places.map(|(name, path)| (name.to_owned(), path.display().to_string())).collect();
+        launch.probe_env.extend(variables);
         Ok(Self { mirror, launch, fingerprint: None })
     }
 

@@ -207,3 +207,14 @@ fn unconfined_a_server_gets_to_remove_its_lock() {
     assert_eq!(first_line(&mut sandbox.spawn().unwrap()), "up");
     assert!(!place.path().join("lock").exists());
 }
+
+#[test]
+fn unconfined_a_launcher_reaches_its_cache_by_no_symlink() {
+    let (place, mut launch) = project(
+        SandboxLevel::None,
+        r#"cd "${npm_config_cache:-$HOME/.npm}" && [ "$(pwd -P)" = "$PWD" ] && echo direct"#,
+    );
+    fs::create_dir(place.path().join(".npm")).unwrap();
+    launch.env.push(("HOME".into(), place.path().display().to_string()));
+    assert_eq!(output_of(&mut Sandbox::new(launch).unwrap()), "direct\n");
+}
