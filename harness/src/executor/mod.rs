@@ -68,7 +68,7 @@ pub struct Executor {
     pub timeout: Duration,
     start_timeout: Duration,
     /// How long the first start took.
-    start_time: Duration,
+    pub start_time: Duration,
     /// What the server had logged when a handshake last failed.
     last_words: String,
     sessions: BTreeMap<Session, Connection>,

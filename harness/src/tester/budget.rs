@@ -33,10 +33,11 @@ pub struct Mark {
 }
 
 impl Budget {
-    pub fn new() -> Self {
+    /// `spent` has gone already, on starting the server.
+    pub fn new(spent: Duration) -> Self {
         Self {
             limits: Limits::default(),
-            started: Instant::now(),
+            started: Instant::now() - spent,
             triage_time: Duration::ZERO,
             triage_calls: 0,
         }
@@ -95,7 +96,7 @@ mod tests {
     #[test]
     fn triage_extends_a_search_by_at_most_a_third_and_at_most_a_minute() {
         let end = |limit, triage| {
-            let budget = Budget { triage_time: Duration::from_secs(triage), ..Budget::new() };
+            let budget = Budget { triage_time: Duration::from_secs(triage), ..Budget::new(Duration::ZERO) };
             budget.end_of_search(Duration::from_secs(limit)).as_secs()
         };
         assert_eq!([end(60, 0), end(60, 5), end(60, 50), end(1800, 500)], [60, 65, 80, 1860]);

@@ -118,7 +118,8 @@ impl Tester {
         let baseline = Baseline::load(&settings)?;
         let (executor, survey) = start::start(&mut settings)?;
         warn(&mut settings);
-        let budget = Budget::new();
+        // A launcher's download and a start that the probe spoilt are not charged to the run.
+        let budget = Budget::new(executor.start_time);
         let mut tester = Self {
             coverage: Coverage::new(settings.feedback),
             settings,

@@ -213,6 +213,11 @@ def locked_out():
     tool("get_time", READS)(lambda _: "noon")
 
 
+def slow_to_start():
+    time.sleep(0.5)
+    locked_out()
+
+
 def slow_to_restart():
     """Works once, dies, and is slow to start again."""
     if (PROJECT / "died").exists():

@@ -33,7 +33,10 @@ fn the_flag_overrides_the_config_s_share_of_tools() {
 
 #[test]
 fn a_start_that_uses_up_the_time_is_no_pass() {
-    let run = run_on(&Project::new(), "fuzz --time 1ms", "locked_out").exits(2);
+    let project = Project::new();
+    // At this revision, no second process is started to ask about another.
+    project.write("wallfacer.toml", "target.revision = '2025-06-18'");
+    let run = run_on(&project, "fuzz --time 400ms", "slow_to_start").exits(2);
     assert!(run.stderr.contains("starting the server took"), "{}", run.stderr);
 }
 
