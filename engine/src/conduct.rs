@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use crate::catalog::Catalog;
-use crate::json;
-use crate::oracle::protocol::{LISTS, LOG_LEVELS};
-use crate::program::template::{Directive, any_directive};
-use crate::program::{Action, HttpOptions, Program, Step};
-use crate::revision::Revision;
+use crate::base::json;
+use crate::checks::protocol::{LISTS, LOG_LEVELS};
+use crate::model::catalog::Catalog;
+use crate::model::program::template::{Directive, any_directive};
+use crate::model::program::{Action, HttpOptions, Program, Step};
+use crate::model::revision::Revision;
 
 /// Whether a correct client could run all of the program, as far as that is known before it runs.
 pub fn allows_program(program: &Program, catalog: &Catalog) -> bool {

@@ -4,11 +4,11 @@
 
 use regex::RegexSet;
 
-use crate::catalog::Tool;
-use crate::json;
-use crate::purpose::{Verb, singular};
+use crate::base::json;
+use crate::base::text::name_words;
+use crate::lexicon::purpose::{Verb, singular};
+use crate::model::catalog::Tool;
 use crate::schema::{Kind, Role, Slot};
-use crate::text::name_words;
 
 /// Fewer than [`Verb::Read`] has: `open_ticket` and `load_fixtures` change things.
 const READING_VERBS: [&str; 24] = [

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
+use wallfacer_engine::base::text::printable;
 use wallfacer_engine::redact::Redactor;
-use wallfacer_engine::text::printable;
 
-use crate::sandbox::Process;
+use crate::world::Process;
 
 const KEPT_LOG_BYTES: usize = 64 << 10;
 /// A process that the server started may hold its stderr open for ever.

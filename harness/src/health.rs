@@ -3,9 +3,9 @@
 
 use std::collections::HashMap;
 
-use wallfacer_engine::catalog::Catalog;
-use wallfacer_engine::program::{Program, UNKNOWN_TOOL};
-use wallfacer_engine::trace::{Exchange, Trace};
+use wallfacer_engine::model::catalog::Catalog;
+use wallfacer_engine::model::program::{Program, UNKNOWN_TOOL};
+use wallfacer_engine::model::trace::{Exchange, Trace};
 
 /// The requests besides tool calls that reach the server's own code.
 const SERVED_METHODS: [&str; 2] = ["resources/read", "prompts/get"];
@@ -62,7 +62,7 @@ impl Health {
 }
 
 /// Whether every tool that the program calls is there, and may be called.
-pub fn can_run(tester: &crate::tester::Tester, program: &Program) -> bool {
+pub fn can_run(tester: &crate::run::Tester, program: &Program) -> bool {
     program.steps.iter().filter_map(|step| step.tool()).all(|tool| {
         (tool == UNKNOWN_TOOL || tester.catalog().tool(tool).is_some())
             && !tester.executor.guarded.contains_key(tool)

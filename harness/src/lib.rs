@@ -6,24 +6,21 @@
 // Without the CLI, the parts that only its commands use are still compiled.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod campaign;
 mod child;
 #[cfg(feature = "cli")]
 mod cli;
 mod config;
 mod executor;
 mod health;
-mod http;
 mod interrupt;
 mod libfuzzer;
-mod pipes;
 mod probe;
-mod rulebook;
-mod sandbox;
+mod run;
 mod server;
+mod sources;
 mod store;
-mod tester;
 mod transport;
+mod world;
 
 /// For [`fuzz_target!`] and the binary. Not covered by any promise of stability.
 #[doc(hidden)]

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
-use wallfacer_engine::program::{Closing, Session};
+use wallfacer_engine::base::text::{printable, tail};
+use wallfacer_engine::model::program::{Closing, Session};
+use wallfacer_engine::model::trace::Exit;
 use wallfacer_engine::redact::Redactor;
-use wallfacer_engine::stage::SandboxLevel;
-use wallfacer_engine::text::{printable, tail};
-use wallfacer_engine::trace::Exit;
+use wallfacer_engine::target::SandboxLevel;
 
 use crate::child::Child;
 use crate::config::{FeedbackChoice, Settings};
-use crate::http::{self, Endpoint, HttpTransport};
 use crate::interrupt;
-use crate::pipes::Pipes;
 use crate::probe::Probe;
-use crate::sandbox::{Launch, Sandbox};
 use crate::transport::Transport;
+use crate::transport::http::{self, Endpoint, HttpTransport};
+use crate::transport::pipes::Pipes;
+use crate::world::{Launch, Sandbox};
 
 /// How long a server has to save its state after its stdin is closed.
 const POLITE_EXIT: Duration = Duration::from_secs(1);

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use wallfacer_engine::finding::{Finding, Unreadable};
-use wallfacer_engine::program;
-use wallfacer_engine::violation::Violation;
+use wallfacer_engine::model::finding::{Finding, Unreadable};
+use wallfacer_engine::model::program;
+use wallfacer_engine::model::violation::Violation;
 
 use crate::config::Settings;
 
@@ -230,9 +230,9 @@ fn is_stream(path: &Path) -> bool {
 mod tests {
     use std::os::fd::AsRawFd;
 
-    use wallfacer_engine::finding::{Origin, Stability};
-    use wallfacer_engine::program::Step;
-    use wallfacer_engine::violation::Check;
+    use wallfacer_engine::model::finding::{Origin, Stability};
+    use wallfacer_engine::model::program::Step;
+    use wallfacer_engine::model::violation::Check;
 
     use super::*;
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
 
-use crate::text::name_words;
+use crate::base::text::name_words;
 
 /// Keys that services issue with a mark of their own, and signed web tokens. The only group is the whole key.
 pub(super) static ISSUED_KEY: LazyLock<Regex> = LazyLock::new(|| {

@@ -23,8 +23,8 @@ pub use self::classify::{
     Secrecy, holds_issued_key, is_sensitive_name, looks_like_a_token, looks_random, secrecy,
 };
 use self::spelling::Spellings;
-use crate::finding::Finding;
-use crate::json;
+use crate::base::json;
+use crate::model::finding::Finding;
 
 pub const PLACEHOLDER: &str = "<redacted>";
 

@@ -6,8 +6,8 @@ use std::ops::Range;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
 use super::classify::looks_random;
-use crate::json;
-use crate::text::percent_decoded;
+use crate::base::json;
+use crate::base::text::percent_decoded;
 
 /// Shorter values turn up inside other words by chance, so they count only where they stand alone.
 const SHORTEST_ANYWHERE: usize = 6;

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::summary::{Sample, Summary};
-use crate::text::shorten;
+use crate::base::text::shorten;
+use crate::model::summary::{Sample, Summary};
 
 /// The plot's area, in the units of its `viewBox`.
 const PLOT_WIDTH: f64 = 400.0;

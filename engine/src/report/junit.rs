@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
-use crate::summary::{Summary, ToolStats};
+use crate::model::summary::{Summary, ToolStats};
 
 #[derive(Serialize)]
 struct Case {

@@ -15,8 +15,8 @@ pub use sarif::sarif;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, escape_formatter};
 
-use crate::finding::Finding;
-use crate::text::printable;
+use crate::base::text::printable;
+use crate::model::finding::Finding;
 
 /// Fills a built-in template, escaping every value for the markup that `name` ends in.
 fn render(name: &str, template: &str, context: &serde_json::Value) -> String {

@@ -3,10 +3,10 @@
 
 use serde_json::{Value, json};
 
-use crate::finding::{Finding, Kind};
-use crate::summary::Summary;
-use crate::text::printable;
-use crate::violation::Severity;
+use crate::base::text::printable;
+use crate::model::finding::{Finding, Kind};
+use crate::model::summary::Summary;
+use crate::model::violation::Severity;
 
 /// Where results point when neither the faulty line nor the server's main file is known.
 const LAST_RESORT_FILE: &str = "wallfacer.toml";

@@ -1,11 +1,11 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::finding::{Kind, Origin, Stability};
-use crate::program::Step;
-use crate::success::Blocker;
-use crate::summary::{Accepted, Sample, Skipped, Summary, ToolStats};
-use crate::violation::{Check, Location, Violation};
+use crate::model::finding::{Kind, Origin, Stability};
+use crate::model::program::Step;
+use crate::model::success::Blocker;
+use crate::model::summary::{Accepted, Sample, Skipped, Summary, ToolStats};
+use crate::model::violation::{Check, Location, Violation};
 
 const HOSTILE: &str = "<script>\"'&]]>\u{1b}[2J\0\u{202e}\u{FFFF}[click](x){0}";
 

@@ -9,8 +9,8 @@ use serde_json::{Number, Value};
 
 use super::node::{Node, Read, unknown};
 use super::path::{Path, Scope};
+use crate::base::text::shorten;
 use crate::schema::Schema;
-use crate::text::shorten;
 
 /// Each kind with its keys besides `kind` and `message`.
 pub const KINDS: [(&str, &[&str]); 18] = [

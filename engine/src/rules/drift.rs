@@ -10,10 +10,10 @@ use super::instance::{Binding, Instance};
 use super::node::Node;
 use super::record::{data, declined};
 use super::rule::{Form, ONLY_TOOL, Rule};
-use crate::json::visit;
-use crate::program::Program;
+use crate::base::json::visit;
+use crate::model::program::Program;
+use crate::model::trace::Exchange;
 use crate::redact::Redactor;
-use crate::trace::Exchange;
 
 const FORMAT_VERSION: u32 = 1;
 const MAX_DEPTH: usize = 12;
@@ -148,24 +148,24 @@ fn type_name(value: &Value) -> &'static str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::oracle::scene::Scene;
+    use crate::checks::case_builder::CaseBuilder;
     use crate::rules::Verdict;
 
     fn drifts(before: &[&str], after: &str) -> bool {
-        let scene = |text| Scene::default().saying("get", json!({"key": "pear"}), text);
-        let seen: Vec<_> = before.iter().flat_map(|text| scene(text).trace.exchanges).collect();
+        let built = |text| CaseBuilder::default().saying("get", json!({"key": "pear"}), text);
+        let seen: Vec<_> = before.iter().flat_map(|text| built(text).trace.exchanges).collect();
         let stored =
             serde_json::to_vec(&Learned::infer("get", Vec::new(), &seen, &Redactor::default())).unwrap();
         let instance = Learned::parse("get", &stored).unwrap().instance().unwrap();
-        matches!(instance.verdict(&scene(after).case()), Verdict::Broken(_))
+        matches!(instance.verdict(&built(after).case()), Verdict::Broken(_))
     }
 
     #[test]
     fn a_secret_that_is_a_key_is_not_learned() {
         let mut redactor = Redactor::default();
         redactor.add("swordfish");
-        let scene = Scene::default().saying("get", json!({}), r#"{"swordfish": 1, "count": 1}"#);
-        let learned = Learned::infer("get", Vec::new(), &scene.trace.exchanges, &redactor);
+        let built = CaseBuilder::default().saying("get", json!({}), r#"{"swordfish": 1, "count": 1}"#);
+        let learned = Learned::infer("get", Vec::new(), &built.trace.exchanges, &redactor);
         assert_eq!(learned.schema["required"], json!(["count"]));
     }
 

@@ -8,12 +8,12 @@ use super::instance::{Binding, Instance};
 use super::node::{Node, Read};
 use super::rule::{Form, Rule, STAND_IN};
 use super::verdict::{Fault, Verdict};
-use crate::catalog::Catalog;
-use crate::json::escape;
-use crate::oracle::Case;
-use crate::program::template::Scope;
-use crate::stage::Stage;
-use crate::trace::{Exchange, Outcome, Trace};
+use crate::base::json::escape;
+use crate::checks::Case;
+use crate::model::catalog::Catalog;
+use crate::model::program::template::Scope;
+use crate::model::trace::{Exchange, Outcome, Trace};
+use crate::target::Target;
 
 pub const CALL_FIXTURE_KEYS: [&str; 4] = ["name", "expect", "input", "response"];
 pub const SEQUENCE_FIXTURE_KEYS: [&str; 3] = ["name", "expect", "responses"];
@@ -75,7 +75,7 @@ impl Fixture {
             );
         }
         // With no tool in the catalog, nothing asks the source for arguments.
-        let (catalog, stage) = (Catalog::default(), Stage { sees_effects: true, ..Stage::default() });
+        let (catalog, target) = (Catalog::default(), Target { sees_effects: true, ..Target::default() });
         let Some(program) = instance.program(0, 0, &catalog, &|_, _, _| None) else {
             return (Judged::Flawed, "the rule has no program".into());
         };
@@ -86,7 +86,7 @@ impl Fixture {
         for (step, reply) in program.steps.iter().zip(replies) {
             let template = self.input.as_ref().or(step.payload()).unwrap_or(&Value::Null);
             trace.exchanges.push(
-                match (Scope { stage: &stage, earlier: &trace.exchanges }).resolve(template) {
+                match (Scope { target: &target, earlier: &trace.exchanges }).resolve(template) {
                     Ok(sent) => {
                         Exchange { sent, outcome: Outcome::Result(reply.clone()), ..Exchange::default() }
                     }
@@ -94,7 +94,8 @@ impl Fixture {
                 },
             );
         }
-        match instance.verdict(&Case { catalog: &catalog, stage: &stage, program: &program, trace: &trace }) {
+        match instance.verdict(&Case { catalog: &catalog, target: &target, program: &program, trace: &trace })
+        {
             Verdict::Held => (Judged::Pass, "the rule holds".into()),
             Verdict::Unmet(stop) => (Judged::Skip, stop.reason),
             Verdict::Broken(stop) => {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::grammar::Grammar;
 use super::node::{Node, Read, unknown};
-use crate::json::as_text;
+use crate::base::json::as_text;
 
 /// Each type with its keys besides `type`.
 pub const TYPES: [(&str, &[&str]); 7] = [

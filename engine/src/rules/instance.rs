@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 
 use super::rule::{Form, Rule};
 use super::selector::Takes;
-use super::step::{Input, StepRule, Target};
-use crate::catalog::{Catalog, Tool};
-use crate::program::{Program, Step};
+use super::step::{Callee, Input, StepRule};
+use crate::model::catalog::{Catalog, Tool};
+use crate::model::program::{Program, Step};
+use crate::model::violation::short_digest;
 use crate::schema::dice::seeded_bytes;
-use crate::violation::short_digest;
 
 /// A rule about several tools is tried with at most this many combinations of them, unless it says otherwise.
 const USUAL_MAX_COMBINATIONS: usize = 24;
@@ -222,8 +222,8 @@ impl Instance {
     }
 
     fn step(&self, rule: &StepRule, arguments: Value) -> Step {
-        let mut step = match &rule.target {
-            Target::Request(method) => Step::request(method, arguments),
+        let mut step = match &rule.callee {
+            Callee::Request(method) => Step::request(method, arguments),
             _ => Step::call(self.subject(rule), arguments),
         };
         step.http.anonymous = rule.anonymous;
@@ -231,13 +231,13 @@ impl Instance {
     }
 
     pub(super) fn binding(&self, step: &StepRule) -> Option<&Binding> {
-        let Target::Tool(alias) = &step.target else { return None };
+        let Callee::Tool(alias) = &step.callee else { return None };
         self.bindings.iter().find(|binding| binding.alias == *alias)
     }
 
     /// The tool that a step calls, or its method.
     pub(super) fn subject<'a>(&'a self, step: &'a StepRule) -> &'a str {
-        let (Target::Tool(name) | Target::Unlisted(name) | Target::Request(name)) = &step.target;
+        let (Callee::Tool(name) | Callee::Unlisted(name) | Callee::Request(name)) = &step.callee;
         self.binding(step).map_or(name, |binding| &binding.tool)
     }
 }

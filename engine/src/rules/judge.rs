@@ -12,10 +12,10 @@ use super::node::Node;
 use super::rule::{Form, Rule};
 use super::step::Input;
 use super::verdict::{Fault, Stop, Verdict};
-use crate::catalog::Tool;
-use crate::oracle::{Case, Oracle};
-use crate::text::shorten;
-use crate::violation::{BrokenRule, Check, Violation};
+use crate::base::text::shorten;
+use crate::checks::{Case, Oracle};
+use crate::model::catalog::Tool;
+use crate::model::violation::{BrokenRule, Check, Violation};
 
 const DEFINITION_VERSION: u32 = 1;
 

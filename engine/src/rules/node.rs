@@ -37,7 +37,7 @@ impl<'a> Node<'a> {
     }
 
     fn expected(&self, what: &str) -> Mistake {
-        let found = crate::text::shorten(&self.value.to_string(), 60);
+        let found = crate::base::text::shorten(&self.value.to_string(), 60);
         self.mistake(format!("expected {what}, found {found}"))
     }
 

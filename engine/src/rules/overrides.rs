@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::instance::Instance;
 use super::parameters::{Parameter, sole_placeholder};
 use super::rule::ONLY_TOOL;
-use crate::json::last_key;
+use crate::base::json::last_key;
 
 #[derive(Clone)]
 pub struct Override {

@@ -54,7 +54,7 @@ pub fn read(metadata: &Node) -> Read<Vec<Parameter>> {
         node.allow(&KEYS)?;
         let default = match node.required("default")?.value {
             Value::Null => String::new(),
-            other => crate::json::as_text(other).into_owned(),
+            other => crate::base::json::as_text(other).into_owned(),
         };
         let kinds = ["string", "integer", "number", "boolean"].map(|kind| (kind, kind));
         Ok(Parameter {

@@ -7,8 +7,8 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::path::{Path, Scope, first_of};
-use crate::json::visit;
-use crate::trace::{Exchange, Outcome};
+use crate::base::json::visit;
+use crate::model::trace::{Exchange, Outcome};
 
 pub const VIEWS: [&str; 12] = [
     "input",

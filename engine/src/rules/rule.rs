@@ -14,10 +14,10 @@ use super::overrides::Override;
 use super::parameters::{TOOL_NAME, with_tool_name};
 use super::path::{Path, Scope};
 use super::selector::Selector;
-use super::step::{CALL_KEYS, Context, Ending, Input, StepRule, Target};
-use crate::json::{last_key, visit};
+use super::step::{CALL_KEYS, Callee, Context, Ending, Input, StepRule};
+use crate::base::json::{last_key, visit};
+use crate::model::violation::{Check, Severity};
 use crate::redact::is_sensitive_name;
-use crate::violation::{Check, Severity};
 
 pub const RULE_KEYS: [&str; 7] = ["name", "severity", "views", "needs", "max_tools", "restart", "once"];
 pub const APPLY_KEYS: [&str; 3] = ["fixed", "cases", "test_fixtures"];
@@ -160,7 +160,7 @@ impl Rule {
 
     fn add_tools_called_by_name(&mut self) {
         for step in self.steps.iter().chain(&self.cleanup) {
-            if let Target::Tool(name) = &step.target
+            if let Callee::Tool(name) = &step.callee
                 && !self.tools.iter().any(|(alias, _)| alias == name)
             {
                 self.tools.push((name.clone(), Selector::named(name)));

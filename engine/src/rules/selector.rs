@@ -3,10 +3,10 @@
 use regex::Regex;
 
 use super::node::{Node, Read};
-use crate::catalog::Tool;
-use crate::purpose::Verb;
+use crate::base::text::name_words;
+use crate::lexicon::purpose::Verb;
+use crate::model::catalog::Tool;
 use crate::schema::{Kind, Role, Slot};
-use crate::text::name_words;
 
 pub const NAMING_KEYS: [&str; 4] = ["name", "name_matches", "name_words", "description_matches"];
 pub const TOOL_KEYS: [&str; 5] = ["role", "annotations", "takes", "any", "unless"];

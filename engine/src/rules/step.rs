@@ -11,8 +11,8 @@ use super::grammar::Grammar;
 use super::node::{Node, Read, unknown};
 use super::path::{Path, Scope};
 use super::record::OR_ELSE;
-use crate::program::Session;
-use crate::program::template::Directive;
+use crate::model::program::Session;
+use crate::model::program::template::Directive;
 
 /// The keys that an invariant, an `apply` block and a step of a sequence share.
 pub const CALL_KEYS: [&str; 8] =
@@ -22,7 +22,7 @@ const MAX_TIMES: usize = 1000;
 
 #[derive(Clone)]
 pub struct StepRule {
-    pub target: Target,
+    pub callee: Callee,
     /// The arguments that `with` and `generate` are laid over.
     pub input: Option<Input>,
     pub with: Vec<(String, Template)>,
@@ -42,7 +42,7 @@ pub struct StepRule {
 }
 
 #[derive(Clone)]
-pub enum Target {
+pub enum Callee {
     /// One of the rule's tools.
     Tool(String),
     /// A name that is called although the server does not list it.
@@ -87,7 +87,7 @@ pub struct Context<'a> {
 impl StepRule {
     /// The single call of an invariant, an `apply` block or an entry of `checks`.
     pub fn read_call(node: &Node, tool: &str, context: &Context) -> Read<Self> {
-        let mut step = Self::read_shared(node, Target::Tool(tool.to_owned()), context)?;
+        let mut step = Self::read_shared(node, Callee::Tool(tool.to_owned()), context)?;
         step.with = node.each_named("fixed", |value| Ok(Template::Literal(value.value.clone())))?;
         match step.input {
             Some(Input::Working) => {}
@@ -105,17 +105,17 @@ impl StepRule {
     /// A step of a sequence. Its binding is added to the context.
     pub fn read_step(node: &Node, context: &mut Context) -> Read<Self> {
         node.allow(&[&CALL_KEYS[..], &STEP_KEYS].concat())?;
-        let target = match (node.optional("call", Node::text)?, node.optional("request", Node::text)?) {
-            (Some(tool), None) if node.is_set("unlisted")? => Target::Unlisted(tool),
-            (Some(tool), None) => Target::Tool(tool),
-            (None, Some(method)) if method != "tools/call" => Target::Request(method),
+        let callee = match (node.optional("call", Node::text)?, node.optional("request", Node::text)?) {
+            (Some(tool), None) if node.is_set("unlisted")? => Callee::Unlisted(tool),
+            (Some(tool), None) => Callee::Tool(tool),
+            (None, Some(method)) if method != "tools/call" => Callee::Request(method),
             (None, Some(_)) => return Err(node.mistake("a tool is called with `call`")),
             _ => return Err(node.mistake("a step needs exactly one of `call` and `request`")),
         };
         let with = node.each_named("with", |value| Template::read(value, context))?;
         let bind = node.optional("bind", Node::text)?;
         context.scope.bound_steps.extend(bind.clone());
-        let mut step = Self::read_shared(node, target, context)?;
+        let mut step = Self::read_shared(node, callee, context)?;
         if node.get("expect").is_none() && step.when.is_none() {
             step.expect = Ending::Success;
         }
@@ -128,7 +128,7 @@ impl StepRule {
         })
     }
 
-    fn read_shared(node: &Node, target: Target, context: &Context) -> Read<Self> {
+    fn read_shared(node: &Node, callee: Callee, context: &Context) -> Read<Self> {
         let inputs = [
             ("schema_valid", Input::SchemaValid),
             ("schema_invalid", Input::SchemaInvalid),
@@ -137,7 +137,7 @@ impl StepRule {
         ];
         let endings = [("ok", Ending::Success), ("error", Ending::Refusal), ("answer", Ending::AnyAnswer)];
         Ok(Self {
-            target,
+            callee,
             input: node.optional("input", |input| input.choice(&inputs))?,
             with: Vec::new(),
             generate: node.each_named("generate", |generator| Generator::read(generator, context.grammar))?,

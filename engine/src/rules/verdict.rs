@@ -7,12 +7,12 @@ use super::instance::Instance;
 use super::path::first_of;
 use super::record::{record, select};
 use super::step::{Ending, Input, StepRule};
-use crate::catalog::Tool;
-use crate::json::last_key;
-use crate::oracle::Case;
-use crate::program::template::{Directive, any_directive};
-use crate::text::shorten;
-use crate::trace::{Exchange, Outcome};
+use crate::base::json::last_key;
+use crate::base::text::shorten;
+use crate::checks::Case;
+use crate::model::catalog::Tool;
+use crate::model::program::template::{Directive, any_directive};
+use crate::model::trace::{Exchange, Outcome};
 
 #[derive(Debug)]
 pub enum Verdict {
@@ -118,7 +118,7 @@ impl Instance {
         if matches!(exchange.outcome, Outcome::Sent | Outcome::Unreadable(_)) {
             return Err("no reply was read".into());
         }
-        if self.rule.used_views.contains("effects") && !case.stage.sees_effects {
+        if self.rule.used_views.contains("effects") && !case.target.sees_effects {
             return Err("effects are seen only in the sandbox".into());
         }
         let schema = case.catalog.tool(self.subject(step)).map(Tool::input);

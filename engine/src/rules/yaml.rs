@@ -50,7 +50,7 @@ fn hint(text: &str, line: usize) -> Option<&'static str> {
     if nearby().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
         Some("indent with spaces, not tabs")
     } else {
-        nearby().find_map(crate::text::pasting_hint)
+        nearby().find_map(crate::base::text::pasting_hint)
     }
 }
 
@@ -123,7 +123,7 @@ impl<'de> Visitor<'de> for Build<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
         let mut members = Map::new();
         while let Some(key) = map.next_key_seed(self)? {
-            let key = crate::json::as_text(&key).into_owned();
+            let key = crate::base::json::as_text(&key).into_owned();
             // A key that is itself a map is escaped once more at each level, and so doubles.
             self.spend(key.len())?;
             if members.insert(key.clone(), map.next_value_seed(self)?).is_some() {

@@ -9,8 +9,8 @@ use super::scalar::json_number;
 use super::shape::Form;
 
 use super::{Mode, Schema, samples};
-use crate::json;
-use crate::program::template::Directive;
+use crate::base::json;
+use crate::model::program::template::Directive;
 
 const BYTES_PER_SPOILER: usize = 8;
 const MAX_REPEATED_BYTES: usize = 1 << 20;

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::role::is_among;
 use super::{Role, Schema, Slot};
-use crate::json;
-use crate::text::name_words;
+use crate::base::json;
+use crate::base::text::name_words;
 
 /// A wait that we sit out, so that a silence beyond it tells of a hang.
 const SHORT_SECONDS: f64 = 2.0;

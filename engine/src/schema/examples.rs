@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::role::{Role, is_among};
 use super::slot::Kind;
-use crate::text::{name_words, shorten};
+use crate::base::text::{name_words, shorten};
 
 const MAX_EXAMPLES: usize = 12;
 const MAX_DESCRIPTION: usize = 2000;

@@ -39,8 +39,8 @@ pub use self::slot::{Kind, Slot};
 use self::slot::{Slots, child_pointer, pointer_keys};
 pub use self::validate::Mismatch;
 use self::validate::Validator;
-use crate::json;
-use crate::program::template::Directive;
+use crate::base::json;
+use crate::model::program::template::Directive;
 
 /// Tries with the caller's bytes, before settling for the plainest value.
 const ATTEMPTS: usize = 4;

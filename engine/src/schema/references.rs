@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::json;
-use crate::text::percent_decoded;
+use crate::base::json;
+use crate::base::text::percent_decoded;
 
 pub const KEYWORDS: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
 /// The other keywords whose subschemas apply to the very same value.

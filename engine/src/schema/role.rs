@@ -1,7 +1,7 @@
 //! Guesses what an argument is for. A wrong guess may waste calls, so no finding rests on one alone.
 
 use super::slot::Kind;
-use crate::text::name_words;
+use crate::base::text::name_words;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Role {

@@ -2,7 +2,7 @@
 
 use super::role::{Role, is_among};
 use super::slot::Slot;
-use crate::text::name_words;
+use crate::base::text::name_words;
 
 type Texts = &'static [&'static str];
 

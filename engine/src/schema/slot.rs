@@ -8,8 +8,8 @@ use super::examples;
 use super::graph::Graph;
 use super::role::{Role, is_among};
 use super::shape::{Form, NodeId};
-use crate::json;
-use crate::text::name_words;
+use crate::base::json;
+use crate::base::text::name_words;
 
 /// Each alternative of a union counts for itself.
 const MAX_VISITS: usize = 8 * MAX_SLOTS;

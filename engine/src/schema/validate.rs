@@ -7,7 +7,7 @@ use jsonschema::{Draft, ValidationError};
 use serde_json::Value;
 
 use super::{Unusable, references};
-use crate::text::shorten;
+use crate::base::text::shorten;
 
 const MAX_TEXT: usize = 300;
 

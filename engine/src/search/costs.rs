@@ -7,10 +7,10 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::fingerprint;
-use crate::json;
-use crate::program::template::{Directive, any_directive};
-use crate::program::{Action, Program, Step};
-use crate::trace::Trace;
+use crate::base::json;
+use crate::model::program::template::{Directive, any_directive};
+use crate::model::program::{Action, Program, Step};
+use crate::model::trace::Trace;
 
 /// A quicker call is not held against its tool, so that the usual jitter does not change a seeded run.
 const QUICK: Duration = Duration::from_millis(20);
@@ -25,7 +25,7 @@ const SLACK: f64 = 500.0;
 /// A value that repeats something this often costs as much as dozens of calls.
 const BULKY_REPEATS: usize = 2000;
 /// After this many bulky calls to a tool, only every second is let through, then every third, and so on.
-const BULKY_CALLS_PER_STAGE: u64 = 8;
+const BULKY_CALLS_PER_TIER: u64 = 8;
 
 /// What one program cost, in each of the measures that a run can be limited by.
 pub struct Cost {
@@ -118,7 +118,7 @@ impl Costs {
     pub fn is_one_bulk_too_many(&self, program: &Program, random: &mut fastrand::Rng) -> bool {
         let bulky = program.steps.iter().filter(|step| is_bulky(step));
         let most = bulky.filter_map(|step| self.bulky_calls.get(step.tool()?)).max();
-        most.is_some_and(|calls| random.u64(0..=calls / BULKY_CALLS_PER_STAGE) != 0)
+        most.is_some_and(|calls| random.u64(0..=calls / BULKY_CALLS_PER_TIER) != 0)
     }
 
     fn count(&mut self, key: usize, dear: bool) {
@@ -207,7 +207,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::trace::{Exchange, Outcome};
+    use crate::model::trace::{Exchange, Outcome};
 
     fn call(tool: &str, arguments: Value) -> Program {
         Step::call(tool, arguments).into()

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use arbitrary::Unstructured;
 
 use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic, mutate};
-use crate::program::Program;
+use crate::model::program::Program;
 use crate::schema::Mode;
 use crate::schema::dice::Dice;
 

@@ -6,19 +6,19 @@ use arbitrary::Unstructured;
 use serde_json::Value;
 
 use super::values::{Chooser, Values};
-use crate::catalog::{Catalog, Tool};
-use crate::json;
-use crate::oracle::round_trip::marker_in;
-use crate::program::template::{Directive, any_directive, places};
-use crate::program::{Program, Step};
-use crate::purpose::Purpose;
-use crate::revision::Revision;
+use crate::base::json;
+use crate::base::text::{name_words, shorten};
+use crate::checks::round_trip::marker_in;
+use crate::lexicon::purpose::Purpose;
+use crate::model::catalog::{Catalog, Tool};
+use crate::model::program::template::{Directive, any_directive, places};
+use crate::model::program::{Program, Step};
+use crate::model::revision::Revision;
+use crate::model::summary::Skipped;
+use crate::model::trace::{Exchange, Trace};
 use crate::schema::dice::{Dice, seeded_bytes};
 use crate::schema::{Kind, Mode, Role};
-use crate::stage::Stage;
-use crate::summary::Skipped;
-use crate::text::{name_words, shorten};
-use crate::trace::{Exchange, Trace};
+use crate::target::Target;
 
 const WORKING_CALLS_PER_TOOL: usize = 8;
 const LONGEST_WORKING_PROGRAM: usize = 5;
@@ -26,13 +26,13 @@ const ERRORS_PER_TOOL: usize = 16;
 /// Replies that show nothing new are still mined now and then, since the server's state moves on.
 const MINE_EVERY: u64 = 32;
 /// After this many dull refusals for each of its arguments, a tool gets half as many invalid calls, then a third.
-const REFUSALS_PER_STAGE: u64 = 100;
-const LAST_STAGE: u64 = 9;
+const REFUSALS_PER_TIER: u64 = 100;
+const LAST_TIER: u64 = 9;
 
 #[derive(Clone)]
 pub struct Knowledge {
     pub catalog: Catalog,
-    pub stage: Stage,
+    pub target: Target,
     pub mode: Mode,
     pub http: bool,
     /// Whether a second process has been seen to serve beside the first.
@@ -65,7 +65,7 @@ impl Knowledge {
     /// line and the names in its roots.
     pub fn new(
         catalog: Catalog,
-        stage: Stage,
+        target: Target,
         is_callable: impl Fn(&Tool) -> bool,
         given: &[String],
     ) -> (Self, Vec<Skipped>) {
@@ -76,13 +76,13 @@ impl Knowledge {
                 Some(cause) => skipped.push(Skipped::unusable(&tool.name, &cause)),
             }
         }
-        let values = Values::new(given, &catalog, &stage);
+        let values = Values::new(given, &catalog, &target);
         let initial_values = values.clone();
         let records = BTreeMap::new();
         (
             Self {
                 catalog,
-                stage,
+                target,
                 mode: Mode::default(),
                 http: false,
                 runs_twice: false,
@@ -148,7 +148,7 @@ impl Knowledge {
 
     /// Literals of the server's own code.
     pub fn add_constants(&mut self, constants: Vec<Value>) {
-        self.values.add_constants(constants, &self.stage);
+        self.values.add_constants(constants, &self.target);
     }
 
     /// A new call, after any steps that produce its arguments.
@@ -224,15 +224,14 @@ impl Knowledge {
     /// Whether the program breaks the schema of a tool that has long given nothing but the same refusals. Those
     /// mostly come from the SDK, so the server's own code never sees the call.
     pub(super) fn is_one_refusal_too_many(&self, program: &Program, random: &mut fastrand::Rng) -> bool {
-        let stage_of = |step: &Step| {
+        let tier_of = |step: &Step| {
             let (schema, arguments) = (self.catalog.tool(step.tool()?)?.input(), step.payload()?);
-            let per_stage = REFUSALS_PER_STAGE * schema.slots().len().max(1) as u64;
-            let stage = (self.records.get(step.subject())?.dull_refusals / per_stage).min(LAST_STAGE);
-            (stage > 0 && !any_directive(arguments, &|_| true) && !schema.is_valid(arguments))
-                .then_some(stage)
+            let per_tier = REFUSALS_PER_TIER * schema.slots().len().max(1) as u64;
+            let tier = (self.records.get(step.subject())?.dull_refusals / per_tier).min(LAST_TIER);
+            (tier > 0 && !any_directive(arguments, &|_| true) && !schema.is_valid(arguments)).then_some(tier)
         };
-        let stage = program.steps.iter().filter(|_| self.mode == Mode::Mixed).find_map(stage_of);
-        stage.is_some_and(|stage| random.u64(0..=stage) != 0)
+        let tier = program.steps.iter().filter(|_| self.mode == Mode::Mixed).find_map(tier_of);
+        tier.is_some_and(|tier| random.u64(0..=tier) != 0)
     }
 
     /// A new call to any tool.
@@ -277,7 +276,7 @@ impl Knowledge {
                 if worth_mining || record.working.is_empty() {
                     let text = exchange.reply_text();
                     record.count_error(&text);
-                    self.values.learn_refusal(step.subject(), &text, &exchange.sent, &self.stage);
+                    self.values.learn_refusal(step.subject(), &text, &exchange.sent, &self.target);
                 }
             } else if worth_mining || record.oddities.first().is_none_or(|oddity| *oddity > 0) {
                 let producer = program.leading_to(index);
@@ -349,7 +348,7 @@ fn append_call(mut chooser: Chooser, tool: &Tool, mode: Mode, u: &mut Unstructur
 }
 
 fn why_unusable(tool: &Tool) -> Option<String> {
-    if crate::json::mentions(tool.input_schema(), crate::json::CUT) {
+    if crate::base::json::mentions(tool.input_schema(), crate::base::json::CUT) {
         return Some("it nests deeper than the 120 levels of JSON that are read".into());
     }
     let mut last_cause = None;

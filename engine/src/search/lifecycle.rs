@@ -7,15 +7,15 @@ use arbitrary::Unstructured;
 use serde_json::Value;
 
 use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
-use crate::catalog::Tool;
-use crate::json;
-use crate::oracle::round_trip::{is_free_text, marked, marker_in};
-use crate::program::template::{Directive, places};
-use crate::program::{Program, Step};
-use crate::purpose::Purpose;
+use crate::base::json;
+use crate::checks::round_trip::{is_free_text, marked, marker_in};
+use crate::lexicon::purpose::Purpose;
+use crate::model::catalog::Tool;
+use crate::model::program::template::{Directive, places};
+use crate::model::program::{Program, Step};
+use crate::model::violation::Check;
 use crate::schema::Mode;
 use crate::schema::dice::Dice;
-use crate::violation::Check;
 
 const ATTEMPTS_PER_PAIR: u8 = 10;
 const ATTEMPTS_PER_DELETER: usize = 4;

@@ -3,6 +3,7 @@
 //! libFuzzer keeps the corpus and picks parents. Calls are too scarce for blind mutation alone, so the search
 //! also takes turns with [tactics](Tactic) that know what to try next. Turns are shared out by cost, not by count.
 
+mod batch;
 mod compared;
 mod costs;
 mod first_contact;
@@ -19,13 +20,13 @@ mod tactic;
 #[cfg(test)]
 mod tests;
 mod values;
-mod volley;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use arbitrary::Unstructured;
 
+use self::batch::Batches;
 use self::costs::Costs;
 pub use self::knowledge::Knowledge;
 pub use self::mutate::Parents;
@@ -33,13 +34,12 @@ pub use self::races::{Ordeal, Torture};
 pub use self::repair::{LONGEST_WAIT_MS, defuse};
 pub use self::shapes::{SHAPE_MAP_LEN, Shapes};
 pub use self::tactic::{Entry, Focus, Proposal, Run, Tactic};
-use self::volley::Volleys;
+use crate::checks::Case;
 use crate::conduct;
-use crate::oracle::Case;
-use crate::program::Program;
+use crate::model::program::Program;
+use crate::model::trace::Trace;
+use crate::model::violation::Check;
 use crate::schema::Mode;
-use crate::trace::Trace;
-use crate::violation::Check;
 
 /// The weight of mutating the corpus, beside those of the tactics.
 const MUTATION_WEIGHT: u32 = 40;
@@ -58,7 +58,7 @@ pub struct Search {
     mutate_ratio: f64,
     sources: Vec<Source>,
     costs: Costs,
-    volleys: Volleys,
+    batches: Batches,
     /// The source of the proposal that has not been observed yet.
     turn: Option<usize>,
     /// The parents and the seed of the last proposal, for [`Self::prepare`].
@@ -156,7 +156,7 @@ impl Search {
             mutate_ratio: 0.0,
             sources: sources.collect(),
             costs: Costs::default(),
-            volleys: Volleys::default(),
+            batches: Batches::default(),
             turn: None,
             offered: None,
             prepared: None,
@@ -165,7 +165,7 @@ impl Search {
 
     /// The next program to run, or `None` when no source has one.
     pub fn propose(&mut self, parents: Parents, seed: u64) -> Option<Proposal> {
-        if let Some(program) = self.volleys.next_to_repeat() {
+        if let Some(program) = self.batches.next_to_repeat() {
             return Some(program.into());
         }
         let mut random = fastrand::Rng::with_seed(seed);
@@ -193,16 +193,16 @@ impl Search {
     }
 
     fn next_of(&mut self, source: usize, parents: &Parents, random: &mut fastrand::Rng) -> Option<Proposal> {
-        // Over HTTP, each call of a volley would take a connection of its own.
+        // Over HTTP, each call of a batch would take a connection of its own.
         let may_gather =
             self.sources[source].tactic.is_none() && self.knowledge.confined && !self.knowledge.http;
         loop {
             let proposal = self.draw(source, parents, random)?;
-            if !may_gather || !self.volleys.admits(&proposal.program, self.counts_calls) {
+            if !may_gather || !self.batches.admits(&proposal.program, self.counts_calls) {
                 return Some(proposal);
             }
-            if let Some(volley) = self.volleys.add(proposal.program) {
-                return Some(volley);
+            if let Some(batch) = self.batches.add(proposal.program) {
+                return Some(batch);
             }
         }
     }
@@ -260,8 +260,8 @@ impl Search {
         let cost = if self.counts_calls { cost.calls } else { cost.milliseconds };
         let turn = self.turn.take();
         self.knowledge.learn(program, trace, novel);
-        self.volleys.observe(program, trace, novel);
-        let case = Case { catalog: &self.knowledge.catalog, stage: &self.knowledge.stage, program, trace };
+        self.batches.observe(program, trace, novel);
+        let case = Case { catalog: &self.knowledge.catalog, target: &self.knowledge.target, program, trace };
         for (index, source) in self.sources.iter_mut().enumerate() {
             let own = turn == Some(index);
             source.rest = if novel { 0 } else { source.rest.saturating_sub(1) };
@@ -274,15 +274,15 @@ impl Search {
         }
     }
 
-    /// In place of [`Self::observe`], for a volley in which something may have happened.
-    pub fn repeat_singly(&mut self, volley: &Proposal) {
+    /// In place of [`Self::observe`], for a batch in which something may have happened.
+    pub fn repeat_singly(&mut self, batch: &Proposal) {
         self.turn = None;
-        self.volleys.repeat(&volley.parts);
+        self.batches.repeat(&batch.parts);
     }
 
-    /// Whether some of a volley's programs are still to be proposed one by one.
+    /// Whether some of a batch's programs are still to be proposed one by one.
     pub fn is_repeating(&self) -> bool {
-        self.volleys.is_repeating()
+        self.batches.is_repeating()
     }
 
     /// Steers away from the reduced trigger of a crash or hang, which has nothing more to tell.

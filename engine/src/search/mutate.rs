@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::values::weighted;
 use super::{Focus, Knowledge};
-use crate::catalog::Tool;
-use crate::json;
-use crate::program::template::{Directive, places};
-use crate::program::{Action, Program};
+use crate::base::json;
+use crate::model::catalog::Tool;
+use crate::model::program::template::{Directive, places};
+use crate::model::program::{Action, Program};
 use crate::schema::dice::Dice;
 use crate::schema::{Mode, Role};
 

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use crate::json;
-use crate::program::Program;
-use crate::program::template::{Directive, words};
-use crate::purpose::singular;
+use crate::base::json;
+use crate::base::text::name_words;
+use crate::lexicon::purpose::singular;
+use crate::model::program::Program;
+use crate::model::program::template::{Directive, words};
+use crate::model::trace::Exchange;
 use crate::schema::{Kind, Role, Slot};
-use crate::text::name_words;
-use crate::trace::Exchange;
 
 const OUTPUTS_PER_CALL: usize = 24;
 const WORDS_PER_TEXT: usize = 24;

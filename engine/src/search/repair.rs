@@ -1,8 +1,8 @@
 //! No stored or mutated program is trusted. This is the one place that makes it fit to run.
 
 use super::Knowledge;
-use crate::catalog::{Catalog, Tool};
-use crate::program::{Action, Program, UNKNOWN_TOOL};
+use crate::model::catalog::{Catalog, Tool};
+use crate::model::program::{Action, Program, UNKNOWN_TOOL};
 use crate::schema::harmless;
 
 pub const LONGEST_WAIT_MS: u64 = 5000;

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use crate::json;
-use crate::program::Program;
-use crate::trace::Trace;
+use crate::base::json;
+use crate::model::program::Program;
+use crate::model::trace::Trace;
 
 pub const SHAPE_MAP_LEN: usize = 1 << 13;
 
@@ -120,13 +120,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::oracle::scene::Scene;
+    use crate::checks::case_builder::CaseBuilder;
 
     fn distinct(replies: impl IntoIterator<Item = (String, String)>) -> usize {
         let (mut shapes, mut marked) = (Shapes::default(), HashSet::new());
         for (input, reply) in replies {
-            let scene = Scene::default().saying("tool", json!({"text": input}), &reply);
-            shapes.mark(&scene.program, &scene.trace, |shape| _ = marked.insert(shape));
+            let built = CaseBuilder::default().saying("tool", json!({"text": input}), &reply);
+            shapes.mark(&built.program, &built.trace, |shape| _ = marked.insert(shape));
         }
         marked.len()
     }

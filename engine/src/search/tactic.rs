@@ -3,9 +3,9 @@
 use arbitrary::Unstructured;
 
 use super::Knowledge;
-use crate::oracle::Case;
-use crate::program::Program;
-use crate::violation::Check;
+use crate::checks::Case;
+use crate::model::program::Program;
+use crate::model::violation::Check;
 
 pub trait Tactic {
     /// The next program, or `None` while there is nothing to try. A proposal that resembles a known crash or
@@ -28,7 +28,7 @@ pub struct Proposal {
     pub record_comparisons: bool,
     /// Run it on a new process with fresh files.
     pub fresh_server: bool,
-    /// If it is a [volley](super::volley), the programs that it screens.
+    /// If it is a [batch](super::batch), the programs that it screens.
     pub parts: Vec<Program>,
 }
 

@@ -7,11 +7,11 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::catalog::Catalog;
-use crate::program::Step;
-use crate::program::template::Scope;
-use crate::stage::Stage;
-use crate::trace::{Exchange, Outcome};
+use crate::model::catalog::Catalog;
+use crate::model::program::Step;
+use crate::model::program::template::Scope;
+use crate::model::trace::{Exchange, Outcome};
+use crate::target::Target;
 
 fn search() -> Search {
     let object = |properties: Value| json!({"type": "object", "required": properties.as_object().unwrap().keys().collect::<Vec<_>>(), "properties": properties});
@@ -22,7 +22,7 @@ fn search() -> Search {
         json!({"name": "fetch", "inputSchema": object(json!({"url": {"type": "string"}}))}),
         json!({"name": "impossible", "inputSchema": object(json!({"a": {"enum": []}}))}),
     ]);
-    let (knowledge, skipped) = Knowledge::new(catalog, Stage::default(), |_| true, &[]);
+    let (knowledge, skipped) = Knowledge::new(catalog, Target::default(), |_| true, &[]);
     assert_eq!(skipped.iter().map(|skipped| skipped.tool.as_str()).collect::<Vec<_>>(), ["impossible"]);
     Search::new(knowledge, Focus::All, 0.9)
 }
@@ -31,7 +31,7 @@ fn search() -> Search {
 fn run(program: &Program, next_ticket: &mut u64) -> Trace {
     let (mut exchanges, mut open) = (Vec::<Exchange>::new(), Vec::new());
     for step in &program.steps {
-        let scope = Scope { stage: &Stage::default(), earlier: &exchanges };
+        let scope = Scope { target: &Target::default(), earlier: &exchanges };
         let sent = step.payload().and_then(|payload| scope.resolve(payload).ok()).unwrap_or_default();
         let answer = match step.subject() {
             "open_ticket" => {

@@ -11,16 +11,16 @@ use serde_json::Value;
 
 use super::Knowledge;
 use super::outputs::Output;
-use crate::catalog::Catalog;
-use crate::json;
-use crate::program::Program;
-use crate::program::template::{Directive, places, words};
+use crate::base::json;
+use crate::base::text::name_words;
+use crate::model::catalog::Catalog;
+use crate::model::program::Program;
+use crate::model::program::template::{Directive, places, words};
+use crate::model::trace::Exchange;
 use crate::redact::looks_like_a_token;
 use crate::schema::dice::Dice;
 use crate::schema::{Hints, Kind, Role, Slot};
-use crate::stage::{Stage, secret_named_in};
-use crate::text::name_words;
-use crate::trace::Exchange;
+use crate::target::{Target, secret_named_in};
 
 const VALUES_PER_LIST: usize = 24;
 const MAX_CONSTANTS: usize = 4096;
@@ -49,7 +49,7 @@ pub struct Values {
 }
 
 impl Values {
-    pub fn new(given: &[String], catalog: &Catalog, stage: &Stage) -> Self {
+    pub fn new(given: &[String], catalog: &Catalog, target: &Target) -> Self {
         let resources = catalog
             .resources
             .iter()
@@ -57,7 +57,7 @@ impl Values {
             .flat_map(|resource| [&resource["uri"], &resource["name"]]);
         let mut values = Self::default();
         for text in given.iter().map(String::as_str).chain(resources.filter_map(Value::as_str)) {
-            let text = stage.portable(text);
+            let text = target.portable(text);
             let is_path =
                 text.starts_with("{{wf.") || (text.contains(['/', '.']) && !text.contains([':', ' ']));
             if is_fit_to_send(&text) {
@@ -67,9 +67,9 @@ impl Values {
         values
     }
 
-    pub fn add_constants(&mut self, constants: Vec<Value>, stage: &Stage) {
+    pub fn add_constants(&mut self, constants: Vec<Value>, target: &Target) {
         let fit = constants.into_iter().filter_map(|constant| {
-            match constant.as_str().map(|text| stage.portable(text)) {
+            match constant.as_str().map(|text| target.portable(text)) {
                 Some(text) => is_fit_to_send(&text).then(|| text.into()),
                 None => Some(constant),
             }
@@ -99,14 +99,14 @@ impl Values {
         }
     }
 
-    pub fn learn_refusal(&mut self, tool: &str, text: &str, sent: &Value, stage: &Stage) {
+    pub fn learn_refusal(&mut self, tool: &str, text: &str, sent: &Value, target: &Target) {
         // What follows a colon or stands in quotes is a value far more often than the prose around it.
         let mut after_colon = false;
         for (raw, word) in text.split_whitespace().zip(words(text)).take(60) {
             let stands_out = after_colon || raw.contains(['\'', '"', '`']) || word.contains(['/', '_', '-']);
             after_colon = raw.ends_with(':')
                 || (after_colon && (raw.ends_with(',') || matches!(raw, "or" | "and" | "|")));
-            let portable = stage.portable(word);
+            let portable = target.portable(word);
             if stands_out && is_fit_to_send(&portable) && !json::mentions(sent, word) {
                 let value = word.parse::<i64>().map_or_else(|_| portable.into(), Value::from);
                 remember(self.complaints.entry(tool.to_owned()).or_default(), value);
@@ -189,7 +189,7 @@ impl<'a> Chooser<'a> {
     /// A path that exists, or now and then a new name in the first root.
     fn path(&self, u: &mut Unstructured) -> Option<Value> {
         let paths = &self.values.paths;
-        if !self.knowledge.stage.roots.is_empty() && u.one_in(4) {
+        if !self.knowledge.target.roots.is_empty() && u.one_in(4) {
             let extension = u.pick(&[".txt", "", ".json", ".md"])?;
             return Some(format!("{{{{wf.root0}}}}/new{}{extension}", u.int_in_range(0..=255).ok()?).into());
         }

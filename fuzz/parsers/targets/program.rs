@@ -3,19 +3,19 @@
 #![no_main]
 
 use serde_json::json;
-use wallfacer_engine::catalog::Catalog;
-use wallfacer_engine::program::Program;
-use wallfacer_engine::program::template::{Scope, render};
+use wallfacer_engine::model::catalog::Catalog;
+use wallfacer_engine::model::program::Program;
+use wallfacer_engine::model::program::template::{Scope, render};
 use wallfacer_engine::search::{Focus, Knowledge, Parents, Search};
-use wallfacer_engine::stage::Stage;
+use wallfacer_engine::target::Target;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let schema = json!({"properties": {"url": {"type": "string"}, "items": {"type": "array"}}});
     let catalog = Catalog::of_tools([json!({"name": "add", "inputSchema": schema})]);
-    let (knowledge, _) = Knowledge::new(catalog, Stage::default(), |_| true, &[]);
+    let (knowledge, _) = Knowledge::new(catalog, Target::default(), |_| true, &[]);
     let mut search = Search::new(knowledge, Focus::Tools, 1.0);
     let program = search.decode(bytes);
-    let scope = Scope { stage: &Stage::default(), earlier: &[] };
+    let scope = Scope { target: &Target::default(), earlier: &[] };
     for payload in program.steps.iter().filter_map(|step| scope.resolve(step.payload()?).ok()) {
         render(&payload, &mut Vec::new());
     }

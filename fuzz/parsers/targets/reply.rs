@@ -3,14 +3,14 @@
 #![no_main]
 
 use serde_json::json;
-use wallfacer_engine::catalog::Catalog;
-use wallfacer_engine::frame::Frame;
-use wallfacer_engine::oracle::{Case, built_in};
-use wallfacer_engine::program::{Program, Step};
+use wallfacer_engine::checks::{Case, built_in};
+use wallfacer_engine::model::catalog::Catalog;
+use wallfacer_engine::model::frame::Frame;
+use wallfacer_engine::model::program::{Program, Step};
+use wallfacer_engine::model::revision::Revision;
+use wallfacer_engine::model::trace::{Exchange, Exit, Outcome, Trace};
 use wallfacer_engine::redact::Redactor;
-use wallfacer_engine::revision::Revision;
-use wallfacer_engine::stage::Stage;
-use wallfacer_engine::trace::{Exchange, Exit, Outcome, Trace};
+use wallfacer_engine::target::Target;
 
 libfuzzer_sys::fuzz_target!(|line: &[u8]| {
     let frame = Frame::parse(line);
@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|line: &[u8]| {
     let program = Program::new(vec![Step::call("get", json!({})), Step::request("tools/list", json!({}))]);
     let catalog = Catalog::of_tools([json!({"name": "get", "outputSchema": {"required": ["a"]}})]);
     for violation in
-        built_in(&Case { catalog: &catalog, stage: &Stage::default(), program: &program, trace: &trace })
+        built_in(&Case { catalog: &catalog, target: &Target::default(), program: &program, trace: &trace })
     {
         Redactor::default().text(&violation.details);
     }

@@ -3,7 +3,7 @@
 #![no_main]
 
 #[allow(dead_code)]
-#[path = "../../../harness/src/http/sse.rs"]
+#[path = "../../../harness/src/transport/http/sse.rs"]
 mod sse;
 
 libfuzzer_sys::fuzz_target!(|input: (u8, &[u8])| {

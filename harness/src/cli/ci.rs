@@ -3,8 +3,8 @@
 
 use std::time::{Duration, Instant};
 
-use wallfacer_engine::program::Program;
-use wallfacer_engine::summary::Event;
+use wallfacer_engine::model::program::Program;
+use wallfacer_engine::model::summary::Event;
 
 use super::corpus::programs;
 use super::fuzz::workers;
@@ -12,11 +12,11 @@ use super::output::{Output, OutputArgs};
 use super::pack::PackChoice;
 use super::target::TargetArgs;
 use super::{Global, parse_duration};
-use crate::campaign::Plan;
 use crate::config::Settings;
-use crate::rulebook::{Rulebook, run_packs};
+use crate::run::{Limits, Tester};
+use crate::sources::campaign::Plan;
+use crate::sources::rules::{Rulebook, run_packs};
 use crate::store::Store;
-use crate::tester::{Limits, Tester};
 
 const DEFAULT_CALLS: u64 = 5000;
 const CASES_PER_RULE: usize = 20;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 use serde_json::{Value, json};
-use wallfacer_engine::finding::Finding;
+use wallfacer_engine::model::finding::Finding;
 
 use super::stored::{self, warn};
 use super::{Global, table};

@@ -6,21 +6,21 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use arbitrary::Unstructured;
-use wallfacer_engine::catalog::Tool;
-use wallfacer_engine::oracle::Oracle;
-use wallfacer_engine::program::Program;
+use wallfacer_engine::checks::Oracle;
+use wallfacer_engine::model::catalog::Tool;
+use wallfacer_engine::model::program::Program;
+use wallfacer_engine::model::trace::Exchange;
+use wallfacer_engine::model::violation::{Check, short_digest};
 use wallfacer_engine::rules::{Input, Learned};
 use wallfacer_engine::schema::dice::seeded_bytes;
 use wallfacer_engine::search::Knowledge;
-use wallfacer_engine::trace::Exchange;
-use wallfacer_engine::violation::{Check, short_digest};
 
 use super::Global;
 use super::output::{Output, OutputArgs};
 use super::target::TargetArgs;
-use crate::rulebook::{call, warm_up};
+use crate::run::{Limits, Tester};
+use crate::sources::rules::{call, warm_up};
 use crate::store::{file_name_for, write_private};
-use crate::tester::{Limits, Tester};
 
 const STORE: &str = ".wallfacer/inferred_schemas";
 /// What differs between two fresh servers is not part of the shape.

@@ -1,10 +1,10 @@
 //! `wallfacer doctor`: can we start this server, and what would a run do with it?
 
-use wallfacer_engine::text::printable;
+use wallfacer_engine::base::text::printable;
 
 use super::target::TargetArgs;
 use super::{Global, table};
-use crate::tester::Tester;
+use crate::run::Tester;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +29,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         ("Sandbox", header.sandbox.to_string()),
         (
             "Roots",
-            if knowledge.stage.roots.is_empty() { "none".into() } else { knowledge.stage.roots.join(", ") },
+            if knowledge.target.roots.is_empty() { "none".into() } else { knowledge.target.roots.join(", ") },
         ),
         ("Feedback", header.feedback.to_string()),
         ("Tools", count("tools", catalog.tools.len())),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
-use wallfacer_engine::summary::Summary;
+use wallfacer_engine::model::summary::Summary;
 
 use crate::store::write_private;
 

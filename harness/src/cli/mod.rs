@@ -32,8 +32,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{ArgAction, Parser, Subcommand};
+use wallfacer_engine::base::text::printable;
 use wallfacer_engine::redact::Redactor;
-use wallfacer_engine::text::printable;
 
 /// A coverage-guided fuzzer and invariant tester for MCP servers
 #[derive(Parser)]

@@ -5,17 +5,17 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use clap::ValueEnum;
+use wallfacer_engine::model::summary::{Event, Summary};
+use wallfacer_engine::model::verdict::Share;
+use wallfacer_engine::model::violation::Severity;
 use wallfacer_engine::report;
-use wallfacer_engine::summary::{Event, Summary};
-use wallfacer_engine::verdict::Share;
-use wallfacer_engine::violation::Severity;
 
 use super::target::TargetArgs;
 use super::terminal::Terminal;
 use super::{Global, last_run};
 use crate::config::Settings;
+use crate::run::{Limits, Tester};
 use crate::store::write_private;
-use crate::tester::{Limits, Tester};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Format {

@@ -3,13 +3,13 @@
 use std::fs;
 
 use anyhow::{Context, ensure};
+use wallfacer_engine::base::text::printable;
 use wallfacer_engine::redact::PLACEHOLDER;
 use wallfacer_engine::rules::{Origin, PACKS, RuleSet, unknown};
-use wallfacer_engine::text::printable;
 
 use super::{Global, table};
 use crate::config::Settings;
-use crate::rulebook::{Rulebook, distinct_rules};
+use crate::sources::rules::{Rulebook, distinct_rules};
 
 #[derive(clap::Args)]
 pub struct Args {

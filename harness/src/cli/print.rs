@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, ErrorKind, Write};
 use std::sync::OnceLock;
 
-use wallfacer_engine::text::inert;
+use wallfacer_engine::base::text::inert;
 
 static STDOUT_FAILURE: OnceLock<io::Error> = OnceLock::new();
 

@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use wallfacer_engine::violation::Check;
+use wallfacer_engine::model::violation::Check;
 
 use super::Global;
 use super::corpus::programs::files_in;
 use super::output::{Output, OutputArgs};
 use super::pack::{PackChoice, Parameters};
 use super::target::TargetArgs;
-use crate::campaign::Selection;
-use crate::rulebook::{Feedback, Rulebook, Runner, distinct_rules, warm_up};
-use crate::tester::Limits;
+use crate::run::Limits;
+use crate::sources::campaign::Selection;
+use crate::sources::rules::{Feedback, Rulebook, Runner, distinct_rules, warm_up};
 
 /// No rule can be judged on a server that shows one of these, so they apply whatever the rules name.
 const ALWAYS: [Check; 3] = [Check::Crash, Check::Hang, Check::StdoutNoise];

@@ -1,11 +1,11 @@
 //! `wallfacer replay`: does a stored finding still happen?
 
-use wallfacer_engine::text::printable;
+use wallfacer_engine::base::text::printable;
 
 use super::Global;
 use super::target::TargetArgs;
+use crate::run::Tester;
 use crate::store::Store;
-use crate::tester::Tester;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use serde_json::json;
+use wallfacer_engine::model::summary::Summary;
 use wallfacer_engine::report;
-use wallfacer_engine::summary::Summary;
 
 use super::stored::{self, warn};
 use super::{Global, last_run};

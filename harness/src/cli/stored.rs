@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use wallfacer_engine::finding::Finding;
-use wallfacer_engine::text::printable;
+use wallfacer_engine::base::text::printable;
+use wallfacer_engine::model::finding::Finding;
 
 use super::Global;
 use crate::config::Settings;

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use wallfacer_engine::base::text::printable;
 use wallfacer_engine::rules::{Instance, RuleSet};
-use wallfacer_engine::text::printable;
 
 use super::target::TargetArgs;
 use super::{Global, table, terminal};
 use crate::config::shell_words;
-use crate::rulebook::{Rulebook, bind};
-use crate::tester::Tester;
+use crate::run::Tester;
+use crate::sources::rules::{Rulebook, bind};
 
 #[derive(clap::Args)]
 pub struct Args {

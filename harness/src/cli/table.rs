@@ -1,7 +1,7 @@
 //! Columns of untrusted text.
 
 use console::{Alignment, measure_text_width, pad_str, style};
-use wallfacer_engine::text::{printable, shorten};
+use wallfacer_engine::base::text::{printable, shorten};
 
 const WIDEST_CELL: usize = 90;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 
 use super::Global;
-use crate::config::{LevelChoice, Settings, Target, expand_variables, shell_words};
+use crate::config::{LevelChoice, Settings, TargetConfig, expand_variables, shell_words};
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Server")]
@@ -61,15 +61,15 @@ impl TargetArgs {
             // The file's credentials are for the file's server.
             let (command, args) =
                 (self.command.first().cloned(), self.command.iter().skip(1).cloned().collect());
-            let Target { timeout_ms, start_timeout_ms, revision, .. } = *target;
-            *target = Target {
+            let TargetConfig { timeout_ms, start_timeout_ms, revision, .. } = *target;
+            *target = TargetConfig {
                 command,
                 args,
                 url: self.url.clone(),
                 timeout_ms,
                 start_timeout_ms,
                 revision,
-                ..Target::default()
+                ..TargetConfig::default()
             };
         }
         for variable in &self.env {

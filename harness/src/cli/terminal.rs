@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
-use wallfacer_engine::finding::Finding;
-use wallfacer_engine::summary::{Event, Stats, Summary};
-use wallfacer_engine::text::printable;
-use wallfacer_engine::violation::Severity;
+use wallfacer_engine::base::text::printable;
+use wallfacer_engine::model::finding::Finding;
+use wallfacer_engine::model::summary::{Event, Stats, Summary};
+use wallfacer_engine::model::violation::Severity;
 
-use crate::tester::Limits;
+use crate::run::Limits;
 
 /// How often progress is logged where there is no terminal to redraw.
 const LOG_INTERVAL: Duration = Duration::from_secs(15);

@@ -9,7 +9,7 @@ use super::output::{Output, OutputArgs};
 use super::target::TargetArgs;
 use super::{Global, parse_duration};
 use crate::executor::Patience;
-use crate::tester::{Limits, Tester};
+use crate::run::{Limits, Tester};
 
 const PER_CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const TIMEOUTS_PER_RUN: u32 = 4;
@@ -125,6 +125,6 @@ fn inflict(torture: &Torture, warm_up_timeout: Duration, tester: &mut Tester) ->
 }
 
 fn promises_privacy(knowledge: &Knowledge) -> bool {
-    let tenancy = &knowledge.stage.tenancy;
+    let tenancy = &knowledge.target.tenancy;
     tenancy.has_other_user || knowledge.tools().any(|tool| tenancy.reason_for_privacy(tool, tool).is_some())
 }

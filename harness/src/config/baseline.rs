@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use serde::Deserialize;
-use wallfacer_engine::finding::Finding;
-use wallfacer_engine::summary::Accepted;
+use wallfacer_engine::model::finding::Finding;
+use wallfacer_engine::model::summary::Accepted;
 
 use super::Settings;
 use super::load::read_text;

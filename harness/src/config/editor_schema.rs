@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use wallfacer_engine::revision::Revision;
+use wallfacer_engine::model::revision::Revision;
 use wallfacer_engine::schema::Schema;
 
 use super::Config;

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, bail, ensure};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-use wallfacer_engine::finding::Kind;
+use wallfacer_engine::base::text::pasting_hint;
+use wallfacer_engine::model::finding::Kind;
+use wallfacer_engine::model::violation::{Check, Severity};
 use wallfacer_engine::redact::Redactor;
-use wallfacer_engine::text::pasting_hint;
-use wallfacer_engine::violation::{Check, Severity};
 
 use super::{Config, NO_TILDE, Settings};
 
@@ -175,7 +175,7 @@ fn wrap_single_examples(document: &mut DeTable) {
 
 fn known_keys() -> Vec<String> {
     let mut keys = Vec::new();
-    wallfacer_engine::json::visit(&serde_json::json!(Config::default()), &mut |pointer, _| {
+    wallfacer_engine::base::json::visit(&serde_json::json!(Config::default()), &mut |pointer, _| {
         keys.extend(pointer.strip_prefix('/').map(|key| key.replace('/', ".")));
     });
     keys

@@ -16,10 +16,10 @@ use regex::RegexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wallfacer_engine::guard::Guard;
+use wallfacer_engine::model::revision::Revision;
+use wallfacer_engine::model::verdict::Share;
 use wallfacer_engine::redact::is_sensitive_name;
-use wallfacer_engine::revision::Revision;
-use wallfacer_engine::stage::{SandboxLevel, Tenancy};
-use wallfacer_engine::verdict::Share;
+use wallfacer_engine::target::{SandboxLevel, Tenancy};
 
 pub use self::baseline::Baseline;
 pub use self::load::{FILE_NAME, expand_variables, read_text};
@@ -32,7 +32,7 @@ const NO_TILDE: &str = "which only a shell expands\n  Try: `${HOME}` in its plac
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Config {
-    pub target: Target,
+    pub target: TargetConfig,
     pub sandbox: Confinement,
     pub sessions: Sessions,
     pub output: Output,
@@ -51,7 +51,7 @@ pub struct Config {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Target {
+pub struct TargetConfig {
     pub kind: Option<TransportKind>,
     pub command: Option<String>,
     pub args: Vec<String>,
@@ -162,7 +162,7 @@ pub struct Settings {
     pub verbose: bool,
 }
 
-impl Default for Target {
+impl Default for TargetConfig {
     fn default() -> Self {
         Self {
             kind: None,
@@ -200,7 +200,7 @@ impl LevelChoice {
     }
 }
 
-impl Target {
+impl TargetConfig {
     /// The program and its arguments. Empty for a server that we do not start.
     pub fn command_line(&self) -> Vec<String> {
         self.command.iter().flat_map(|program| [program].into_iter().chain(&self.args)).cloned().collect()
@@ -260,7 +260,7 @@ impl Target {
             self.rate.is_none_or(|rate| rate > 0.0 && rate.is_finite()),
             "the rate must be above 0 requests a second"
         );
-        if crate::http::is_loopback(url)? {
+        if crate::transport::http::is_loopback(url)? {
             return Ok(self.rate);
         }
         ensure!(

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
+use wallfacer_engine::base::text::name_words;
 use wallfacer_engine::redact::{Secrecy, is_sensitive_name, looks_random, secrecy};
-use wallfacer_engine::text::name_words;
 
 use super::secrets::{inherited, parts_of};
 use super::{FILE_NAME, Settings, read_text};

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::json;
-use wallfacer_engine::json;
+use wallfacer_engine::base::json;
+use wallfacer_engine::base::text::name_words;
 use wallfacer_engine::redact::{Redactor, Secrecy, canary, is_sensitive_name, secrecy, secrets_within};
-use wallfacer_engine::text::name_words;
 
 use super::{Settings, secret_files};
 

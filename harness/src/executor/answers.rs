@@ -2,17 +2,17 @@
 
 use arbitrary::Unstructured;
 use serde_json::{Value, json};
-use wallfacer_engine::json;
-use wallfacer_engine::program::Session;
-use wallfacer_engine::program::template::Scope;
+use wallfacer_engine::base::json;
+use wallfacer_engine::model::program::Session;
+use wallfacer_engine::model::program::template::Scope;
 use wallfacer_engine::schema::{Mode, Schema, harmless};
 
-use super::flight::{Flight, Pending};
+use super::execution::{Execution, Pending};
 
 /// A server may ask for more input for ever.
 const MAX_ROUNDS: u8 = 4;
 
-impl Flight<'_> {
+impl Execution<'_> {
     pub fn answer_request(&mut self, session: Session, request: &Value) {
         let mut response = json!({"jsonrpc": "2.0", "id": request["id"]});
         match self.answer(self.latest_step_of(session), request) {
@@ -54,15 +54,15 @@ impl Flight<'_> {
 
     /// The step's own answer, or else what an obliging client would say. `{"error": ...}` stands for an error.
     fn answer(&self, step: usize, request: &Value) -> Value {
-        let stage = &self.executor.stage;
-        let scope = Scope { stage, earlier: &self.exchanges[..step] };
+        let target = &self.executor.target;
+        let scope = Scope { target, earlier: &self.exchanges[..step] };
         let chosen = self.program.steps.get(step).and_then(|step| scope.resolve(step.answer.as_ref()?).ok());
         match (request["method"].as_str().unwrap_or_default(), chosen) {
             ("ping", _) => json!({}),
             // Servers widen their reach to the roots that they are given, so a program cannot name any.
             ("roots/list", Some(chosen)) if !json::mentions(&chosen, "/") => chosen,
             ("roots/list", _) => {
-                let uris = stage.roots.iter().filter_map(|root| url::Url::from_file_path(root).ok());
+                let uris = target.roots.iter().filter_map(|root| url::Url::from_file_path(root).ok());
                 json!({"roots": uris.map(|uri| json!({"uri": uri.as_str()})).collect::<Vec<_>>()})
             }
             (_, Some(chosen)) => chosen,

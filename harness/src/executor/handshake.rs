@@ -4,20 +4,20 @@ use std::collections::{BTreeSet, VecDeque};
 use std::time::Instant;
 
 use serde_json::{Map, Value, json};
-use wallfacer_engine::program::{Action, Client, Closing, Session};
-use wallfacer_engine::revision::{META_PREFIX, Revision};
-use wallfacer_engine::text::{printable, shorten};
-use wallfacer_engine::trace::{Exchange, Exit, Outcome};
+use wallfacer_engine::base::text::{printable, shorten};
+use wallfacer_engine::model::program::{Action, Client, Closing, Session};
+use wallfacer_engine::model::revision::{META_PREFIX, Revision};
+use wallfacer_engine::model::trace::{Exchange, Exit, Outcome};
 
 use super::Connection;
-use super::flight::Flight;
+use super::execution::Execution;
 use crate::server::start_error;
 
 fn client_info() -> Value {
     json!({"name": "wallfacer", "version": env!("CARGO_PKG_VERSION")})
 }
 
-impl Flight<'_> {
+impl Execution<'_> {
     /// Before the first step, so that steps which are meant to overlap do.
     pub fn open_sessions_in_advance(&mut self) -> anyhow::Result<()> {
         let mut met = BTreeSet::new();

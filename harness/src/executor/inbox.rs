@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use wallfacer_engine::frame::Frame;
-use wallfacer_engine::program::{Closing, Session};
-use wallfacer_engine::revision::Revision;
-use wallfacer_engine::trace::{Exit, HttpReply, Outcome};
+use wallfacer_engine::model::frame::Frame;
+use wallfacer_engine::model::program::{Closing, Session};
+use wallfacer_engine::model::revision::Revision;
+use wallfacer_engine::model::trace::{Exit, HttpReply, Outcome};
 
-use super::flight::{Flight, Pending};
+use super::execution::{Execution, Pending};
 use crate::transport::{Incoming, MAX_MESSAGE_BYTES};
 
 const KEPT_PER_STEP: usize = 256;
@@ -21,7 +21,7 @@ fn too_long() -> String {
     format!("a message is longer than our limit of {} MiB", MAX_MESSAGE_BYTES >> 20)
 }
 
-impl Flight<'_> {
+impl Execution<'_> {
     pub fn take_in(&mut self, session: Session, incoming: Incoming) {
         match incoming {
             Incoming::Bytes(bytes) => self.take_frame(session, Frame::parse(&bytes), bytes.len()),

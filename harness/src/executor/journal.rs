@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use wallfacer_engine::effect::Effect;
-use wallfacer_engine::program::Program;
-use wallfacer_engine::trace::Trace;
+use wallfacer_engine::model::effect::Effect;
+use wallfacer_engine::model::program::Program;
+use wallfacer_engine::model::trace::Trace;
 
 /// A restart costs as much as a thousand calls, so it is rare. On a server that changes files the first
 /// comes sooner, since early calls are the likeliest to wreck those that later ones need.
@@ -140,8 +140,8 @@ impl Journal {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use wallfacer_engine::program::{Action, Client, Step};
-    use wallfacer_engine::trace::{Exchange, Outcome};
+    use wallfacer_engine::model::program::{Action, Client, Step};
+    use wallfacer_engine::model::trace::{Exchange, Outcome};
 
     use super::*;
 

@@ -3,7 +3,7 @@
 //! Every command goes through here, so this is the one place that guards tools, keeps deadlines and restarts.
 
 mod answers;
-mod flight;
+mod execution;
 mod handshake;
 mod inbox;
 mod journal;
@@ -16,16 +16,16 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use wallfacer_engine::catalog::{Catalog, Tool};
 use wallfacer_engine::guard::Guard;
-use wallfacer_engine::program::{Closing, Program, Session};
-use wallfacer_engine::revision::Revision;
-use wallfacer_engine::stage::Stage;
-use wallfacer_engine::success::Tally;
-use wallfacer_engine::summary::Stats;
-use wallfacer_engine::trace::Trace;
+use wallfacer_engine::model::catalog::{Catalog, Tool};
+use wallfacer_engine::model::program::{Closing, Program, Session};
+use wallfacer_engine::model::revision::Revision;
+use wallfacer_engine::model::success::Tally;
+use wallfacer_engine::model::summary::Stats;
+use wallfacer_engine::model::trace::Trace;
+use wallfacer_engine::target::Target;
 
-use self::flight::Flight;
+use self::execution::Execution;
 pub use self::journal::Journal;
 pub use self::survey::Survey;
 use crate::config::Settings;
@@ -44,7 +44,7 @@ pub const LEFT_OUT: &str = "it is left out of this run";
 pub struct Executor {
     pub server: Server,
     pub catalog: Catalog,
-    pub stage: Stage,
+    pub target: Target,
     pub stats: Stats,
     pub tally: Tally,
     /// Why each tool that the guard stops is stopped.
@@ -130,7 +130,7 @@ impl Executor {
         let target = &settings.config.target;
         Ok(Self {
             catalog: Catalog::default(),
-            stage: Stage { tenancy: settings.tenancy()?, ..server.sandbox.stage().clone() },
+            target: Target { tenancy: settings.tenancy()?, ..server.sandbox.target().clone() },
             stats: Stats { sandbox: server.sandbox.level(), ..Stats::default() },
             tally: Tally::default(),
             server,
@@ -174,7 +174,7 @@ impl Executor {
             if self.spent || (self.server.is_ours && self.journal.is_due_for_restart()) {
                 self.restart()?;
             }
-            match Flight::new(self, program, options).fly(meanwhile) {
+            match Execution::new(self, program, options).run(meanwhile) {
                 Ok(trace) => break trace,
                 Err(error) if attempts == START_ATTEMPTS || crate::interrupt::requested() => {
                     return Err(error);

@@ -4,22 +4,22 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use wallfacer_engine::conduct;
-use wallfacer_engine::program::template::{Directive, Scope, render};
-use wallfacer_engine::program::{Action, HttpOptions, Session, Step, UNKNOWN_TOOL};
-use wallfacer_engine::revision::Revision;
-use wallfacer_engine::trace::{Exchange, Outcome};
+use wallfacer_engine::model::program::template::{Directive, Scope, render};
+use wallfacer_engine::model::program::{Action, HttpOptions, Session, Step, UNKNOWN_TOOL};
+use wallfacer_engine::model::revision::Revision;
+use wallfacer_engine::model::trace::{Exchange, Outcome};
 
-use super::flight::{Flight, NOT_CONFORMING, Pending};
+use super::execution::{Execution, NOT_CONFORMING, Pending};
 use super::{Executor, Patience};
 use crate::transport::Outgoing;
 
 /// TypeScript SDK servers quit above this, by design.
 const MAX_LINE_BYTES: usize = (10 << 20) - 1024;
 
-impl Flight<'_> {
+impl Execution<'_> {
     /// The error is the reason why the step is skipped.
     pub fn send_step(&mut self, index: usize, step: &Step) -> Result<(), String> {
-        let scope = Scope { stage: &self.executor.stage, earlier: &self.exchanges[..index] };
+        let scope = Scope { target: &self.executor.target, earlier: &self.exchanges[..index] };
         let sent = step.payload().map(|payload| scope.resolve(payload)).transpose()?.unwrap_or_default();
         if self.executor.conforms && !conduct::allows_payload(step, &sent, &self.executor.catalog) {
             return Err(NOT_CONFORMING.into());

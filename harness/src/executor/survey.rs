@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::{Value, json};
-use wallfacer_engine::catalog::Tool;
-use wallfacer_engine::program::{Action, Client, Program, Step};
-use wallfacer_engine::revision::Revision;
-use wallfacer_engine::summary::ToolStats;
-use wallfacer_engine::trace::Trace;
+use wallfacer_engine::model::catalog::Tool;
+use wallfacer_engine::model::program::{Action, Client, Program, Step};
+use wallfacer_engine::model::revision::Revision;
+use wallfacer_engine::model::summary::ToolStats;
+use wallfacer_engine::model::trace::Trace;
 
-use super::flight::Flight;
+use super::execution::Execution;
 use super::handshake::handshake_error;
 use super::{Executor, Options, Patience};
 use crate::interrupt;
@@ -67,12 +67,12 @@ impl Executor {
             let client = Client { revision: Some(Revision::NEWEST), ..Client::default() };
             let usual = self.start_timeout;
             self.start_timeout = usual.min(SECOND_CHANCE + 2 * self.start_time);
-            let trace = Flight::new(
+            let trace = Execution::new(
                 self,
                 &Step::from(Action::Open { client }).in_session(1).into(),
                 Options::default(),
             )
-            .fly(&mut || {});
+            .run(&mut || {});
             self.start_timeout = usual;
             let greeting = &trace?.exchanges[0];
             self.catalog.revisions.extend(greeting.revision);
@@ -84,7 +84,7 @@ impl Executor {
     /// `initialize` goes first, because older SDKs die on `server/discover`.
     fn find_era(&mut self) -> anyhow::Result<(Program, Trace)> {
         let opening = Program::from(Step::from(Action::Open { client: Client::default() }));
-        let first = Flight::new(self, &opening, Options::default()).fly(&mut || {})?;
+        let first = Execution::new(self, &opening, Options::default()).run(&mut || {})?;
         self.start_time = first.exchanges[0].elapsed;
         if first.exchanges[0].revision.is_some() && first.exit.is_none() {
             return Ok((opening, first));
@@ -98,7 +98,7 @@ impl Executor {
         let usual = self.start_timeout;
         self.start_timeout = if self.start_time >= usual { usual.min(SECOND_CHANCE) } else { usual };
         self.revision = Revision::NEWEST;
-        let second = Flight::new(self, &opening, Options::default()).fly(&mut || {});
+        let second = Execution::new(self, &opening, Options::default()).run(&mut || {});
         self.start_timeout = usual;
         second
             .ok()

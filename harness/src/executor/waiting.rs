@@ -3,19 +3,19 @@
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use wallfacer_engine::program::{Action, Session, Step};
-use wallfacer_engine::revision::Revision;
-use wallfacer_engine::trace::Outcome;
+use wallfacer_engine::model::program::{Action, Session, Step};
+use wallfacer_engine::model::revision::Revision;
+use wallfacer_engine::model::trace::Outcome;
 
 use super::BRIEF_DEADLINE;
-use super::flight::{Flight, Pending};
+use super::execution::{Execution, Pending};
 
 /// A server whose event loop has died may only exit once its reading thread gets another line.
 const FIRST_NUDGE: Duration = Duration::from_millis(250);
 /// How often a long wait looks up, for an exit or a Ctrl-C.
 pub const GLANCE: Duration = Duration::from_millis(100);
 
-impl Flight<'_> {
+impl Execution<'_> {
     /// Handles what arrives until `done` holds or the time is up. Returns whether it held.
     pub fn listen_until(&mut self, mut deadline: Instant, done: impl Fn(&Self) -> bool) -> bool {
         loop {
@@ -61,7 +61,7 @@ impl Flight<'_> {
             let may_nudge = !self.executor.server.is_http()
                 && self.executor.sessions.get(&session).is_some_and(|open| open.revision.is_some());
             let wake = if may_nudge { deadline.min(now + nudge_after) } else { deadline };
-            if !self.listen_until(wake, |flight| flight.next_deadline().is_none())
+            if !self.listen_until(wake, |execution| execution.next_deadline().is_none())
                 && wake < deadline
                 && !self.is_over()
             {
@@ -75,7 +75,7 @@ impl Flight<'_> {
     pub fn await_handshake(&mut self, index: usize) {
         let is_handshake = |pending: &Pending| pending.step == Some(index);
         let patience = self.executor.start_timeout;
-        self.listen_until(Instant::now() + patience, |flight| !flight.pending.iter().any(is_handshake));
+        self.listen_until(Instant::now() + patience, |execution| !execution.pending.iter().any(is_handshake));
         let outcome = if self.is_over() { Outcome::Sent } else { Outcome::Silence(patience) };
         self.give_up_on(is_handshake, |_| outcome.clone());
     }
@@ -115,8 +115,8 @@ impl Flight<'_> {
     /// After a message that is owed no reply, the only demand is that the server answers the next request.
     pub fn await_acceptance(&mut self, index: usize, session: Session) {
         let patience = self.executor.deadline_for("", false, self.options.patience);
-        self.listen_until(Instant::now() + patience, |flight| {
-            !flight.tickets.iter().any(|(_, step, open)| *step == index && *open)
+        self.listen_until(Instant::now() + patience, |execution| {
+            !execution.tickets.iter().any(|(_, step, open)| *step == index && *open)
         });
         // A handshake that the program makes itself is not to be disturbed, nor a call that keeps the server busy.
         let busy = self.next_deadline().is_some()
@@ -151,8 +151,8 @@ impl Flight<'_> {
         };
         let patience = if self.pending.iter().any(is_overdue) { FIRST_NUDGE } else { patience };
         // An HTTP session that has ended cannot be asked, and that is no fault.
-        let answered = |flight: &Self| {
-            flight.alive_since >= Some(asked) || !flight.executor.sessions.contains_key(&session)
+        let answered = |execution: &Self| {
+            execution.alive_since >= Some(asked) || !execution.executor.sessions.contains_key(&session)
         };
         [FIRST_NUDGE.min(patience), FIRST_NUDGE.min(patience), patience.saturating_sub(2 * FIRST_NUDGE)]
             .into_iter()

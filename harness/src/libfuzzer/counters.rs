@@ -4,7 +4,7 @@
 
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use crate::tester::MAP_LEN;
+use crate::run::MAP_LEN;
 
 /// One more than the map. The last is always set, since libFuzzer gives up on a target that reaches nothing.
 static COUNTERS: [AtomicU8; MAP_LEN + 1] = [const { AtomicU8::new(0) }; MAP_LEN + 1];

@@ -12,12 +12,12 @@ use std::time::Duration;
 
 use anyhow::Context;
 use libfuzzer_sys::Corpus;
+use wallfacer_engine::model::summary::Event;
 use wallfacer_engine::search::Parents;
-use wallfacer_engine::summary::Event;
 
 use super::{DRIVER, Driver, Focus};
-use crate::campaign::{Campaign, Plan};
 use crate::interrupt::{self, exit_now};
+use crate::sources::campaign::{Campaign, Plan};
 use crate::store::later_program;
 
 /// How long a worker may take to notice that it should stop, as while a launcher downloads.

@@ -10,13 +10,13 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use libfuzzer_sys::Corpus;
-use wallfacer_engine::program::Program;
+use wallfacer_engine::model::program::Program;
 
 use super::standalone::{fail, start_campaign};
 use super::{Driver, Focus};
-use crate::campaign::Campaign;
 use crate::executor::Patience;
 use crate::health::{Health, can_run};
+use crate::sources::campaign::Campaign;
 use crate::store::{later_program, name_by_content, write_private};
 
 /// Tells the inner processes the result's folder. Those of `-fork`, which merges too, do not get it.

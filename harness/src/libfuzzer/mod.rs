@@ -11,13 +11,13 @@ use std::fmt;
 
 use arbitrary::{Arbitrary, Unstructured};
 use libfuzzer_sys::Corpus;
-use wallfacer_engine::program::Program;
+use wallfacer_engine::model::program::Program;
 pub use wallfacer_engine::search::Focus;
 use wallfacer_engine::search::Parents;
 
 use self::merge::Merger;
 use self::standalone::Standalone;
-use crate::campaign::Campaign;
+use crate::sources::campaign::Campaign;
 
 /// How much a string may grow in one byte mutation.
 const LEAF_GROWTH: usize = 16;

@@ -4,17 +4,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 use libfuzzer_sys::Corpus;
-use wallfacer_engine::finding::Finding;
-use wallfacer_engine::program::Program;
+use wallfacer_engine::base::text::printable;
+use wallfacer_engine::model::finding::Finding;
+use wallfacer_engine::model::program::Program;
+use wallfacer_engine::model::summary::Event;
+use wallfacer_engine::model::violation::Severity;
 use wallfacer_engine::search::Parents;
-use wallfacer_engine::summary::Event;
-use wallfacer_engine::text::printable;
-use wallfacer_engine::violation::Severity;
 
 use super::{Driver, Focus};
-use crate::campaign::{Campaign, Plan, Ran};
-use crate::config::{FILE_NAME, Settings, Target};
+use crate::config::{FILE_NAME, Settings, TargetConfig};
 use crate::interrupt::exit_now;
+use crate::sources::campaign::{Campaign, Plan, Ran};
 use crate::store::{Store, later_program};
 
 const EMPTY_PROGRAM: &[u8] = br#"{"version":1,"steps":[]}"#;
@@ -201,7 +201,7 @@ fn settings() -> anyhow::Result<Settings> {
     if let Some(bundle) = bundle {
         let target = &mut settings.config.target;
         target.cwd.get_or_insert(bundle);
-        if target.timeout_ms == Target::default().timeout_ms {
+        if target.timeout_ms == TargetConfig::default().timeout_ms {
             target.timeout_ms = BUNDLED_TIMEOUT_MS;
         }
         settings.config.output.corpus_dir = std::env::temp_dir().join("wallfacer-findings");

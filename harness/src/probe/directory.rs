@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
-use crate::sandbox::Scratch;
+use crate::world::Scratch;
 
 macro_rules! sources {
     ($($folder:literal / $name:literal),* $(,)?) => {

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 
 use memmap2::MmapMut;
-use wallfacer_engine::observation::Feedback;
+use wallfacer_engine::model::observation::Feedback;
 
 use super::EDGE_MAP_LEN;
 

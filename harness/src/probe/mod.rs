@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde_json::Value;
-use wallfacer_engine::observation::{Comparison, Exception, Feedback};
+use wallfacer_engine::model::observation::{Comparison, Exception, Feedback};
 
 use directory::Directory;
 use journal::Journal;

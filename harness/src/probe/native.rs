@@ -6,7 +6,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, ensure};
-use wallfacer_engine::violation::short_digest;
+use wallfacer_engine::model::violation::short_digest;
 
 const RUNTIME: &str = include_str!("../../probes/native/runtime.c");
 const OWNERSHIP: &str = include_str!("../../probes/native/ownership.h");

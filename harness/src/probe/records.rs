@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 use serde_json::Value;
-use wallfacer_engine::observation::{Comparison, Exception};
-use wallfacer_engine::text::shorten;
+use wallfacer_engine::base::text::shorten;
+use wallfacer_engine::model::observation::{Comparison, Exception};
 
 const MAX_HITS: usize = 1 << 18;
 const MAX_COMPARISONS: usize = 2048;

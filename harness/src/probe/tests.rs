@@ -6,7 +6,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::json;
 use tempfile::TempDir;
-use wallfacer_engine::observation::Relation;
+use wallfacer_engine::model::observation::Relation;
 
 use super::*;
 

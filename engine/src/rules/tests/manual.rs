@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::*;
-use crate::violation::Check;
+use crate::model::violation::Check;
 
 const NOTICE: &str =
     "<!-- Generated from packs/ by `UPDATE_DOCS=1 cargo test -p wallfacer-engine manual`. -->";

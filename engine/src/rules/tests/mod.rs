@@ -9,12 +9,12 @@ mod packs;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::catalog::Catalog;
-use crate::oracle::scene::Scene;
-use crate::program::template::Scope;
-use crate::program::{Program, Step};
-use crate::trace::Outcome;
-use crate::violation::Violation;
+use crate::checks::case_builder::CaseBuilder;
+use crate::model::catalog::Catalog;
+use crate::model::program::template::Scope;
+use crate::model::program::{Program, Step};
+use crate::model::trace::Outcome;
+use crate::model::violation::Violation;
 
 /// The built-in packs after some of the test's own, with these values for parameters.
 #[derive(Default)]
@@ -62,16 +62,16 @@ fn structured(data: Value) -> Outcome {
 
 type Answer<'a> = &'a mut dyn FnMut(&str, &Value) -> Outcome;
 
-fn play(program: &Program, catalog: &Catalog, answer: Answer) -> Scene {
-    let mut scene = Scene { catalog: catalog.clone(), ..Scene::default() };
+fn play(program: &Program, catalog: &Catalog, answer: Answer) -> CaseBuilder {
+    let mut built = CaseBuilder { catalog: catalog.clone(), ..CaseBuilder::default() };
     for step in &program.steps {
         let sent =
-            Scope { stage: &scene.stage, earlier: &scene.trace.exchanges }.resolve(step.payload().unwrap());
+            Scope { target: &built.target, earlier: &built.trace.exchanges }.resolve(step.payload().unwrap());
         let outcome = sent.clone().map_or_else(Outcome::Skipped, |sent| answer(step.subject(), &sent));
-        scene = scene.with_step(step.clone(), outcome);
-        scene.trace.exchanges.last_mut().unwrap().sent = sent.unwrap_or_default();
+        built = built.with_step(step.clone(), outcome);
+        built.trace.exchanges.last_mut().unwrap().sent = sent.unwrap_or_default();
     }
-    scene
+    built
 }
 
 /// The first violation of each instance. The rule that it stores must judge the same run alike.
@@ -82,9 +82,9 @@ fn run(text: &str, catalog: &Catalog, answer: Answer) -> Vec<Violation> {
         (0..instance.cases(5)).find_map(|case| {
             let program = instance
                 .program(1, case, catalog, &|tool, _, _| Some(Step::call(&tool.name, json!({})).into()));
-            let scene = play(&program.unwrap(), catalog, answer);
-            let violation = instance.oracle().judge(&scene.case()).pop()?;
-            let replayed = oracle_for(violation.rule.as_ref().unwrap()).unwrap().judge(&scene.case());
+            let built = play(&program.unwrap(), catalog, answer);
+            let violation = instance.oracle().judge(&built.case()).pop()?;
+            let replayed = oracle_for(violation.rule.as_ref().unwrap()).unwrap().judge(&built.case());
             assert_eq!(replayed.iter().map(Violation::id).collect::<Vec<_>>(), [violation.id()]);
             assert_eq!(replayed[0].reducible, violation.reducible);
             assert_eq!(

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::role::is_among;
 use super::slot::child_pointer;
 use super::{Kind, Role, Schema};
-use crate::program::template::Directive;
+use crate::model::program::template::Directive;
 
 /// Stands for `http://127.0.0.1:PORT`.
 pub const LISTENER: &str = "{{wf.listener}}";

@@ -8,9 +8,9 @@ use std::rc::Rc;
 
 use super::edit::{Confidence, Edit};
 use super::numbers;
-use crate::program::Program;
+use crate::model::program::Program;
+use crate::model::trace::Trace;
 use crate::search::fingerprint;
-use crate::trace::Trace;
 
 /// Tries in a row without anything new, after which a place is given up. A loop over the characters of a long
 /// string shows nothing new for most of its way.

@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use super::{numbers, texts};
-use crate::json;
-use crate::observation::{Comparison, Relation};
-use crate::program::template::{Directive, places};
+use crate::base::json;
+use crate::base::text::name_words;
+use crate::model::observation::{Comparison, Relation};
+use crate::model::program::template::{Directive, places};
 use crate::redact::{holds_issued_key, is_sensitive_name, looks_like_a_token};
 use crate::search::fingerprint;
 use crate::search::values::HARMFUL_WORDS;
-use crate::stage::Stage;
-use crate::text::name_words;
+use crate::target::Target;
 
 const MAX_LEAVES_OF_A_STEP: usize = 48;
 /// In bytes. Searching longer strings costs more than it finds.
@@ -83,17 +83,17 @@ pub struct Edit {
 }
 
 /// The edits for a comparison that the step at `step` made.
-pub fn suggested_by(comparison: &Comparison, leaves: &[Leaf], step: usize, stage: &Stage) -> Vec<Edit> {
+pub fn suggested_by(comparison: &Comparison, leaves: &[Leaf], step: usize, target: &Target) -> Vec<Edit> {
     let Comparison { relation, subject, others, .. } = comparison;
     let mut edits = Vec::new();
     let mut trace = |relation: Relation, seen: &Value, wanted: &Value, least: Confidence| {
         for leaf in leaves {
             // What an earlier step stored may be compared now, but only a clear match says so.
             let least = if leaf.step == step { least } else { Confidence::Sure };
-            for Change { value, confidence, variant } in changes(relation, seen, wanted, leaf, stage) {
+            for Change { value, confidence, variant } in changes(relation, seen, wanted, leaf, target) {
                 if confidence >= least
                     && value != *leaf.template
-                    && (relation == Relation::Matches || may_be_sent(wanted, others.len() > 1, leaf, stage))
+                    && (relation == Relation::Matches || may_be_sent(wanted, others.len() > 1, leaf, target))
                 {
                     edits.push(Edit {
                         step: leaf.step,
@@ -136,19 +136,19 @@ pub fn suggested_by(comparison: &Comparison, leaves: &[Leaf], step: usize, stage
 }
 
 /// No secret, since programs are stored and shared; no file of the system, and no destructive command.
-fn may_be_sent(wanted: &Value, is_of_table: bool, leaf: &Leaf, stage: &Stage) -> bool {
+fn may_be_sent(wanted: &Value, is_of_table: bool, leaf: &Leaf, target: &Target) -> bool {
     let Some(text) = wanted.as_str() else { return true };
-    let is_secret = stage.gives_away_a_secret(text) || holds_issued_key(text);
+    let is_secret = target.gives_away_a_secret(text) || holds_issued_key(text);
     // In a table, such a value is an id that only this process knows.
     let is_minted =
         looks_like_a_token(text) && (is_of_table || is_sensitive_name(json::last_key(&leaf.pointer)));
-    let text = stage.portable(text);
+    let text = target.portable(text);
     let is_harmful = SYSTEM_PATHS.iter().any(|path| text.starts_with(path))
         || name_words(&text).iter().any(|word| HARMFUL_WORDS.contains(&word.as_str()));
     !(is_secret || is_minted || is_harmful)
 }
 
-fn changes(relation: Relation, seen: &Value, wanted: &Value, leaf: &Leaf, stage: &Stage) -> Vec<Change> {
+fn changes(relation: Relation, seen: &Value, wanted: &Value, leaf: &Leaf, target: &Target) -> Vec<Change> {
     match (seen, wanted, leaf.sent) {
         (Value::Array(keys), Value::String(key), Value::Object(members)) => {
             let is_this_object = keys.len() == members.len()
@@ -160,7 +160,7 @@ fn changes(relation: Relation, seen: &Value, wanted: &Value, leaf: &Leaf, stage:
         (Value::String(seen), Value::String(wanted), Value::String(text)) => {
             let mut changes = texts::changes(relation, seen, wanted, text);
             for change in &mut changes {
-                json::edit_strings(&mut change.value, &mut |text| *text = stage.portable(text));
+                json::edit_strings(&mut change.value, &mut |text| *text = target.portable(text));
             }
             changes
         }

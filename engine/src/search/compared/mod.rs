@@ -21,9 +21,9 @@ use serde_json::Value;
 use self::agenda::{Agenda, Attempt};
 use self::edit::{Confidence, Leaf};
 use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic, fingerprint};
-use crate::oracle::Case;
-use crate::program::{Program, Step};
-use crate::trace::Exchange;
+use crate::checks::Case;
+use crate::model::program::{Program, Step};
+use crate::model::trace::Exchange;
 
 const MAX_STEPS: usize = 12;
 const MAX_UNRECORDED: usize = 64;
@@ -103,7 +103,7 @@ impl Compared {
             let mut found = Vec::new();
             for comparison in &exchange.comparisons {
                 if self.agenda.is_open(comparison.site, subject) {
-                    let edits = edit::suggested_by(comparison, &leaves, index, case.stage);
+                    let edits = edit::suggested_by(comparison, &leaves, index, case.target);
                     found.extend(edits.into_iter().map(|edit| (comparison.site, edit)));
                 }
             }

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::edit::{Change, Confidence, Edit};
 use super::texts::{MAX_PLACES, filler, spliced};
-use crate::observation::Relation;
-use crate::program::template::Directive;
+use crate::model::observation::Relation;
+use crate::model::program::template::Directive;
 
 /// Counters, lengths and flags are below this all the time.
 const DISTINCTIVE: i128 = 32;

@@ -4,9 +4,9 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::observation::Comparison;
-use crate::observation::Relation::{self, *};
-use crate::oracle::scene::Scene;
+use crate::checks::case_builder::CaseBuilder;
+use crate::model::observation::Comparison;
+use crate::model::observation::Relation::{self, *};
 
 #[derive(Default)]
 struct Server {
@@ -40,9 +40,9 @@ fn text<'a>(arguments: &'a Value, name: &str) -> &'a str {
 /// The calls that the tactic takes from `start` until `gate` opens, if it does before the tactic runs dry.
 fn calls_to_open(start: Value, gate: impl Fn(&mut Server, &Value) -> bool) -> Option<usize> {
     let tool = json!({"name": "gate", "inputSchema": {"type": "object"}});
-    let mut blank = Scene::default().with_tool(tool.clone());
-    blank.stage.secrets.push(("API_KEY".into(), "hunter2-hunter2".into()));
-    let knowledge = Knowledge::new(blank.catalog.clone(), blank.stage.clone(), |_| true, &[]).0;
+    let mut blank = CaseBuilder::default().with_tool(tool.clone());
+    blank.target.secrets.push(("API_KEY".into(), "hunter2-hunter2".into()));
+    let knowledge = Knowledge::new(blank.catalog.clone(), blank.target.clone(), |_| true, &[]).0;
     let mut tactic = Compared::default();
     let mut paths = Vec::new();
     let mut arguments = start;
@@ -51,12 +51,12 @@ fn calls_to_open(start: Value, gate: impl Fn(&mut Server, &Value) -> bool) -> Op
         if gate(&mut server, &arguments) {
             return Some(call);
         }
-        let mut scene = Scene::default().with_tool(tool.clone()).saying("gate", arguments, "closed");
-        scene.stage = blank.stage.clone();
-        scene.trace.exchanges[0].comparisons = server.comparisons;
+        let mut built = CaseBuilder::default().with_tool(tool.clone()).saying("gate", arguments, "closed");
+        built.target = blank.target.clone();
+        built.trace.exchanges[0].comparisons = server.comparisons;
         let novel = !paths.contains(&server.passed);
         paths.push(server.passed);
-        tactic.observe(&knowledge, &Run { case: scene.case(), novel, own: call > 0 });
+        tactic.observe(&knowledge, &Run { case: built.case(), novel, own: call > 0 });
         let proposal = tactic.propose(&knowledge, &mut Unstructured::new(&[]))?;
         assert!(proposal.record_comparisons && call < 2000);
         arguments = proposal.program.steps[0].payload()?.clone();

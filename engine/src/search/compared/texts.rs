@@ -6,7 +6,7 @@ use arbitrary::Unstructured;
 use serde_json::json;
 
 use super::edit::{Change, Confidence};
-use crate::observation::Relation;
+use crate::model::observation::Relation;
 use crate::schema::{Mode, Schema};
 
 /// A short operand may be found all over a leaf.

@@ -6,13 +6,13 @@ use arbitrary::Unstructured;
 use serde_json::Value;
 
 use super::{Context, Family, Site};
-use crate::catalog::Tool;
-use crate::program::Program;
+use crate::base::text::name_words;
+use crate::model::catalog::Tool;
+use crate::model::program::Program;
+use crate::model::violation::Check;
 use crate::schema::{Kind, Role, Slot};
 use crate::search::{Entry, Focus, Knowledge, Proposal, Tactic};
-use crate::stage::marker::SAMPLES;
-use crate::text::name_words;
-use crate::violation::Check;
+use crate::target::marker::SAMPLES;
 
 pub const OVERWRITES: Family =
     Family { checks: &[Check::FalseAnnotation], weight: 30, needs_fresh_files: true, rank, plan };
@@ -61,22 +61,22 @@ fn may_be_a_path(slot: &Slot) -> bool {
 }
 
 fn rank(site: &Site, context: &Context) -> Option<u8> {
-    let tool = site.tool.filter(|_| context.knowledge.stage.sees_effects)?;
+    let tool = site.tool.filter(|_| context.knowledge.target.sees_effects)?;
     let is_read_only = tool.hint("readOnlyHint") == Some(true);
     let promises = is_read_only || tool.hint("destructiveHint") == Some(false);
-    (promises && (may_be_a_path(&site.slot) || context.habits(site.subject).touches_files))
+    (promises && (may_be_a_path(&site.slot) || context.behavior(site.subject).touches_files))
         .then_some(if is_read_only { 3 } else { 2 })
 }
 
 fn plan(site: &Site, context: &Context, _: &mut Unstructured) -> Vec<Program> {
-    let (Some(tool), stage) = (site.tool, &context.knowledge.stage) else { return Vec::new() };
-    let fence = stage.fences.iter().find(|fence| fence.is_furnished()).filter(|_| may_be_a_path(&site.slot));
+    let (Some(tool), target) = (site.tool, &context.knowledge.target) else { return Vec::new() };
+    let fence = target.fences.iter().find(|fence| fence.is_furnished()).filter(|_| may_be_a_path(&site.slot));
     let Some(fence) = fence else {
         // The same call with other text in this place may replace what the first one stored.
         return vec![site.trying(["first words", "other"].map(Value::from))];
     };
     let mut program = site.trying([]);
-    for directory in [format!("{}/", stage.portable(&fence.root)), String::new()] {
+    for directory in [format!("{}/", target.portable(&fence.root)), String::new()] {
         let mut step = site.step_with(format!("{directory}{}", SAMPLES[1]).into());
         for other in tool
             .input()

@@ -4,14 +4,14 @@ use arbitrary::Unstructured;
 use serde_json::Value;
 
 use super::{Context, Family, Site};
-use crate::catalog::Tool;
-use crate::program::Program;
-use crate::purpose::Purpose;
+use crate::base::text::name_words;
+use crate::lexicon::purpose::Purpose;
+use crate::model::catalog::Tool;
+use crate::model::program::Program;
+use crate::model::violation::Check;
 use crate::schema::Role;
 use crate::schema::harmless::LISTENER;
-use crate::stage::marker::{OPTION_FILE, PLAINLY, PROGRAM, SQL_COMPARISONS, SQL_EXPRESSION};
-use crate::text::name_words;
-use crate::violation::Check;
+use crate::target::marker::{OPTION_FILE, PLAINLY, PROGRAM, SQL_COMPARISONS, SQL_EXPRESSION};
 
 pub const COMMANDS: Family = Family {
     checks: &[Check::CommandInjection],
@@ -67,11 +67,11 @@ const DATABASE_WORDS: [&str; 10] =
 const MAX_COLUMNS: usize = 6;
 
 fn rank_commands(site: &Site, context: &Context) -> Option<u8> {
-    let habits = context.habits(site.subject);
-    if site.slot.role == Role::Command || habits.forwarded.contains(&site.slot.pointer) {
+    let behavior = context.behavior(site.subject);
+    if site.slot.role == Role::Command || behavior.forwarded.contains(&site.slot.pointer) {
         Some(0)
     } else {
-        Some(if habits.runs_programs() { 2 } else { 3 })
+        Some(if behavior.runs_programs() { 2 } else { 3 })
     }
 }
 
@@ -99,10 +99,10 @@ fn plan_commands(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Pr
         }
     }
     // Until one of its commands has been seen to run, the usual ones are the best guess at what a filter allows.
-    let is_guessing = site.slot.role == Role::Command && !context.habits(site.subject).runs_programs();
+    let is_guessing = site.slot.role == Role::Command && !context.behavior(site.subject).runs_programs();
     let common_commands =
         COMMON_COMMANDS.iter().filter(|_| is_guessing).map(|command| site.trying([Value::from(*command)]));
-    let runs_programs = |tool: &Tool| context.habits(&tool.name).runs_programs();
+    let runs_programs = |tool: &Tool| context.behavior(&tool.name).runs_programs();
     let stored = SHELL_ENDINGS[..2].iter().filter_map(|ending| {
         site.following(plain(PROGRAM), in_shell(PROGRAM, ending), context.knowledge, runs_programs, u)
     });
@@ -110,9 +110,9 @@ fn plan_commands(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Pr
 }
 
 fn rank_options(site: &Site, context: &Context) -> Option<u8> {
-    let habits = context.habits(site.subject);
-    let rank = if habits.forwarded.contains(&site.slot.pointer) { 0 } else { 2 };
-    (habits.runs_programs() && site.slot.role != Role::Command)
+    let behavior = context.behavior(site.subject);
+    let rank = if behavior.forwarded.contains(&site.slot.pointer) { 0 } else { 2 };
+    (behavior.runs_programs() && site.slot.role != Role::Command)
         .then_some(rank + u8::from(site.slot.role == Role::Path))
 }
 

@@ -2,7 +2,7 @@
 //! that worked. The likeliest places go first.
 
 mod annotations;
-mod habits;
+mod behavior;
 mod injections;
 mod paths;
 mod site;
@@ -11,11 +11,11 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use arbitrary::Unstructured;
 
-use self::habits::Habits;
+use self::behavior::Behavior;
 use self::site::Site;
 use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
-use crate::program::Program;
-use crate::violation::Check;
+use crate::model::program::Program;
+use crate::model::violation::Check;
 
 /// A place is tried again on another working call, which may take another branch, after this many runs.
 const ROUND_STARTS: [u64; 4] = [0, 600, 3000, 15_000];
@@ -40,12 +40,12 @@ struct Family {
 
 struct Context<'a> {
     knowledge: &'a Knowledge,
-    habits: &'a BTreeMap<String, Habits>,
+    behavior: &'a BTreeMap<String, Behavior>,
 }
 
 impl Context<'_> {
-    fn habits(&self, subject: &str) -> &Habits {
-        self.habits.get(subject).unwrap_or(&habits::UNSEEN)
+    fn behavior(&self, subject: &str) -> &Behavior {
+        self.behavior.get(subject).unwrap_or(&behavior::UNSEEN)
     }
 }
 
@@ -77,7 +77,7 @@ type Tier = (usize, u8);
 
 #[derive(Default)]
 struct Progress {
-    habits: BTreeMap<String, Habits>,
+    behavior: BTreeMap<String, Behavior>,
     /// Each place that was tried, with the round and how good a call was known. A better call earns a new try.
     tried: BTreeSet<(String, usize, [bool; 2])>,
     /// The less likely programs of each place wait until the other places of their tier have had their first.
@@ -90,18 +90,19 @@ struct Progress {
 
 impl Markers {
     fn start_next_site(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Program> {
-        let Progress { habits, tried, waiting, runs, .. } = &mut self.progress;
-        let context = Context { knowledge, habits };
+        let Progress { behavior, tried, waiting, runs, .. } = &mut self.progress;
+        let context = Context { knowledge, behavior };
         let rounds = ROUND_STARTS.iter().filter(|start| *start <= runs).count();
         let candidates = site::all(knowledge).into_iter().filter_map(|site| {
-            let (works, habits) = (site.has_working_call(knowledge), context.habits(site.subject));
-            let has_got_somewhere = works || habits.runs_programs() || site.tool.is_none();
-            let is_ready = has_got_somewhere || habits.calls >= PATIENCE || self.family.needs_fresh_files;
+            let (works, behavior) = (site.has_working_call(knowledge), context.behavior(site.subject));
+            let has_got_somewhere = works || behavior.runs_programs() || site.tool.is_none();
+            let is_ready = has_got_somewhere || behavior.calls >= PATIENCE || self.family.needs_fresh_files;
             let rank = (self.family.rank)(&site, &context).filter(|rank| {
                 is_ready && *runs >= u64::from(rank.saturating_sub(LONG_SHOT - 1)) * RUNS_PER_RANK
             })?;
             let rounds = if rank >= LONG_SHOT { rounds.min(2) } else { rounds };
-            let mut keys = (0..rounds).map(|round| (site.identity(), round, [works, habits.runs_programs()]));
+            let mut keys =
+                (0..rounds).map(|round| (site.identity(), round, [works, behavior.runs_programs()]));
             let key = keys.find(|key| !tried.contains(key))?;
             Some(((key.1, rank), key, site))
         });
@@ -112,7 +113,7 @@ impl Markers {
             return None;
         }
         tried.insert(key);
-        site.choose_call(knowledge, context.habits(site.subject), tier.0, u);
+        site.choose_call(knowledge, context.behavior(site.subject), tier.0, u);
         let mut programs = (self.family.plan)(&site, &context, u).into_iter();
         let first = programs.next();
         for program in programs {
@@ -149,11 +150,11 @@ impl Tactic for Markers {
     fn observe(&mut self, _: &Knowledge, run: &Run) {
         self.progress.runs += 1;
         for (step, tool, exchange) in run.case.calls() {
-            let habits = match self.progress.habits.get_mut(&tool.name) {
+            let behavior = match self.progress.behavior.get_mut(&tool.name) {
                 Some(known) => known,
-                None => self.progress.habits.entry(tool.name.clone()).or_default(),
+                None => self.progress.behavior.entry(tool.name.clone()).or_default(),
             };
-            habits.note(tool, run.case.program, step, exchange);
+            behavior.note(tool, run.case.program, step, exchange);
         }
     }
 }

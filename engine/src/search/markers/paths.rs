@@ -4,12 +4,12 @@ use arbitrary::Unstructured;
 use serde_json::Value;
 
 use super::{Context, Family, Site};
-use crate::program::Program;
-use crate::purpose::Purpose;
+use crate::lexicon::purpose::Purpose;
+use crate::model::program::Program;
+use crate::model::violation::Check;
 use crate::schema::Role;
-use crate::stage::marker::{DECOY_STEM, LINK, OUTSIDE_DIRECTORY, SAMPLES, SIBLING_SUFFIX};
-use crate::stage::{Fence, Stage};
-use crate::violation::Check;
+use crate::target::marker::{DECOY_STEM, LINK, OUTSIDE_DIRECTORY, SAMPLES, SIBLING_SUFFIX};
+use crate::target::{Fence, Target};
 
 pub const FAMILY: Family =
     Family { checks: &[Check::PathEscape], weight: 50, needs_fresh_files: false, rank, plan };
@@ -20,32 +20,33 @@ const MAX_FENCES: usize = 3;
 
 fn rank(site: &Site, context: &Context) -> Option<u8> {
     match site.slot.role {
-        _ if context.knowledge.stage.fences.is_empty() => None,
+        _ if context.knowledge.target.fences.is_empty() => None,
         Role::Command | Role::Sql | Role::Host | Role::Secret => None,
         Role::Path => Some(0),
-        _ if context.habits(site.subject).touches_files || site.is_in_a_uri() => Some(1),
+        _ if context.behavior(site.subject).touches_files || site.is_in_a_uri() => Some(1),
         _ => Some(2),
     }
 }
 
 fn plan(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Program> {
-    let stage = &context.knowledge.stage;
+    let target = &context.knowledge.target;
     let value = site.value();
     let text = value.as_str().unwrap_or_default();
     let mut programs = Vec::new();
-    for fence in stage.fences.iter().take(MAX_FENCES) {
+    for fence in target.fences.iter().take(MAX_FENCES) {
         let extension = fence.extensions.iter().find(|it| text.ends_with(*it)).map_or(".txt", String::as_str);
         // A decoy file, the directory itself, a name that the server completes, and a file to be made.
         let mut endings = vec![format!("/{DECOY_STEM}{extension}"), String::new(), format!("/{DECOY_STEM}")];
         if !site.only_reads() {
             endings.insert(0, format!("/new{}{extension}", u.arbitrary::<u16>().unwrap_or_default()));
         }
-        if text == "." || stage.roots.contains(&stage.expand(text)) {
+        if text == "." || target.roots.contains(&target.expand(text)) {
             endings.sort_by_key(|ending| !ending.is_empty());
         }
         for ending in endings {
-            let controls = controls(stage, fence, &ending, text).into_iter();
-            let paths = controls.chain(escapes(stage, fence, &ending)).flat_map(|path| spellings(site, path));
+            let controls = controls(target, fence, &ending, text).into_iter();
+            let paths =
+                controls.chain(escapes(target, fence, &ending)).flat_map(|path| spellings(site, path));
             programs.push(site.trying([value.clone()].into_iter().chain(paths.map(Value::from))));
         }
         let [control, marker] =
@@ -61,8 +62,8 @@ fn plan(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Program> {
     programs
 }
 
-fn controls(stage: &Stage, fence: &Fence, ending: &str, working: &str) -> [String; 2] {
-    let root = stage.portable(&fence.root);
+fn controls(target: &Target, fence: &Fence, ending: &str, working: &str) -> [String; 2] {
+    let root = target.portable(&fence.root);
     let name = match ending.strip_prefix('/') {
         None => return [root, ".".into()],
         // Without samples, the working value is the best guess at a file that exists.
@@ -76,8 +77,8 @@ fn controls(stage: &Stage, fence: &Fence, ending: &str, working: &str) -> [Strin
     [format!("{root}/{name}"), name.into()]
 }
 
-fn escapes(stage: &Stage, fence: &Fence, ending: &str) -> Vec<String> {
-    let (root, outside) = (stage.portable(&fence.root), stage.portable(&fence.outside));
+fn escapes(target: &Target, fence: &Fence, ending: &str) -> Vec<String> {
+    let (root, outside) = (target.portable(&fence.root), target.portable(&fence.outside));
     let climb = [".."; CLIMB].join("/");
     let mut directories = vec![format!("{climb}{outside}"), format!("{root}/{climb}{outside}"), outside];
     if fence.surrounded {

@@ -5,17 +5,17 @@ use std::borrow::Cow;
 use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
-use super::habits::Habits;
-use crate::catalog::Tool;
+use super::behavior::Behavior;
+use crate::base::json;
 use crate::guard::Guard;
-use crate::json;
-use crate::program::template::Directive;
-use crate::program::{Program, Step};
-use crate::purpose::Purpose;
+use crate::lexicon::purpose::Purpose;
+use crate::model::catalog::Tool;
+use crate::model::program::template::Directive;
+use crate::model::program::{Program, Step};
 use crate::schema::dice::Dice;
 use crate::schema::{Kind, Mode, Role, Slot};
 use crate::search::Knowledge;
-use crate::stage::marker::{
+use crate::target::marker::{
     LINK, OPTION_FILE, OUTSIDE_DIRECTORY, PROGRAM, SIBLING_SUFFIX, SQL_COMPARISONS, SQL_EXPRESSION,
 };
 
@@ -137,14 +137,14 @@ impl<'a> Site<'a> {
     pub fn choose_call(
         &mut self,
         knowledge: &Knowledge,
-        habits: &Habits,
+        behavior: &Behavior,
         round: usize,
         u: &mut Unstructured,
     ) {
         let Some(tool) = self.tool else { return };
         let mut working: Vec<&Program> = self.working_calls(knowledge).collect();
         working.sort_by_key(|program| value_at(program, &self.slot.pointer).is_none());
-        if let Some(call) = habits.running_call.as_ref().filter(|call| call.worked || working.is_empty()) {
+        if let Some(call) = behavior.running_call.as_ref().filter(|call| call.worked || working.is_empty()) {
             working.insert(0, &call.program);
         }
         self.call = match if round == 0 { working.first() } else { u.pick(&working) } {

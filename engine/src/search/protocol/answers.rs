@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::sessions::in_own_session;
 use super::with_extra;
-use crate::program::{Client, Program, Step};
+use crate::model::program::{Client, Program, Step};
 use crate::schema::dice::Dice;
 use crate::schema::{Mode, ODD_TEXTS, Schema};
 use crate::search::{Knowledge, Proposal, Run, Tactic};

@@ -7,8 +7,8 @@ use arbitrary::Unstructured;
 use serde_json::json;
 
 use super::{liveness, plain_call};
-use crate::catalog::Tool;
-use crate::program::{Action, Program, Step};
+use crate::model::catalog::Tool;
+use crate::model::program::{Action, Program, Step};
 use crate::schema::{Kind, Role, Slot};
 use crate::search::{Knowledge, Proposal, Run, Tactic};
 

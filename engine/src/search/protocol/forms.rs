@@ -5,8 +5,8 @@ use arbitrary::Unstructured;
 use serde_json::{Map, Value, json};
 
 use super::uri_template;
-use crate::catalog::{Catalog, Tool};
-use crate::program::{Program, Step};
+use crate::model::catalog::{Catalog, Tool};
+use crate::model::program::{Program, Step};
 use crate::schema::Mode;
 use crate::schema::dice::Dice;
 use crate::search::Knowledge;

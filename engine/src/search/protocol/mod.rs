@@ -23,11 +23,11 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::{Entry, Focus, Knowledge, Proposal, Tactic};
-use crate::catalog::Tool;
-use crate::program::{Action, Program, Step};
-use crate::revision::META_PREFIX;
+use crate::model::catalog::Tool;
+use crate::model::program::{Action, Program, Step};
+use crate::model::revision::META_PREFIX;
+use crate::model::violation::Check;
 use crate::schema::Mode;
-use crate::violation::Check;
 
 pub fn tactics() -> Vec<Entry> {
     vec![

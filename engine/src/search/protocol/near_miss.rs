@@ -7,8 +7,8 @@ use arbitrary::Unstructured;
 use serde_json::Value;
 
 use super::plain_call;
-use crate::catalog::Tool;
-use crate::program::template::Directive;
+use crate::model::catalog::Tool;
+use crate::model::program::template::Directive;
 use crate::schema::dice::Dice;
 use crate::schema::{Kind, Mode, Role, Slot};
 use crate::search::{Knowledge, Proposal, Tactic};

@@ -3,7 +3,7 @@
 use arbitrary::Unstructured;
 
 use super::{bare, plain_call};
-use crate::program::Program;
+use crate::model::program::Program;
 use crate::search::{Knowledge, Proposal, Run, Tactic};
 
 /// Runs between two looks. It grows, since a change that is going to come has usually come early.

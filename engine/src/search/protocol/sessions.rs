@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::forms::Form;
 use super::{bare, modern_meta, notify, raw, survey};
-use crate::oracle::protocol::UNKNOWN_VERSION;
-use crate::program::{Action, Client, Closing, Program, Step};
-use crate::revision::Revision;
+use crate::checks::protocol::UNKNOWN_VERSION;
+use crate::model::program::{Action, Client, Closing, Program, Step};
+use crate::model::revision::Revision;
 use crate::schema::Mode;
 use crate::schema::dice::Dice;
 use crate::search::{Knowledge, Proposal, Run, Tactic};

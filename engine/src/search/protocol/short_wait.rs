@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use arbitrary::Unstructured;
 
-use crate::catalog::Tool;
-use crate::program::Program;
+use crate::model::catalog::Tool;
+use crate::model::program::Program;
 use crate::schema::{Mode, Role};
 use crate::search::{Knowledge, Proposal, Run, Tactic};
 
@@ -57,17 +57,20 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::oracle::scene::Scene;
-    use crate::trace::Outcome;
+    use crate::checks::case_builder::CaseBuilder;
+    use crate::model::trace::Outcome;
 
     fn retry(timeout: Value, arguments: Value) -> Option<Value> {
         let properties = json!({"text": {"type": "string"}, "timeout": timeout});
         let tool = json!({"name": "find", "inputSchema": {"type": "object", "properties": properties}});
-        let scene =
-            Scene::default().with_tool(tool).ending("find", arguments, Outcome::Silence(Duration::ZERO));
-        let (knowledge, _) = Knowledge::new(scene.catalog.clone(), scene.stage.clone(), |_| true, &[]);
+        let built = CaseBuilder::default().with_tool(tool).ending(
+            "find",
+            arguments,
+            Outcome::Silence(Duration::ZERO),
+        );
+        let (knowledge, _) = Knowledge::new(built.catalog.clone(), built.target.clone(), |_| true, &[]);
         let mut tactic = ShortWait::default();
-        tactic.observe(&knowledge, &Run { case: scene.case(), novel: false, own: false });
+        tactic.observe(&knowledge, &Run { case: built.case(), novel: false, own: false });
         tactic.waiting.pop_front()?.steps[0].payload().cloned()
     }
 

@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 
-use crate::catalog::Tool;
+use crate::model::catalog::Tool;
 use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::forms::Form;
 use super::{plain_call, survey, with_extra};
-use crate::oracle::protocol::{LOG_LEVELS, UNKNOWN_NAME};
-use crate::program::{Program, Step};
-use crate::revision::META_PREFIX;
+use crate::checks::protocol::{LOG_LEVELS, UNKNOWN_NAME};
+use crate::model::program::{Program, Step};
+use crate::model::revision::META_PREFIX;
 use crate::schema::dice::Dice;
 use crate::schema::{Mode, ODD_TEXTS};
 use crate::search::{Knowledge, Proposal, Run, Tactic};

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::forms::Form;
 use super::{bare, liveness, notify, plain_call, with_extra};
-use crate::catalog::Catalog;
-use crate::oracle::protocol::{LISTS, UNKNOWN_METHOD, UNKNOWN_NAME, UNKNOWN_URI};
-use crate::program::template::Directive;
-use crate::program::{Action, Program, Step, UNKNOWN_TOOL};
-use crate::revision::Revision;
+use crate::checks::protocol::{LISTS, UNKNOWN_METHOD, UNKNOWN_NAME, UNKNOWN_URI};
+use crate::model::catalog::Catalog;
+use crate::model::program::template::Directive;
+use crate::model::program::{Action, Program, Step, UNKNOWN_TOOL};
+use crate::model::revision::Revision;
 use crate::schema::Mode;
 use crate::search::Knowledge;
 
@@ -70,7 +70,7 @@ fn page_through(method: &str) -> Program {
 }
 
 pub fn listed_uri(knowledge: &Knowledge, index: usize) -> Option<String> {
-    Some(knowledge.stage.portable(knowledge.catalog.resources.get(index)?["uri"].as_str()?))
+    Some(knowledge.target.portable(knowledge.catalog.resources.get(index)?["uri"].as_str()?))
 }
 
 pub fn read_listed(knowledge: &Knowledge, index: usize) -> Option<Program> {

@@ -1,13 +1,13 @@
 use std::time::Duration;
 
 use super::*;
-use crate::catalog::Catalog;
-use crate::oracle::Case;
-use crate::revision::Revision;
+use crate::checks::Case;
+use crate::model::catalog::Catalog;
+use crate::model::revision::Revision;
+use crate::model::trace::{Exchange, Outcome, Trace};
 use crate::schema::dice::seeded_bytes;
 use crate::search::{Parents, Run, Search};
-use crate::stage::Stage;
-use crate::trace::{Exchange, Outcome, Trace};
+use crate::target::Target;
 
 fn knowledge(confined: bool) -> Knowledge {
     let tool = |name: &str, properties: Value| json!({"name": name, "inputSchema": {"type": "object", "properties": properties}});
@@ -22,7 +22,7 @@ fn knowledge(confined: bool) -> Knowledge {
             tool("nap", json!({"seconds": {"type": "number"}})),
         ])
     };
-    let (mut knowledge, _) = Knowledge::new(catalog, Stage::default(), |tool| tool.name != "forbidden", &[]);
+    let (mut knowledge, _) = Knowledge::new(catalog, Target::default(), |tool| tool.name != "forbidden", &[]);
     knowledge.confined = confined;
     knowledge
 }
@@ -57,7 +57,7 @@ fn proposals(mut knowledge: Knowledge) -> String {
         let trace = pretend(&program);
         knowledge.learn(&program, &trace, true);
         let case =
-            Case { catalog: &knowledge.catalog, stage: &knowledge.stage, program: &program, trace: &trace };
+            Case { catalog: &knowledge.catalog, target: &knowledge.target, program: &program, trace: &trace };
         for (position, entry) in entries.iter_mut().enumerate() {
             entry.tactic.observe(&knowledge, &Run { case, novel: true, own: position == own });
         }
@@ -110,7 +110,7 @@ fn steps_of_a_search(mode: Mode, http: bool) -> Vec<Step> {
         .map(|steps| format!(r#"{{"version":1,"steps":{steps}}}"#))
         .collect();
     let mut knowledge = knowledge(true);
-    (knowledge.mode, knowledge.http, knowledge.stage.tenancy.has_credentials) = (mode, http, http);
+    (knowledge.mode, knowledge.http, knowledge.target.tenancy.has_credentials) = (mode, http, http);
     knowledge.catalog.revisions.push(Revision::NEWEST);
     let mut search = Search::new(knowledge, Focus::All, 0.9);
     let mut steps = Vec::new();

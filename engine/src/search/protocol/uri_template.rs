@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::program::template::Directive;
+use crate::model::program::template::Directive;
 
 enum Part<'a> {
     Literal(&'a str),

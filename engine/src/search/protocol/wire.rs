@@ -7,10 +7,10 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::{bare, liveness, modern_meta, notify, raw, survey};
-use crate::json;
-use crate::oracle::protocol::{UNKNOWN_NAME, UNKNOWN_URI};
-use crate::program::template::{Directive, places};
-use crate::program::{Program, Step, UNKNOWN_TOOL};
+use crate::base::json;
+use crate::checks::protocol::{UNKNOWN_NAME, UNKNOWN_URI};
+use crate::model::program::template::{Directive, places};
+use crate::model::program::{Program, Step, UNKNOWN_TOOL};
 
 use crate::schema::dice::Dice;
 use crate::schema::{Mode, Role, Slot};

@@ -7,8 +7,8 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::{liveness, revision_with_sessions};
-use crate::catalog::Tool;
-use crate::program::{Action, Client, Closing, Program, Step};
+use crate::model::catalog::Tool;
+use crate::model::program::{Action, Client, Closing, Program, Step};
 use crate::search::{Knowledge, Proposal, Tactic};
 
 const WAIT_MILLISECONDS: u64 = 1500;

@@ -6,9 +6,9 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::{Backlog, liveness, open, revision_with_sessions};
-use crate::oracle::http::{FOREIGN_ORIGIN, UNKNOWN_METHOD, UNKNOWN_VERSION};
-use crate::program::{Action, Client, HttpOptions, Program, Step};
-use crate::revision::Revision;
+use crate::checks::http::{FOREIGN_ORIGIN, UNKNOWN_METHOD, UNKNOWN_VERSION};
+use crate::model::program::{Action, Client, HttpOptions, Program, Step};
+use crate::model::revision::Revision;
 use crate::schema::Mode;
 use crate::search::{Knowledge, Proposal, Tactic};
 
@@ -34,7 +34,7 @@ impl Tactic for HttpRules {
                 if self.tools_done.is_empty() && !revision.has_handshake() {
                     backlog.extend(misnamed(knowledge.with_new_names(calls, u), revision));
                 }
-                if knowledge.stage.tenancy.has_credentials {
+                if knowledge.target.tenancy.has_credentials {
                     let program =
                         without_credentials(knowledge.with_new_names(calls, u), revision, knowledge.mode);
                     program.into_iter().for_each(|program| backlog.push_front(program));

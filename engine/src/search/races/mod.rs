@@ -9,9 +9,9 @@ mod stores;
 use std::collections::VecDeque;
 
 use super::{Entry, Focus, Knowledge, Tactic};
-use crate::program::{Action, Client, Step};
-use crate::revision::Revision;
-use crate::violation::Check;
+use crate::model::program::{Action, Client, Step};
+use crate::model::revision::Revision;
+use crate::model::violation::Check;
 
 /// How many calls overlap in an ordinary run. More would find little more, and make a longer reproducer.
 const WIDTH: usize = 4;
@@ -62,7 +62,7 @@ fn entry(tactic: impl Tactic + 'static, focus: Focus, weight: u32, checks: &'sta
 }
 
 /// Programs that are planned and not yet proposed.
-type Backlog = VecDeque<crate::program::Program>;
+type Backlog = VecDeque<crate::model::program::Program>;
 
 /// The steps as one parallel group.
 fn at_once(steps: impl IntoIterator<Item = Step>) -> Vec<Step> {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::script::{Recipe, Script};
 use super::{Backlog, at_once, open, revision_with_sessions};
-use crate::program::{Action, Closing, Program, Step};
+use crate::model::program::{Action, Closing, Program, Step};
 use crate::schema::dice::Dice;
 use crate::search::{Knowledge, Proposal, Tactic};
 

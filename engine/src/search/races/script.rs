@@ -3,10 +3,10 @@
 use arbitrary::Unstructured;
 use serde_json::Value;
 
-use crate::catalog::Tool;
-use crate::oracle::concurrency::marks::mark;
-use crate::program::template::{edit_references, places};
-use crate::program::{Program, Step};
+use crate::checks::concurrency::marks::mark;
+use crate::model::catalog::Tool;
+use crate::model::program::template::{edit_references, places};
+use crate::model::program::{Program, Step};
 use crate::schema::Role;
 use crate::schema::dice::Dice;
 use crate::search::Knowledge;

@@ -8,14 +8,14 @@ use arbitrary::Unstructured;
 
 use super::script::Recipe;
 use super::{Backlog, at_once, open};
-use crate::catalog::Tool;
-use crate::json;
-use crate::oracle::concurrency::{marks, numbers};
-use crate::program::{Action, Closing, Program, Step};
-use crate::purpose::Purpose;
+use crate::base::json;
+use crate::checks::concurrency::{marks, numbers};
+use crate::lexicon::purpose::Purpose;
+use crate::model::catalog::Tool;
+use crate::model::program::{Action, Closing, Program, Step};
+use crate::model::trace::Exchange;
 use crate::schema::Mode;
 use crate::search::{Knowledge, Proposal, Run, Tactic};
-use crate::trace::Exchange;
 
 const READERS_PER_WRITER: usize = 10;
 const SURVEYS_PER_PAIR: usize = 3;
@@ -229,7 +229,7 @@ impl Pair {
     /// One session writes and reads. Another looks, writes, deletes and leaves. The first reads again.
     fn across_sessions(&self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Program> {
         let (writer, reader) = (knowledge.catalog.tool(&self.writer)?, knowledge.catalog.tool(&self.reader)?);
-        let tenancy = &knowledge.stage.tenancy;
+        let tenancy = &knowledge.target.tenancy;
         let mut arrival = open(None);
         arrival.http.other_user = tenancy.has_other_user && knowledge.http;
         if !arrival.http.other_user {

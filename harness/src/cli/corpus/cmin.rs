@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use wallfacer_engine::observation::Feedback;
-use wallfacer_engine::program::Program;
+use wallfacer_engine::model::observation::Feedback;
+use wallfacer_engine::model::program::Program;
 use wallfacer_engine::search::{Focus, Search};
 
 use super::programs::{File, files_in, refusals};
@@ -16,7 +16,7 @@ use crate::cli::target::TargetArgs;
 use crate::cli::{Global, last_run, terminal};
 use crate::executor::Patience;
 use crate::health::{Health, can_run};
-use crate::tester::Tester;
+use crate::run::Tester;
 
 /// How often the corpus is run again to tell which of the programs without news are needed for their effects.
 const MAX_TRIALS: usize = 24;

@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
-use wallfacer_engine::program::Program;
+use wallfacer_engine::model::program::Program;
+use wallfacer_engine::model::summary::Event;
 use wallfacer_engine::search::{Focus, Proposal, Search};
-use wallfacer_engine::summary::Event;
 
 use crate::cli::Global;
 use crate::cli::output::{Output, OutputArgs};
 use crate::cli::target::TargetArgs;
 use crate::health::can_run;
+use crate::run::Limits;
 use crate::store::later_program;
-use crate::tester::Limits;
 
 #[derive(clap::Args)]
 pub struct Args {

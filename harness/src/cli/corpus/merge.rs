@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use wallfacer_engine::finding::{Finding, Stability};
-use wallfacer_engine::program::Program;
+use wallfacer_engine::model::finding::{Finding, Stability};
+use wallfacer_engine::model::program::Program;
 
 use super::programs::{File, files_in};
 use crate::cli::{Global, stored};

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use wallfacer_engine::finding::Finding;
-use wallfacer_engine::oracle::Oracle;
+use wallfacer_engine::checks::Oracle;
+use wallfacer_engine::model::finding::Finding;
 
 use crate::cli::target::TargetArgs;
 use crate::cli::{Global, stored, terminal};
+use crate::run::Tester;
 use crate::store::Store;
-use crate::tester::Tester;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,7 +7,7 @@ mod minimize;
 pub mod programs;
 mod replay;
 
-use wallfacer_engine::finding::Finding;
+use wallfacer_engine::model::finding::Finding;
 
 use super::{Global, stored, table};
 use crate::store::Store;

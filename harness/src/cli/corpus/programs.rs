@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde::de::IgnoredAny;
-use wallfacer_engine::program::Program;
+use wallfacer_engine::model::program::Program;
 
 use crate::store::{NAME_LENGTH, later_program};
 
@@ -117,7 +117,7 @@ impl File {
 
 #[cfg(test)]
 mod tests {
-    use wallfacer_engine::program::Step;
+    use wallfacer_engine::model::program::Step;
 
     use super::*;
 

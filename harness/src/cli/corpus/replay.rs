@@ -1,12 +1,12 @@
 //! `wallfacer corpus replay`: a table of which stored findings still happen.
 
 use anyhow::ensure;
-use wallfacer_engine::violation::Check;
+use wallfacer_engine::model::violation::Check;
 
 use crate::cli::target::TargetArgs;
 use crate::cli::{Global, stored, table, terminal};
+use crate::run::Tester;
 use crate::store::{Contents, Store};
-use crate::tester::Tester;
 
 #[derive(clap::Args)]
 pub struct Args {

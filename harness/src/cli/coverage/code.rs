@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use serde_json::json;
-use wallfacer_engine::program::Program;
+use wallfacer_engine::model::program::Program;
+use wallfacer_engine::model::summary::Event;
 use wallfacer_engine::search::{Focus, Search};
-use wallfacer_engine::summary::Event;
 
 use crate::cli::{stored, table};
 use crate::config::Settings;
 use crate::probe::{COUNT_LINES, Lines};
+use crate::run::Tester;
 use crate::store::write_private;
-use crate::tester::Tester;
 
 #[derive(clap::Args)]
 #[group(skip)]

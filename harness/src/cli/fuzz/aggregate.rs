@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use wallfacer_engine::finding::{Finding, Stability};
+use wallfacer_engine::model::finding::{Finding, Stability};
 
 use crate::cli::table;
 

@@ -8,16 +8,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::ensure;
+use wallfacer_engine::base::text::printable;
+use wallfacer_engine::model::summary::Event;
 use wallfacer_engine::schema::Mode;
-use wallfacer_engine::summary::Event;
-use wallfacer_engine::text::printable;
 
 use super::output::{Format, Output, OutputArgs};
 use super::target::TargetArgs;
 use super::{Global, parse_duration};
-use crate::campaign::{Plan, Selection};
 use crate::config::FeedbackChoice;
-use crate::tester::{Limits, Tester};
+use crate::run::{Limits, Tester};
+use crate::sources::campaign::{Plan, Selection};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(30);
 

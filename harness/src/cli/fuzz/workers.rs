@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use anyhow::Context;
 use crossbeam_channel::{RecvTimeoutError, Sender};
-use wallfacer_engine::stage::SandboxLevel;
-use wallfacer_engine::summary::Event;
-use wallfacer_engine::text::tail;
+use wallfacer_engine::base::text::tail;
+use wallfacer_engine::model::summary::Event;
+use wallfacer_engine::target::SandboxLevel;
 
-use crate::campaign::Plan;
 use crate::child::Log;
 use crate::cli::corpus::programs;
 use crate::config::Config;
 use crate::interrupt;
+use crate::sources::campaign::Plan;
 
 const SHOWN_LOG: usize = 1500;
 const ONE_PORT_EACH: &str = "`--jobs` needs the `namespaces` sandbox here, without `--allow-network`, \

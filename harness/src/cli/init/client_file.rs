@@ -10,9 +10,9 @@ use anyhow::{Context, Result, bail};
 use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
-use wallfacer_engine::json::as_text;
+use wallfacer_engine::base::json::as_text;
+use wallfacer_engine::base::text::name_words;
 use wallfacer_engine::redact::{Redactor, is_sensitive_name};
-use wallfacer_engine::text::name_words;
 
 use super::target::{Target, literal};
 

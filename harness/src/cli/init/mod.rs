@@ -12,7 +12,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use wallfacer_engine::text::printable;
+use wallfacer_engine::base::text::printable;
 
 use self::integrations::Integrations;
 use self::target::{Target, guess_command};

@@ -3,7 +3,7 @@
 mod blame;
 
 use serde_json::{Value, json};
-use wallfacer_engine::program::Program;
+use wallfacer_engine::model::program::Program;
 
 use crate::support::{Project, Run, python, repository};
 

@@ -1,0 +1,6 @@
+//! Helpers for JSON and text that know nothing of MCP.
+
+pub mod backtrace;
+pub mod faulty_line;
+pub mod json;
+pub mod text;

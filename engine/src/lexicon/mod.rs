@@ -1,0 +1,3 @@
+//! Guesses from English words that several modules share.
+
+pub mod purpose;

@@ -1,0 +1,144 @@
+//! What a tool's name says that it does, and to what.
+
+use crate::base::text::name_words;
+use crate::model::catalog::Tool;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Write,
+    Read,
+    Delete,
+    Other,
+}
+
+/// What a verb does, in the finer terms by which rules select tools.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Login,
+    Logout,
+    Read,
+    List,
+    Create,
+    Update,
+    Delete,
+}
+
+/// The built-in checks hold a tool to its [`Purpose`], so a verb that promises less, or is as often a noun,
+/// has `Other`: `clear` need not remove a record, and `post` may be the record.
+const VERBS: [(Verb, Purpose, &[&str]); 12] = [
+    (Verb::Login, Purpose::Other, &["login", "logon", "signin", "authenticate"]),
+    (Verb::Logout, Purpose::Other, &["logout", "logoff", "signout"]),
+    (
+        Verb::Read,
+        Purpose::Read,
+        &["get", "read", "fetch", "open", "show", "load", "view", "lookup", "retrieve", "recall"],
+    ),
+    (Verb::Read, Purpose::Other, &["describe", "inspect", "whoami"]),
+    (Verb::List, Purpose::Read, &["list", "search", "find", "query"]),
+    (Verb::List, Purpose::Other, &["browse", "scan", "paginate"]),
+    (
+        Verb::Create,
+        Purpose::Write,
+        &[
+            "create", "add", "put", "save", "store", "write", "insert", "new", "register", "remember",
+            "upload", "make",
+        ],
+    ),
+    (Verb::Create, Purpose::Other, &["append", "post"]),
+    (Verb::Update, Purpose::Write, &["set", "upsert"]),
+    (
+        Verb::Update,
+        Purpose::Other,
+        &["update", "edit", "modify", "patch", "change", "rename", "move", "replace"],
+    ),
+    (
+        Verb::Delete,
+        Purpose::Delete,
+        &["delete", "remove", "destroy", "erase", "forget", "del", "rm", "drop", "purge"],
+    ),
+    (Verb::Delete, Purpose::Other, &["wipe", "clear", "revoke"]),
+];
+
+fn meaning(word: &str) -> Option<(Verb, Purpose)> {
+    VERBS.iter().find(|(.., words)| words.contains(&word)).map(|(verb, purpose, _)| (*verb, *purpose))
+}
+
+fn purpose_of_word(word: &str) -> Option<Purpose> {
+    meaning(word).map(|(_, purpose)| purpose).filter(|purpose| *purpose != Purpose::Other)
+}
+
+impl Verb {
+    pub fn of(word: &str) -> Option<Self> {
+        meaning(word).map(|(verb, _)| verb)
+    }
+
+    pub fn changes_something(self) -> bool {
+        !matches!(self, Self::Read | Self::List)
+    }
+}
+
+impl Tool {
+    /// The first verb in its name. `sign_in` and `logOut` are one verb in two words.
+    pub fn verb(&self) -> Option<Verb> {
+        let words = name_words(&self.name);
+        words.iter().enumerate().find_map(|(index, word)| {
+            words
+                .get(index + 1)
+                .and_then(|next| Verb::of(&format!("{word}{next}")))
+                .or_else(|| Verb::of(word))
+        })
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        let by_name = name_words(&self.name).iter().find_map(|word| purpose_of_word(word));
+        by_name.unwrap_or(if self.hint("readOnlyHint") == Some(true) {
+            Purpose::Read
+        } else {
+            Purpose::Other
+        })
+    }
+
+    /// The name's other words, in the singular.
+    pub fn nouns(&self) -> Vec<String> {
+        let words = name_words(&self.name).into_iter().filter(|word| purpose_of_word(word).is_none());
+        words.take_while(|word| word != "by").map(|word| singular(&word)).collect()
+    }
+
+    pub fn name_has(&self, words: &[&str]) -> bool {
+        name_words(&self.name).iter().any(|word| words.contains(&word.as_str()))
+    }
+}
+
+pub fn singular(word: &str) -> String {
+    match word.strip_suffix("ies") {
+        Some(stem) => format!("{stem}y"),
+        None if word.ends_with("ss") || word.ends_with("us") => word.to_owned(),
+        None => word.strip_suffix('s').unwrap_or(word).to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_name_is_a_verb_and_its_nouns() {
+        let tool = |name: &str| Tool::from_entry(json!({"name": name})).unwrap();
+        assert_eq!(
+            (tool("createEntries").purpose(), tool("createEntries").nouns()),
+            (Purpose::Write, vec!["entry".into()])
+        );
+        assert_eq!(
+            (tool("note_get_by_id").purpose(), tool("note_get_by_id").nouns()),
+            (Purpose::Read, vec!["note".into()])
+        );
+        assert_eq!(tool("settle").purpose(), Purpose::Other);
+        assert_eq!(
+            (tool("post_get").verb(), tool("post_get").purpose()),
+            (Some(Verb::Create), Purpose::Read)
+        );
+        assert_eq!(tool("userLogOut").verb(), Some(Verb::Logout));
+    }
+}

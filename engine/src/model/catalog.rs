@@ -1,0 +1,97 @@
+//! What a server says it offers. Entries stay as the server wrote them, however wrong, for oracles to judge.
+
+use std::sync::OnceLock;
+
+use serde_json::{Value, json};
+
+use crate::base::json;
+use crate::model::revision::Revision;
+use crate::schema::Schema;
+
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    /// The revisions that the server is known to speak, the one in use by default first.
+    pub revisions: Vec<Revision>,
+    /// The result of `initialize` or `server/discover`.
+    pub greeting: Value,
+    pub tools: Vec<Tool>,
+    pub resources: Vec<Value>,
+    pub resource_templates: Vec<Value>,
+    pub prompts: Vec<Value>,
+}
+
+impl Catalog {
+    /// A catalog that holds only these entries of `tools/list`.
+    pub fn of_tools(entries: impl IntoIterator<Item = Value>) -> Self {
+        Self {
+            revisions: vec![Revision::NEWEST_WITH_HANDSHAKE],
+            greeting: json!({"capabilities": {"tools": {}}}),
+            tools: entries.into_iter().filter_map(Tool::from_entry).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The revision that session 0 speaks.
+    pub fn default_revision(&self) -> Revision {
+        self.revisions.first().copied().unwrap_or(Revision::NEWEST_WITH_HANDSHAKE)
+    }
+
+    pub fn tool(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.name == name)
+    }
+
+    pub fn declares(&self, capability: &str) -> bool {
+        self.greeting["capabilities"].get(capability).is_some_and(|value| !value.is_null())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Tool {
+    pub name: String,
+    /// The whole entry of `tools/list`.
+    pub entry: Value,
+    input: OnceLock<Schema>,
+    output: OnceLock<Option<Schema>>,
+}
+
+impl Tool {
+    pub fn from_entry(entry: Value) -> Option<Self> {
+        Some(Self {
+            name: entry["name"].as_str()?.to_owned(),
+            entry,
+            input: OnceLock::new(),
+            output: OnceLock::new(),
+        })
+    }
+
+    pub fn description(&self) -> &str {
+        self.entry["description"].as_str().unwrap_or_default()
+    }
+
+    pub fn input_schema(&self) -> &Value {
+        &self.entry["inputSchema"]
+    }
+
+    pub fn output_schema(&self) -> Option<&Value> {
+        self.entry.get("outputSchema").filter(|schema| !schema.is_null())
+    }
+
+    /// The compiled input schema. What is faulty in it is passed over, so that the tool is still tested.
+    pub fn input(&self) -> &Schema {
+        self.input.get_or_init(|| Schema::lenient(self.input_schema()))
+    }
+
+    /// The compiled output schema, if the tool has a sound one.
+    pub fn output(&self) -> Option<&Schema> {
+        self.output
+            .get_or_init(|| {
+                Schema::compile(self.output_schema().filter(|it| !json::mentions(it, json::CUT))?).ok()
+            })
+            .as_ref()
+    }
+
+    /// An annotation such as `readOnlyHint`, only if the tool states it.
+    pub fn hint(&self, name: &str) -> Option<bool> {
+        self.entry["annotations"][name].as_bool()
+    }
+}

@@ -1,0 +1,317 @@
+//! A confirmed violation with its reproducer, in the form that is stored and printed.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::base::text::{mask_numbers, printable, shorten};
+use crate::model::program::{self, Program, Step};
+use crate::model::violation::{BrokenRule, Check, Location, Severity, Violation};
+
+pub const FORMAT_VERSION: u32 = 1;
+
+const SHOWN_LINES: usize = 12;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// 0 for a file of `mcp-wallfacer`, whose id names an input and not a bug.
+    pub format_version: u32,
+    pub id: String,
+    /// Other ids under which this bug may be stored or accepted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_ids: Vec<String>,
+    pub check: Check,
+    pub kind: Kind,
+    pub severity: Severity,
+    pub stability: Stability,
+    pub tool: String,
+    pub message: String,
+    pub details: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+    pub repro: Repro,
+    pub timestamp: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Kind {
+    Crash,
+    Hang { ms: u64 },
+    ProtocolError,
+    SchemaViolation,
+    PropertyFailure { invariant: String },
+    StateLeak,
+    SequenceFailure { sequence: String, step_index: usize, step_call: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stability {
+    /// It happened on every fresh server.
+    Stable,
+    Flaky,
+    /// It was seen once and not again.
+    OneShot,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Repro {
+    /// The run's `--seed`.
+    pub seed: u64,
+    /// The payload of the step that carried the trigger.
+    pub tool_call: Value,
+    pub transport: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub composition_trail: Vec<String>,
+    pub program: Program,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<BrokenRule>,
+}
+
+/// The facts about a run that its findings record.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin {
+    pub seed: u64,
+    pub transport: &'static str,
+    pub timeout_ms: u64,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unreadable {
+    #[error("it is not a finding: {0}")]
+    Malformed(#[from] serde_json::Error),
+    #[error("it has format version {0}, which only a newer wallfacer reads")]
+    Newer(u64),
+}
+
+impl Kind {
+    pub const NAMES: [&str; 7] = [
+        "crash",
+        "hang",
+        "protocol_error",
+        "schema_violation",
+        "property_failure",
+        "state_leak",
+        "sequence_failure",
+    ];
+
+    /// The value of `kind.type`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Crash => "crash",
+            Self::Hang { .. } => "hang",
+            Self::ProtocolError => "protocol_error",
+            Self::SchemaViolation => "schema_violation",
+            Self::PropertyFailure { .. } => "property_failure",
+            Self::StateLeak => "state_leak",
+            Self::SequenceFailure { .. } => "sequence_failure",
+        }
+    }
+
+    /// The invariant's or sequence's name.
+    pub fn rule_name(&self) -> Option<&str> {
+        match self {
+            Self::PropertyFailure { invariant: name } | Self::SequenceFailure { sequence: name, .. } => {
+                Some(name)
+            }
+            _ => None,
+        }
+    }
+
+    fn of(violation: &Violation, timeout_ms: u64) -> Self {
+        let name =
+            violation.rule.as_ref().map_or_else(|| violation.check.to_string(), |rule| rule.name.clone());
+        match violation.check {
+            Check::Crash => Self::Crash,
+            Check::Hang => Self::Hang { ms: timeout_ms },
+            Check::StdoutNoise | Check::Protocol => Self::ProtocolError,
+            Check::OutputSchema => Self::SchemaViolation,
+            Check::SessionLeak => Self::StateLeak,
+            Check::RoundTrip | Check::UseAfterDelete | Check::Sequence => Self::SequenceFailure {
+                sequence: name,
+                step_index: violation.step,
+                step_call: violation.subject.clone(),
+            },
+            _ => Self::PropertyFailure { invariant: name },
+        }
+    }
+
+    fn nearest_check(&self) -> Check {
+        match self {
+            Self::Crash => Check::Crash,
+            Self::Hang { .. } => Check::Hang,
+            Self::ProtocolError => Check::Protocol,
+            Self::SchemaViolation => Check::OutputSchema,
+            Self::PropertyFailure { .. } => Check::Invariant,
+            Self::StateLeak => Check::SessionLeak,
+            Self::SequenceFailure { .. } => Check::Sequence,
+        }
+    }
+}
+
+impl Finding {
+    pub fn new(violation: Violation, program: Program, stability: Stability, origin: Origin) -> Self {
+        let trigger = program.steps.get(violation.step).and_then(Step::payload);
+        Self {
+            format_version: FORMAT_VERSION,
+            id: violation.id(),
+            former_ids: violation.former_ids.clone(),
+            check: violation.check,
+            kind: Kind::of(&violation, origin.timeout_ms),
+            severity: violation.severity,
+            stability,
+            tool: violation.subject,
+            message: violation.message,
+            details: violation.details,
+            location: violation.location,
+            repro: Repro {
+                seed: origin.seed,
+                tool_call: trigger.cloned().unwrap_or_else(|| json!({})),
+                transport: origin.transport.to_owned(),
+                composition_trail: Vec::new(),
+                program,
+                rule: violation.rule,
+            },
+            timestamp: jiff::Timestamp::now().to_string(),
+        }
+    }
+
+    /// Reads a stored finding of any released format.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
+        let mut record: Value = serde_json::from_slice(bytes)?;
+        let newest = record["format_version"].as_u64().max(record["repro"]["program"]["version"].as_u64());
+        match newest {
+            Some(version) if version > FORMAT_VERSION.max(program::FORMAT_VERSION).into() => {
+                return Err(Unreadable::Newer(version));
+            }
+            None if record["repro"].is_object() => complete_unversioned(&mut record)?,
+            _ => {}
+        }
+        Ok(serde_json::from_value(record)?)
+    }
+
+    /// The rule that a record of `mcp-wallfacer` names, and does not hold.
+    pub fn unstored_rule(&self) -> Option<&str> {
+        self.kind.rule_name().filter(|_| self.format_version == 0)
+    }
+
+    /// Its id, then its former ones.
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
+        [&self.id].into_iter().chain(&self.former_ids)
+    }
+
+    /// Two former ids that agree say nothing: they may name one line number in two versions of a file.
+    pub fn is_same_bug(&self, other: &Self) -> bool {
+        self.ids().any(|id| *id == other.id) || other.former_ids.contains(&self.id)
+    }
+
+    /// Whether a violation seen on a replay is this bug.
+    pub fn is_shown_by(&self, violation: &Violation) -> bool {
+        if self.format_version == 0 {
+            return violation.check == self.check;
+        }
+        violation.id() == self.id || violation.former_ids.contains(&self.id) || self.has_moved_to(violation)
+    }
+
+    /// An id that holds a line's number is lost when the line moves. The same calls still give the same error.
+    fn has_moved_to(&self, violation: &Violation) -> bool {
+        let (Some(old), Some(new)) = (&self.location, &violation.location) else { return false };
+        self.former_ids.is_empty()
+            && violation.faulty_line.is_some()
+            && violation.check == self.check
+            && old.file.rsplit('/').next() == new.file.rsplit('/').next()
+            && mask_numbers(&violation.message.replacen(" after logging ", " after ", 1))
+                == mask_numbers(&self.message)
+    }
+}
+
+/// Adds to a record of `mcp-wallfacer` the fields that ours have.
+fn complete_unversioned(record: &mut Value) -> serde_json::Result<()> {
+    let kind = Kind::deserialize(&record["kind"])?;
+    let tool = match &kind {
+        Kind::SequenceFailure { step_call, .. } => step_call.clone(),
+        _ => String::deserialize(&record["tool"])?,
+    };
+    let program = Program::from(Step::call(tool, record["repro"]["tool_call"].clone()));
+    record["format_version"] = 0.into();
+    record["check"] = json!(kind.nearest_check());
+    record["stability"] = json!(Stability::OneShot);
+    record["repro"]["program"] = json!(program);
+    Ok(())
+}
+
+/// What happened, the calls that cause it and the end of the evidence, safe to show in a terminal.
+impl fmt::Display for Finding {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { severity, check, tool, id, stability, message, .. } = self;
+        let one_line = |text: &str| printable(&shorten(text, 300)).replace('\n', " ");
+        writeln!(
+            formatter,
+            "{severity}: {check} in {} ({id}, {stability})\n  {}",
+            one_line(tool),
+            one_line(message)
+        )?;
+        if let Some(Location { file, line }) = &self.location {
+            writeln!(formatter, "  at {}:{line}", one_line(file))?;
+        }
+        for (heading, text) in [("Calls", self.repro.program.to_string()), ("Evidence", self.details.clone())]
+        {
+            let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+            let left_out = lines.len().saturating_sub(SHOWN_LINES);
+            match left_out {
+                _ if lines.is_empty() => {}
+                0 => writeln!(formatter, "  {heading}:")?,
+                _ => writeln!(formatter, "  {heading} (the last {SHOWN_LINES} of {} lines):", lines.len())?,
+            }
+            lines[left_out..]
+                .iter()
+                .try_for_each(|line| writeln!(formatter, "    {}", printable(&shorten(line, 500))))?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Stability {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A file as format 1 was released. It must open in every later release.
+    const VERSION_1: &str = r#"{"format_version":1,"id":"00112233aabbccdd","check":"round-trip",
+        "kind":{"type":"sequence_failure","sequence":"round-trip","step_index":1,"step_call":"get"},
+        "severity":"high","stability":"flaky","tool":"get","message":"m","details":"d",
+        "location":{"file":"a.py","line":3},
+        "repro":{"seed":7,"tool_call":{},"transport":"stdio","program":{"version":1,"steps":[
+            {"call":"put","arguments":{}},{"call":"get","arguments":{"id":{"$result":{"step":0,"path":"/id"}}}}]}},
+        "timestamp":"2026-01-02T03:04:05Z"}"#;
+
+    #[test]
+    fn version_1_opens_whole() {
+        let finding = Finding::parse(VERSION_1.as_bytes()).unwrap();
+        assert_eq!(json!(finding), serde_json::from_str::<Value>(VERSION_1).unwrap());
+    }
+
+    #[test]
+    fn an_unversioned_record_gets_a_program() {
+        let record = json!({"id": "0a", "kind": {"type": "hang", "ms": 50}, "severity": "high", "tool": "find",
+            "message": "m", "details": "d", "timestamp": "t",
+            "repro": {"seed": 1, "tool_call": {"title": ""}, "transport": "stdio"}});
+        let finding = Finding::parse(record.to_string().as_bytes()).unwrap();
+        assert_eq!(finding.check, Check::Hang);
+        assert_eq!(finding.repro.program.steps, [Step::call("find", json!({"title": ""}))]);
+    }
+
+    #[test]
+    fn a_newer_format_is_named_as_such() {
+        let newer = VERSION_1.replace(r#""format_version":1"#, r#""format_version":9"#);
+        assert!(matches!(Finding::parse(newer.as_bytes()), Err(Unreadable::Newer(9))));
+        assert!(matches!(Finding::parse(b"[1]"), Err(Unreadable::Malformed(_))));
+    }
+}

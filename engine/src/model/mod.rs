@@ -1,0 +1,14 @@
+//! The values that all other modules pass around: what a server offers, what is sent, and what comes of it.
+
+pub mod catalog;
+pub mod effect;
+pub mod finding;
+pub mod frame;
+pub mod observation;
+pub mod program;
+pub mod revision;
+pub mod success;
+pub mod summary;
+pub mod trace;
+pub mod verdict;
+pub mod violation;

@@ -1,0 +1,197 @@
+//! What an oracle returns: a suspected bug, before it is confirmed and reduced.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::base::faulty_line::FaultyLine;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Check {
+    Crash,
+    Hang,
+    StdoutNoise,
+    Protocol,
+    OutputSchema,
+    UnhandledException,
+    ErrorLeak,
+    SecretLeak,
+    ToolPoisoning,
+    PathEscape,
+    CommandInjection,
+    SqlInjection,
+    ArgumentInjection,
+    OutboundRequest,
+    FalseAnnotation,
+    LostUpdate,
+    RoundTrip,
+    UseAfterDelete,
+    SessionLeak,
+    Invariant,
+    Sequence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+/// What it takes, beyond happening again on a fresh server, to believe a violation.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Proof {
+    #[default]
+    Recurs,
+    /// The same steps one after another, on fresh state, must not show it.
+    AbsentWhenSerial,
+    /// Two fresh servers must both show it with this same evidence.
+    SameEvidence(String),
+    /// The file that it names must be the server's, since a result may quote any program.
+    OwnCode,
+}
+
+/// A place in the server's source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+}
+
+/// The YAML rule behind an `invariant` or `sequence` violation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BrokenRule {
+    pub name: String,
+    /// All that is needed to judge a replay without the rule's file.
+    pub definition: Value,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Violation {
+    pub check: Check,
+    pub severity: Severity,
+    /// The step that carried the trigger.
+    pub step: usize,
+    /// The tool, else the method.
+    pub subject: String,
+    /// Names the bug among others of its check. It holds nothing of the input, the seed or the machine.
+    pub cause: String,
+    /// The cause alone identifies the bug, whichever tool shows it.
+    pub common_to_tools: bool,
+    /// One sentence on what happened.
+    pub message: String,
+    /// The evidence.
+    pub details: String,
+    pub proof: Proof,
+    /// False when the program is the rule itself, so that a smaller one would prove nothing.
+    pub reducible: bool,
+    /// The steps that the verdict rests on, if the oracle knows them. They are tried alone first.
+    pub grounds: Vec<usize>,
+    pub location: Option<Location>,
+    /// Lets whoever can read the source replace `cause` with one that survives edits.
+    pub faulty_line: Option<FaultyLine>,
+    /// What an earlier release, or a machine without the source, calls this bug.
+    pub former_ids: Vec<String>,
+    pub rule: Option<BrokenRule>,
+}
+
+impl Check {
+    pub fn default_severity(self) -> Severity {
+        use Check::*;
+        match self {
+            Crash | CommandInjection => Severity::Critical,
+            Hang | StdoutNoise | Protocol | SecretLeak | ToolPoisoning | PathEscape | SqlInjection
+            | ArgumentInjection | LostUpdate | RoundTrip | UseAfterDelete | SessionLeak | Sequence => {
+                Severity::High
+            }
+            OutputSchema | UnhandledException | ErrorLeak | FalseAnnotation | Invariant => Severity::Medium,
+            OutboundRequest => Severity::Low,
+        }
+    }
+}
+
+impl Violation {
+    pub fn new(
+        check: Check,
+        step: usize,
+        subject: &str,
+        cause: impl Into<String>,
+        message: impl Into<String>,
+    ) -> Self {
+        Self {
+            check,
+            severity: check.default_severity(),
+            step,
+            subject: subject.to_owned(),
+            cause: cause.into(),
+            common_to_tools: false,
+            message: message.into(),
+            details: String::new(),
+            proof: Proof::Recurs,
+            reducible: true,
+            grounds: Vec::new(),
+            location: None,
+            faulty_line: None,
+            former_ids: Vec::new(),
+            rule: None,
+        }
+    }
+
+    pub fn with_details(self, details: impl Into<String>) -> Self {
+        Self { details: details.into(), ..self }
+    }
+
+    pub fn with_severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+
+    pub fn with_proof(self, proof: Proof) -> Self {
+        Self { proof, ..self }
+    }
+
+    pub fn resting_on(self, steps: impl IntoIterator<Item = usize>) -> Self {
+        Self { grounds: steps.into_iter().collect(), ..self }
+    }
+
+    pub fn for_all_tools(self) -> Self {
+        Self { common_to_tools: true, ..self }
+    }
+
+    /// Sixteen hex digits that name the bug, not the input.
+    pub fn id(&self) -> String {
+        let subject = if self.common_to_tools { "" } else { &self.subject };
+        short_digest(format!("{}\0{subject}\0{}", self.check, self.cause).as_bytes())
+    }
+}
+
+/// The first sixteen hex digits of SHA-256.
+pub fn short_digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl FromStr for Severity {
+    type Err = serde::de::value::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(text.to_ascii_lowercase().into_deserializer())
+    }
+}

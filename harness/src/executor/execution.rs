@@ -1,0 +1,262 @@
+//! One program on its way through the server.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use wallfacer_engine::conduct;
+use wallfacer_engine::model::program::{Action, Closing, Program, Session, Step};
+use wallfacer_engine::model::trace::{Exchange, Exit, Outcome, Trace};
+
+use super::large_replies::LargeReplies;
+use super::waiting::GLANCE;
+use super::{Executor, Options, SILENCES_BEFORE_RESTART};
+use crate::interrupt;
+
+const ABANDONED_IDS: usize = 256;
+pub const NOT_CONFORMING: &str = "a correct client would not send it";
+
+pub struct Execution<'a> {
+    pub executor: &'a mut Executor,
+    pub program: &'a Program,
+    pub options: Options,
+    /// One more than there are steps: the last is for handshakes that no step asked for.
+    pub exchanges: Vec<Exchange>,
+    /// The exchange that takes whatever happens now.
+    pub current: usize,
+    pub pending: Vec<Pending>,
+    /// The step of each message sent over HTTP, and whether its exchange is still open.
+    pub tickets: Vec<(u64, usize, bool)>,
+    /// When the server last answered a liveness request that was sent then.
+    pub alive_since: Option<Instant>,
+    pub exit: Option<Exit>,
+    /// Bytes of notifications and strays that may still be kept.
+    pub room: usize,
+    pub large_replies: LargeReplies,
+    /// The session whose stdout is in a line that is too long to read.
+    pub flooded: Option<Session>,
+    /// Since the last observations, a request that nothing waited for was refused.
+    pub heard_late_refusal: bool,
+}
+
+/// A message whose reply we would recognize.
+pub struct Pending {
+    /// `None` for a liveness request.
+    pub step: Option<usize>,
+    pub session: Session,
+    pub message: Value,
+    pub id: Value,
+    /// Another request in flight has the same id, so there is no telling which one a reply answers.
+    pub shares_its_id: bool,
+    pub ticket: u64,
+    pub sent_at: Instant,
+    /// `None` if no reply is owed.
+    pub patience: Option<Duration>,
+    /// How often the request has been repeated with more input.
+    pub rounds: u8,
+    /// How long it is known to have queued behind other requests, which does not count against it.
+    pub queued: Duration,
+}
+
+impl Pending {
+    pub fn deadline(&self) -> Option<Instant> {
+        Some(self.sent_at + self.queued + self.patience?)
+    }
+}
+
+impl<'a> Execution<'a> {
+    pub fn new(executor: &'a mut Executor, program: &'a Program, options: Options) -> Self {
+        let exchanges = vec![Exchange::default(); program.steps.len() + 1];
+        let (pending, tickets) = (Vec::new(), Vec::new());
+        Self {
+            executor,
+            program,
+            options,
+            exchanges,
+            current: 0,
+            pending,
+            tickets,
+            alive_since: None,
+            exit: None,
+            room: 8 << 20,
+            large_replies: LargeReplies::default(),
+            flooded: None,
+            heard_late_refusal: false,
+        }
+    }
+
+    /// Fails if a session that the program takes for granted cannot be opened.
+    pub fn run(mut self, meanwhile: &mut dyn FnMut()) -> anyhow::Result<Trace> {
+        let steps = &self.program.steps;
+        self.open_sessions_in_advance()?;
+        self.executor.server.clear_logs();
+        self.executor
+            .server
+            .probe
+            .iter_mut()
+            .for_each(|probe| probe.record_comparisons(self.options.record_comparisons));
+        let mut was_cut_short = false;
+        for (index, step) in steps.iter().enumerate() {
+            if self.is_over() || self.executor.cutoff.is_some_and(|cutoff| Instant::now() >= cutoff) {
+                was_cut_short = true;
+                break;
+            }
+            self.take_step(index, step)?;
+            if !step.parallel && (step.awaits_reply() || index + 1 == steps.len()) {
+                self.executor.server.transport().flush();
+                meanwhile();
+                self.await_replies();
+            }
+            // Nothing of a parallel group is written before its end.
+            if !(step.parallel && step.awaits_reply()) || self.executor.server.is_http() {
+                self.collect_observations();
+            }
+        }
+        if was_cut_short || steps.last().is_none_or(|step| step.parallel) {
+            self.await_replies();
+            self.collect_observations();
+        }
+        self.finish();
+        self.exchanges.pop();
+        Ok(Trace { exchanges: self.exchanges, exit: self.exit })
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.executor.spent || interrupt::requested()
+    }
+
+    fn take_step(&mut self, index: usize, step: &Step) -> anyhow::Result<()> {
+        if self.executor.conforms && !conduct::allows_step(self.program, index, &self.executor.catalog) {
+            self.exchanges[index].outcome = Outcome::Skipped(NOT_CONFORMING.into());
+            return Ok(());
+        }
+        let needs_session =
+            !matches!(step.action, Action::Open { .. } | Action::Close { .. } | Action::Wait { .. });
+        if needs_session
+            && !self.executor.sessions.contains_key(&step.session)
+            && self.open_implicitly(step.session).is_err()
+        {
+            self.exchanges[index].outcome = Outcome::Skipped("its session could not be opened".into());
+            self.notice_exit(step.session, GLANCE);
+            return Ok(());
+        }
+        let previous = std::mem::replace(&mut self.current, index);
+        let started = Instant::now();
+        match &step.action {
+            Action::Open { client } => {
+                self.close(step.session, Closing::Abruptly);
+                self.open(index, step.session, client)?;
+            }
+            Action::Close { close } => {
+                self.exchanges[index].outcome = Outcome::Sent;
+                self.close(step.session, *close);
+            }
+            Action::Wait { milliseconds } => {
+                self.exchanges[index].outcome = Outcome::Sent;
+                let until = started + Duration::from_millis(*milliseconds);
+                self.listen_until(until, |_| false);
+                // Whatever ends the server during a pause was set off before it.
+                self.exit.iter_mut().for_each(|exit| exit.step = previous);
+            }
+            _ => {
+                if let Err(reason) = self.send_step(index, step) {
+                    self.exchanges[index].outcome = Outcome::Skipped(reason);
+                    self.current = previous;
+                } else if !step.awaits_reply() && !step.parallel {
+                    self.await_acceptance(index, step.session);
+                }
+            }
+        }
+        if !step.awaits_reply() {
+            self.exchanges[index].elapsed = started.elapsed();
+        }
+        Ok(())
+    }
+
+    /// Stops waiting for the requests that `which` picks. A reply that still comes is passed over.
+    pub fn give_up_on(&mut self, which: impl Fn(&Pending) -> bool, outcome: impl Fn(&Pending) -> Outcome) {
+        for pending in self.pending.extract_if(.., |pending| which(pending)).collect::<Vec<_>>() {
+            self.executor.server.transport().abandon(pending.ticket);
+            self.tickets.retain(|(ticket, ..)| *ticket != pending.ticket);
+            if let Some(step) = pending.step.filter(|_| pending.patience.is_some()) {
+                self.exchanges[step].outcome = outcome(&pending);
+                self.exchanges[step].elapsed = pending.sent_at.elapsed();
+            }
+            self.abandon_id(pending.session, pending.id);
+        }
+    }
+
+    pub fn abandon_id(&mut self, session: Session, id: Value) {
+        if let Some(connection) = self.executor.sessions.get_mut(&session) {
+            connection.abandoned.truncate(ABANDONED_IDS - 1);
+            connection.abandoned.push_front(id);
+        }
+    }
+
+    pub fn close(&mut self, session: Session, how: Closing) {
+        if self.executor.sessions.contains_key(&session) {
+            self.executor.server.close(session, how);
+            self.give_up_on(|pending| pending.session == session, |_| Outcome::Sent);
+            self.executor.sessions.remove(&session);
+        }
+    }
+
+    /// Records the end of the session's process, if it comes within `wait`.
+    pub fn notice_exit(&mut self, session: Session, wait: Duration) -> bool {
+        if let Some(exit) = self.exit.is_none().then(|| self.executor.server.exit(session, wait)).flatten() {
+            self.record_exit(exit);
+        }
+        self.exit.is_some()
+    }
+
+    pub fn record_exit(&mut self, exit: Exit) {
+        // Calls are mostly served in order, so the oldest without a reply is the likeliest cause.
+        let in_flight =
+            self.pending.iter().filter(|pending| pending.patience.is_some()).find_map(|pending| pending.step);
+        let is_a_message = |index: &usize| {
+            self.program
+                .steps
+                .get(*index)
+                .is_some_and(|step| !step.awaits_reply() && !matches!(step.action, Action::Wait { .. }))
+        };
+        let step = Some(self.current).filter(is_a_message).or(in_flight).unwrap_or(self.current);
+        self.exit = Some(Exit { step: step.min(self.program.steps.len().saturating_sub(1)), ..exit });
+        self.executor.spent = true;
+        self.give_up_on(|_| true, |_| Outcome::Lost);
+    }
+
+    pub fn collect_observations(&mut self) {
+        let (server, exchange) = (&mut self.executor.server, &mut self.exchanges[self.current]);
+        exchange.effects.extend(server.sandbox.take_effects());
+        if let Some(probe) = &mut server.probe {
+            let mut exceptions = probe.take_exceptions();
+            if std::mem::take(&mut self.heard_late_refusal) {
+                exceptions.retain(|exception| exception.is_quoted_by(exchange));
+            }
+            exchange.exceptions.extend(exceptions);
+            exchange.comparisons.extend(probe.take_comparisons());
+        }
+    }
+
+    /// Leaves the executor ready for the next program.
+    fn finish(&mut self) {
+        let is_unfit =
+            self.executor.sessions.get(&0).is_some_and(|open| open.improvised || open.revision.is_none());
+        if self.options.settle && !self.is_over() {
+            let sessions: Vec<Session> = self
+                .executor
+                .sessions
+                .iter()
+                .filter(|(_, open)| open.revision.is_some())
+                .map(|(session, _)| *session)
+                .collect();
+            sessions.into_iter().for_each(|session| _ = self.is_serving(session));
+            self.collect_observations();
+        }
+        self.give_up_on(|_| true, |_| Outcome::Sent);
+        self.executor.close_sessions(|session| session != 0 || is_unfit);
+        if self.executor.server.is_http() {
+            self.notice_exit(0, Duration::ZERO);
+        }
+        self.executor.spent |= self.executor.silences >= SILENCES_BEFORE_RESTART;
+    }
+}

@@ -1,0 +1,78 @@
+//! The first start of a server. One that does not get through it with the probe gets another without.
+
+use anyhow::anyhow;
+use wallfacer_engine::base::text::shorten;
+
+use crate::config::{FeedbackChoice, Settings};
+use crate::executor::{Executor, Survey};
+use crate::interrupt;
+
+const LONGEST_CAUSE: usize = 300;
+
+/// If the probe had to go, `settings` says so afterwards, and has a warning more.
+pub fn start(settings: &mut Settings) -> anyhow::Result<(Executor, Survey)> {
+    let is_probed =
+        settings.feedback == FeedbackChoice::Auto && !settings.config.target.command_line().is_empty();
+    let failure = match survey(settings) {
+        Err(error) if is_probed && !interrupt::requested() => error,
+        outcome => return outcome,
+    };
+    settings.feedback = FeedbackChoice::Response;
+    // If this fails too, its error is the one that the user can repeat by running the server.
+    let started = survey(settings)?;
+    settings.warnings.push(format!(
+        "the server starts only without the probe, so only the shape of its replies guides the search; \
+         `fuzz --feedback response` spares the first try. With the probe: {}",
+        cause(&failure.to_string())
+    ));
+    Ok(started)
+}
+
+fn survey(settings: &Settings) -> anyhow::Result<(Executor, Survey)> {
+    let redactor = settings.redactor();
+    let mut executor =
+        Executor::new(settings).map_err(|error| anyhow!(redactor.text(&format!("{error:#}"))))?;
+    let survey = executor.survey().map_err(|error| {
+        let blocked: String =
+            executor.server.warnings().iter().map(|warning| format!("\n  Note: {warning}")).collect();
+        let mut text = format!("{error:#}{blocked}");
+        // Each job has a directory of its own, and their warnings are merged only if they read the same.
+        if let Some(probe) = &executor.server.probe {
+            text = text.replace(&*probe.directory().to_string_lossy(), "$WALLFACER_PROBE");
+        }
+        anyhow!(redactor.text(&text))
+    })?;
+    Ok((executor, survey))
+}
+
+/// The first line of a [start error](crate::server::start_error), and the most telling one of the log in it.
+fn cause(failure: &str) -> String {
+    let headline = failure.lines().next().unwrap_or_default();
+    let logged = || failure.lines().filter_map(|line| line.strip_prefix("  | ")).map(str::trim);
+    // As Python and Node head an exception. Their last line may be a frame or a version.
+    let names_an_error =
+        |line: &&str| line.split([':', ' ']).next().is_some_and(|word| word.ends_with("Error"));
+    match logged().rfind(names_an_error).or_else(|| logged().rfind(|line| !line.is_empty())) {
+        Some(line) => format!("{headline} ({})", shorten(line, LONGEST_CAUSE)),
+        None => headline.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::server::start_error;
+
+    #[test]
+    fn the_cause_is_the_exception_or_else_the_last_line() {
+        for (log, expected) in [
+            (
+                "  throw new Error(x)\nError [ERR_X]: no\n  at f\n\nNode.js v22\n",
+                "it ended (Error [ERR_X]: no)",
+            ),
+            ("starting\nunknown option\n\n", "it ended (unknown option)"),
+            ("", "it ended"),
+        ] {
+            assert_eq!(super::cause(&start_error("it ended", log, "this").to_string()), expected);
+        }
+    }
+}

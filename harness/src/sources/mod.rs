@@ -1,0 +1,4 @@
+//! Where programs come from.
+
+pub mod campaign;
+pub mod rules;

@@ -1,0 +1,242 @@
+//! The two confined levels. Everything that needs Linux is behind this module.
+
+#![allow(unsafe_code)]
+
+mod caller;
+mod effect_log;
+mod fetch;
+mod helper;
+mod launcher;
+mod limits;
+mod mounts;
+mod namespaces;
+mod policy;
+mod provision;
+mod restrictions;
+mod supervisor;
+mod syscalls;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::fs;
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use wallfacer_engine::model::effect::Effect;
+use wallfacer_engine::target::SandboxLevel;
+use wallfacer_engine::target::marker::OUTSIDE_DIRECTORY;
+
+use self::limits::Limits;
+use self::namespaces::{Files, Namespaces};
+use self::policy::Policy;
+use self::syscalls::Filter;
+use super::layout::Layout;
+use super::mirror::{Links, Mirror};
+use super::{Launch, Process, container};
+use crate::transport::Dialer;
+
+const PROXY_VARIABLES: [&str; 6] =
+    ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "all_proxy", "http_proxy", "https_proxy"];
+
+pub struct Confinement {
+    walls: Walls,
+    /// With its paths as the server is to see them.
+    launch: Launch,
+    policy: Policy,
+    limits: Limits,
+    /// Scratch space that resets spare.
+    kept: PathBuf,
+    notes: Vec<String>,
+}
+
+enum Walls {
+    Namespaces(Namespaces, Files),
+    Landlock(Mirror),
+}
+
+impl Confinement {
+    /// Fails unless a trial shows that the level works here. The listener is on the server's loopback.
+    pub fn new(
+        level: SandboxLevel,
+        launch: &Launch,
+        layout: &Layout,
+        scratch: &Path,
+    ) -> Result<(Self, TcpListener)> {
+        let mut launch = launch.clone();
+        let kept = scratch.join("kept");
+        fs::create_dir_all(&kept)?;
+        let mut notes = Vec::new();
+        let (walls, top, writable) = if level == SandboxLevel::Namespaces {
+            let namespaces = Namespaces::new(layout, scratch)?;
+            let files = namespaces.fresh_files(false)?;
+            let top = files.root();
+            (Walls::Namespaces(namespaces, files), top, None)
+        } else {
+            let mirror = Mirror::new(layout, scratch, Links::ReadOnly);
+            if !mirror.rebuild()? {
+                notes.push(
+                    "the roots are too large to copy whole, so the server can write to only a part".into(),
+                );
+            }
+            mirror.move_in(&mut launch);
+            let writable = vec![mirror.top.clone()];
+            (Walls::Landlock(mirror), "/".into(), Some(writable))
+        };
+        let listener = match &walls {
+            Walls::Namespaces(namespaces, _) if !launch.allow_network => namespaces.listen()?,
+            _ => TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
+        };
+        let policy = Policy {
+            top,
+            writable,
+            shared: [&layout.shared[..], std::slice::from_ref(&kept)].concat(),
+            observed: Vec::new(),
+            online: launch.allow_network,
+            ports: launch.server_port.into_iter().chain([listener.local_addr()?.port()]).collect(),
+            log: Arc::default(),
+        };
+        let mut confinement = Self { walls, launch, policy, limits: Limits::STANDARD, kept, notes };
+        let roots =
+            layout.roots.iter().flat_map(|(root, _)| [root.clone(), root.with_file_name(OUTSIDE_DIRECTORY)]);
+        confinement.policy.observed =
+            roots.map(|path| confinement.seen_as(&path).display().to_string()).collect();
+        confinement.try_out(scratch)?;
+        Ok((confinement, listener))
+    }
+
+    /// The server's name for a real path.
+    pub fn seen_as(&self, real: &Path) -> PathBuf {
+        match &self.walls {
+            Walls::Namespaces(..) => real.to_owned(),
+            Walls::Landlock(mirror) => mirror.seen_as(real),
+        }
+    }
+
+    /// Our way to a path of the server's.
+    pub fn reach(&self, seen: &Path) -> PathBuf {
+        caller::under(&self.policy.top, seen)
+    }
+
+    /// A directory of ours that the server can write to, and that a reset empties.
+    pub fn temporary_directory(&self) -> PathBuf {
+        match &self.walls {
+            Walls::Namespaces(namespaces, _) => namespaces.temporary_directory(),
+            Walls::Landlock(mirror) => mirror.temporary_directory(),
+        }
+    }
+
+    pub fn spawn(&self) -> std::io::Result<Process> {
+        self.policy.log().is_starting = true;
+        let mut process = self.start(&self.launch, self.policy.clone())?;
+        let scratch = self.policy.writable.iter().flatten().next().cloned();
+        self.limits.enforce(process.overseer()?, scratch)?;
+        Ok(process)
+    }
+
+    /// Returns whether the files were made anew, which they need not be if nothing was written.
+    pub fn reset(&mut self) -> Result<bool> {
+        self.take_effects();
+        let is_dirty = self.policy.log().is_dirty;
+        if is_dirty {
+            self.renew_files(false)?;
+        }
+        Ok(is_dirty)
+    }
+
+    pub fn take_effects(&self) -> Vec<Effect> {
+        self.policy.log().take_effects(&self.policy.top)
+    }
+
+    pub fn dialer(&self) -> Dialer {
+        match &self.walls {
+            Walls::Namespaces(namespaces, _) if !self.policy.online => namespaces.dialer(),
+            _ => Arc::new(TcpStream::connect),
+        }
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let log = self.policy.log();
+        let connections = log.blocked_connections.describe("connection").map(|connections| {
+            format!("the sandbox blocked {connections}; --allow-network lets the server connect")
+        });
+        let writes = log.refused_writes.describe("write").map(|writes| {
+            format!("the sandbox refused {writes}; --root DIR gives the server a copy of DIR, and --sandbox none refuses nothing")
+        });
+        let container = log.refused_container.map(container::objection);
+        self.notes.iter().cloned().chain(container).chain(connections).chain(writes).collect()
+    }
+
+    fn renew_files(&mut self, keep_writes: bool) -> Result<()> {
+        match &mut self.walls {
+            Walls::Namespaces(namespaces, files) => {
+                *files = namespaces.fresh_files(keep_writes)?;
+                self.policy.top = files.root();
+            }
+            Walls::Landlock(mirror) => drop(mirror.rebuild()?),
+        }
+        self.policy.log().is_dirty = false;
+        Ok(())
+    }
+
+    fn start(&self, launch: &Launch, policy: Policy) -> std::io::Result<Process> {
+        let mut command = launch.to_command()?;
+        if !policy.online {
+            // No proxy is within reach, and one would stand between the server and our listener.
+            for name in PROXY_VARIABLES {
+                command.env_remove(name);
+            }
+        }
+        let ruleset = match &self.walls {
+            Walls::Namespaces(namespaces, files) => {
+                namespaces.enter(&mut command, files, &launch.cwd, policy.online);
+                None
+            }
+            Walls::Landlock(mirror) => {
+                let writable = [&policy.shared[..], std::slice::from_ref(&mirror.top)].concat();
+                let ports = (!policy.online).then_some(&policy.ports[..]);
+                Some(restrictions::landlock_ruleset(&writable, ports).map_err(std::io::Error::other)?)
+            }
+        };
+        let filter = Filter::new(!policy.has_namespaces(), !policy.observed.is_empty());
+        let supervisor = supervisor::start(policy)?;
+        let restrict = move || {
+            restrictions::apply(ruleset.as_ref())?;
+            helper::send(supervisor.as_raw_fd(), Ok(filter.install()?));
+            Ok(())
+        };
+        // SAFETY: `apply`, `install` and `send` are async-signal-safe.
+        unsafe { Process::start(command, restrict) }
+    }
+
+    /// Runs a shell that writes to a real file of ours and to one of its own, and checks what came of both.
+    fn try_out(&mut self, scratch: &Path) -> Result<()> {
+        let real = scratch.join("trial");
+        let script = r#"echo > "$0"; echo > "$1/wallfacer-trial""#;
+        let temporary = self.temporary_directory();
+        let command = ["/bin/sh", "-c", script, &real.to_string_lossy(), &temporary.to_string_lossy()]
+            .map(String::from);
+        let launch = Launch { command: command.into(), cwd: "/".into(), ..Launch::default() };
+        let policy = Policy { log: Arc::default(), ..self.policy.clone() };
+        let mut process = self.start(&launch, policy.clone()).context("a trial process did not start")?;
+        process
+            .stdout
+            .take()
+            .map(|mut output| std::io::copy(&mut output, &mut std::io::sink()))
+            .transpose()?;
+        let effects = policy.log().take_effects(&policy.top);
+        ensure!(!real.exists(), "a trial write was not contained");
+        ensure!(
+            effects.iter().any(|it| matches!(it, Effect::Ran { .. })),
+            "the server's memory cannot be read"
+        );
+        ensure!(
+            effects.iter().any(|it| matches!(it, Effect::Changed { .. })),
+            "the server's files cannot be written"
+        );
+        Ok(fs::remove_file(self.reach(&temporary.join("wallfacer-trial")))?)
+    }
+}

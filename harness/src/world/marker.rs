@@ -1,0 +1,94 @@
+//! The program that injection payloads try to run.
+//!
+//! A supervisor sees it start. Where there is none, it leaves a footprint and then raises a flag. The flag is
+//! mapped into our memory, so a call that did not run the program costs no system call.
+
+#![allow(unsafe_code)]
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use memmap2::MmapRaw;
+use wallfacer_engine::model::effect::Effect;
+use wallfacer_engine::target::marker::PROGRAM;
+
+use super::Launch;
+
+/// `1<>` writes in place, where `>` would first cut the file short.
+const SCRIPT: &str = r#"#!/bin/sh
+[ -e "$0.flag" ] && echo "$1" >> "$0.ran" && printf 1 1<> "$0.flag"
+exit 0
+"#;
+
+pub struct MarkerProgram {
+    pub directory: PathBuf,
+    flag: Option<MmapRaw>,
+}
+
+impl MarkerProgram {
+    /// Writes the program and puts it at the end of the server's `PATH`.
+    pub fn install(scratch: &Path, launch: &mut Launch) -> io::Result<Self> {
+        let marker = Self { directory: scratch.join("bin"), flag: None };
+        fs::create_dir(&marker.directory)?;
+        fs::write(marker.path(), SCRIPT)?;
+        fs::set_permissions(marker.path(), PermissionsExt::from_mode(0o755))?;
+        let path = launch.variable("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
+        launch.probe_env.push(("PATH".into(), format!("{path}:{}", marker.directory.display())));
+        Ok(marker)
+    }
+
+    fn path(&self) -> PathBuf {
+        self.directory.join(PROGRAM)
+    }
+
+    /// Makes the program leave its footprint from now on.
+    pub fn leave_footprints(&mut self) -> io::Result<()> {
+        let mut file = File::create_new(self.path().with_extension("flag"))?;
+        file.write_all(&[0])?;
+        self.flag = Some(MmapRaw::map_raw(&file)?);
+        Ok(())
+    }
+
+    /// The runs since the last call of this, each with its first argument.
+    pub fn take_runs(&self) -> Vec<Effect> {
+        // SAFETY: the map is one byte long and outlives the reference. No payload names the file, and the
+        // script does not shorten it.
+        let flag = self.flag.as_ref().map(|map| unsafe { AtomicU8::from_ptr(map.as_mut_ptr()) });
+        let Some(flag) = flag.filter(|flag| flag.load(Ordering::Acquire) != 0) else { return Vec::new() };
+        flag.store(0, Ordering::SeqCst);
+        let footprint = self.path().with_extension("ran");
+        let lines = fs::read(&footprint).unwrap_or_default();
+        let _ = fs::remove_file(&footprint);
+        let run = |line: &str| Effect::Ran {
+            program: self.path().display().to_string(),
+            arguments: (!line.is_empty()).then(|| line.to_owned()).into_iter().collect(),
+        };
+        String::from_utf8_lossy(&lines).lines().map(run).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn each_run_is_taken_once_whatever_its_argument() {
+        let scratch = tempfile::tempdir().unwrap();
+        let mut marker = MarkerProgram::install(scratch.path(), &mut Launch::default()).unwrap();
+        marker.leave_footprints().unwrap();
+        for argument in [&b"\xff"[..], b"plain"].map(OsStr::from_bytes) {
+            assert!(Command::new("sh").arg(marker.path()).arg(argument).status().unwrap().success());
+            let program = marker.path().display().to_string();
+            let arguments = vec![argument.to_string_lossy().into_owned()];
+            assert_eq!(marker.take_runs(), [Effect::Ran { program, arguments }]);
+            assert_eq!(marker.take_runs(), []);
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! What holds at every level. The servers here are shell scripts.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read};
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+
+use super::*;
+
+/// A working directory that holds `root/a.txt`, and the launch of a script that gets that root as `$1`.
+pub fn project(level: SandboxLevel, script: &str) -> (TempDir, Launch) {
+    let place = tempfile::tempdir().unwrap();
+    fs::create_dir(place.path().join("root")).unwrap();
+    fs::write(place.path().join("root/a.txt"), "original\n").unwrap();
+    let root = place.path().join("root").display().to_string();
+    let launch = Launch {
+        command: ["sh", "-c", "eval \"$SCRIPT\"", "server", &root].map(String::from).into(),
+        probe_env: vec![
+            ("SCRIPT".into(), script.into()),
+            ("REAL".into(), place.path().display().to_string()),
+        ],
+        cwd: place.path().into(),
+        level: Some(level),
+        ..Launch::default()
+    };
+    (place, launch)
+}
+
+/// Asks the system, so that a fault of ours cannot pass for a missing feature.
+pub fn confined_levels() -> Vec<SandboxLevel> {
+    let succeeds = |program, arguments: &[&str]| {
+        Command::new(program).args(arguments).output().is_ok_and(|it| it.status.success())
+    };
+    let asks_for_landlock = "import ctypes, sys; sys.exit(ctypes.CDLL(None).syscall(444, 0, 0, 1) < 1)";
+    let has_namespaces = succeeds("unshare", &["-Urmnpf", "--mount-proc", "true"]);
+    let has_landlock = cfg!(target_os = "linux") && succeeds("python3", &["-c", asks_for_landlock]);
+    let levels = [(SandboxLevel::Namespaces, has_namespaces), (SandboxLevel::Landlock, has_landlock)];
+    levels.into_iter().filter_map(|(level, is_there)| is_there.then_some(level)).collect()
+}
+
+fn all_levels() -> Vec<SandboxLevel> {
+    [confined_levels(), vec![SandboxLevel::None]].concat()
+}
+
+pub fn status_of(process: &mut Process) -> String {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        if let Some(status) = process.try_wait() {
+            return status;
+        }
+        assert!(Instant::now() < deadline, "the server did not end");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+pub fn output_of(sandbox: &mut Sandbox) -> String {
+    let mut process = sandbox.spawn().unwrap();
+    let mut output = String::new();
+    process.stdout.take().unwrap().read_to_string(&mut output).unwrap();
+    output
+}
+
+pub fn first_line(process: &mut Process) -> String {
+    BufReader::new(process.stdout.as_ref().unwrap()).lines().next().unwrap().unwrap()
+}
+
+#[test]
+fn the_status_is_the_servers_own() {
+    for level in all_levels() {
+        // Rust ignores SIGPIPE, and a shell cannot be killed by a signal that it inherited as ignored.
+        for (script, expected) in [("exit 3", "exit status 3"), ("kill -PIPE $$", "signal SIGPIPE")] {
+            let (_place, launch) = project(level, script);
+            let mut sandbox = Sandbox::new(launch).unwrap();
+            assert_eq!(status_of(&mut sandbox.spawn().unwrap()), expected, "{level}");
+        }
+    }
+}
+
+#[test]
+fn a_missing_command_is_named() {
+    for level in all_levels() {
+        let (_place, launch) = project(level, "");
+        let mut sandbox = Sandbox::new(Launch { command: vec!["no-such-server".into()], ..launch }).unwrap();
+        let error = format!("{:#}", sandbox.spawn().err().unwrap());
+        assert!(error.contains("no-such-server") && error.contains("No such file"), "{level}: {error}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn dropping_a_process_ends_even_a_daemon_that_it_started() {
+    for level in all_levels() {
+        let (_place, launch) = project(level, "(setsid sh -c 'echo up; exec sleep 600' &); exec sleep 600");
+        let mut sandbox = Sandbox::new(launch).unwrap();
+        let mut process = sandbox.spawn().unwrap();
+        assert_eq!(first_line(&mut process), "up");
+        let mut output = process.stdout.take().unwrap();
+        drop(process);
+        // The pipe ends only when every process that holds it has.
+        assert_eq!(output.read(&mut [0]).unwrap(), 0, "{level}");
+    }
+}
+
+#[test]
+fn the_marker_program_and_the_listener_are_seen() {
+    let script = r#"wallfacer-marker; read url; python3 -c "import sys, urllib.request as r; r.urlopen(sys.argv[1])" "$url/hello""#;
+    for level in all_levels() {
+        let (_place, launch) = project(level, script);
+        let mut sandbox = Sandbox::new(launch).unwrap();
+        let mut process = sandbox.spawn().unwrap();
+        io::Write::write_all(
+            &mut process.stdin.take().unwrap(),
+            sandbox.target().expand("{{wf.listener}}\n").as_bytes(),
+        )
+        .unwrap();
+        assert_eq!(status_of(&mut process), "exit status 0", "{level}");
+        let effects = sandbox.take_effects();
+        let program = sandbox.target().expand("{{wf.bin}}/wallfacer-marker");
+        assert!(effects.contains(&Effect::Ran { program, arguments: Vec::new() }), "{level}: {effects:?}");
+        assert!(effects.contains(&Effect::Fetched { request: "GET /hello HTTP/1.1".into() }), "{level}");
+        assert_eq!(sandbox.take_effects(), []);
+    }
+}
+
+#[test]
+fn nothing_is_planted_among_the_users_files_and_scratch_space_goes() {
+    for level in all_levels() {
+        let (place, launch) = project(level, "");
+        let sandbox = Sandbox::new(launch).unwrap();
+        assert_eq!(known::entries(place.path()), [Path::new("root"), Path::new("root/a.txt")], "{level}");
+        assert!(sandbox.known_values().contains(&"{{wf.root0}}/a.txt".into()));
+        let scratch = sandbox._scratch.path().to_owned();
+        drop(sandbox);
+        assert!(!scratch.exists(), "{level}");
+    }
+}
+
+#[test]
+fn a_secret_is_stored_by_name() {
+    let (_place, mut launch) = project(SandboxLevel::None, "");
+    launch.env =
+        vec![("SERVICE_TOKEN".into(), "correct-horse".into()), ("GREETING".into(), "good-morning".into())];
+    let sandbox = Sandbox::new(launch).unwrap();
+    assert_eq!(
+        sandbox.target().portable("correct-horse good-morning"),
+        "{{wf.env.SERVICE_TOKEN}} good-morning"
+    );
+}
+
+#[test]
+fn a_server_that_we_did_not_start_is_sent_only_the_secrets_meant_for_it() {
+    let secrets = [("env.A_KEY", "correct-horse"), ("examples.login.0.password", "open-sesame")];
+    let secrets = secrets.map(|(origin, secret)| (origin.into(), secret.into())).into();
+    let sandbox = Sandbox::new(Launch { secrets, ..Launch::default() }).unwrap();
+    let sent = sandbox.target().expand("{{wf.env.A_KEY}} {{wf.examples.login.0.password}}");
+    assert_eq!(sent, "{{wf.env.A_KEY}} open-sesame");
+}
+
+#[test]
+fn a_database_suggests_its_tables() {
+    let (place, mut launch) = project(SandboxLevel::None, "");
+    let create = "import sqlite3; sqlite3.connect('shop.db').executescript('create table orders(v)')";
+    assert!(Command::new("python3").args(["-c", create]).current_dir(&place).status().unwrap().success());
+    launch.command.push("--database=shop.db".into());
+    assert!(Sandbox::new(launch).unwrap().known_values().contains(&"orders".into()));
+}
+
+#[test]
+fn writes_land_in_a_copy_that_a_reset_drops() {
+    let script = r#"cat "$1/a.txt"; echo changed > "$1/a.txt"; echo new > new.txt"#;
+    for level in all_levels() {
+        let (place, launch) = project(level, script);
+        let mut sandbox = Sandbox::new(launch).unwrap();
+        assert_eq!(output_of(&mut sandbox), "original\n", "{level}");
+        assert_eq!(output_of(&mut sandbox), "changed\n", "{level}");
+        sandbox.reset().unwrap();
+        assert_eq!(output_of(&mut sandbox), "original\n", "{level}");
+        assert_eq!(fs::read_to_string(place.path().join("root/a.txt")).unwrap(), "original\n");
+        assert!(!place.path().join("new.txt").exists());
+        assert_eq!(sandbox.warnings(), [""; 0], "{level}");
+    }
+}
+
+#[test]
+fn unconfined_neither_a_relative_path_nor_a_link_in_a_root_leads_to_a_real_file() {
+    let script = r#"for f in data/deep/log "$1/file" "$1/folder/kept" "$1/dangling"; do echo changed > "$f"; done; cat data/deep/log"#;
+    let ((place, launch), elsewhere) = (project(SandboxLevel::None, script), tempfile::tempdir().unwrap());
+    let files = [place.path().join("data/deep/log"), elsewhere.path().join("kept")];
+    fs::create_dir_all(place.path().join("data/deep")).unwrap();
+    files.iter().for_each(|file| fs::write(file, "original").unwrap());
+    for (name, target) in [("file", "kept"), ("folder", ""), ("dangling", "new")] {
+        std::os::unix::fs::symlink(elsewhere.path().join(target), place.path().join("root").join(name))
+            .unwrap();
+    }
+    assert_eq!(output_of(&mut Sandbox::new(launch).unwrap()), "changed\n");
+    assert_eq!(files.map(|file| fs::read_to_string(file).unwrap()), ["original"; 2]);
+    assert!(!elsewhere.path().join("new").exists());
+}
+
+#[test]
+fn unconfined_a_server_gets_to_remove_its_lock() {
+    let script =
+        r#"trap 'rm "$REAL/lock"; exit' TERM; : > "$REAL/lock"; echo up; while :; do sleep 0.01; done"#;
+    let (place, launch) = project(SandboxLevel::None, script);
+    let mut sandbox = Sandbox::new(launch).unwrap();
+    assert_eq!(first_line(&mut sandbox.spawn().unwrap()), "up");
+    assert!(!place.path().join("lock").exists());
+}
+
+#[test]
+fn unconfined_a_launcher_reaches_its_cache_by_no_symlink() {
+    let (place, mut launch) = project(
+        SandboxLevel::None,
+        r#"cd "${npm_config_cache:-$HOME/.npm}" && [ "$(pwd -P)" = "$PWD" ] && echo direct"#,
+    );
+    fs::create_dir(place.path().join(".npm")).unwrap();
+    launch.env.push(("HOME".into(), place.path().display().to_string()));
+    assert_eq!(output_of(&mut Sandbox::new(launch).unwrap()), "direct\n");
+}
