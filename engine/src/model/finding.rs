@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::base::text::{mask_numbers, printable, shorten};
+use crate::model::check::KindType;
 use crate::model::program::{self, Program, Step};
 use crate::model::violation::{BrokenRule, Check, Location, Severity, Violation};
 
@@ -87,27 +88,18 @@ pub enum Unreadable {
 }
 
 impl Kind {
-    pub const NAMES: [&str; 7] = [
-        "crash",
-        "hang",
-        "protocol_error",
-        "schema_violation",
-        "property_failure",
-        "state_leak",
-        "sequence_failure",
-    ];
-
     /// The value of `kind.type`.
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Crash => "crash",
-            Self::Hang { .. } => "hang",
-            Self::ProtocolError => "protocol_error",
-            Self::SchemaViolation => "schema_violation",
-            Self::PropertyFailure { .. } => "property_failure",
-            Self::StateLeak => "state_leak",
-            Self::SequenceFailure { .. } => "sequence_failure",
-        }
+        let kind = match self {
+            Self::Crash => KindType::Crash,
+            Self::Hang { .. } => KindType::Hang,
+            Self::ProtocolError => KindType::ProtocolError,
+            Self::SchemaViolation => KindType::SchemaViolation,
+            Self::PropertyFailure { .. } => KindType::PropertyFailure,
+            Self::StateLeak => KindType::StateLeak,
+            Self::SequenceFailure { .. } => KindType::SequenceFailure,
+        };
+        kind.name()
     }
 
     /// The invariant's or sequence's name.
@@ -123,18 +115,18 @@ impl Kind {
     fn of(violation: &Violation, timeout_ms: u64) -> Self {
         let name =
             violation.rule.as_ref().map_or_else(|| violation.check.to_string(), |rule| rule.name.clone());
-        match violation.check {
-            Check::Crash => Self::Crash,
-            Check::Hang => Self::Hang { ms: timeout_ms },
-            Check::StdoutNoise | Check::Protocol => Self::ProtocolError,
-            Check::OutputSchema => Self::SchemaViolation,
-            Check::SessionLeak => Self::StateLeak,
-            Check::RoundTrip | Check::UseAfterDelete | Check::Sequence => Self::SequenceFailure {
+        match violation.check.row().kind {
+            KindType::Crash => Self::Crash,
+            KindType::Hang => Self::Hang { ms: timeout_ms },
+            KindType::ProtocolError => Self::ProtocolError,
+            KindType::SchemaViolation => Self::SchemaViolation,
+            KindType::StateLeak => Self::StateLeak,
+            KindType::SequenceFailure => Self::SequenceFailure {
                 sequence: name,
                 step_index: violation.step,
                 step_call: violation.subject.clone(),
             },
-            _ => Self::PropertyFailure { invariant: name },
+            KindType::PropertyFailure => Self::PropertyFailure { invariant: name },
         }
     }
 

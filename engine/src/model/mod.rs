@@ -1,6 +1,7 @@
 //! The values that all other modules pass around: what a server offers, what is sent, and what comes of it.
 
 pub mod catalog;
+pub mod check;
 pub mod effect;
 pub mod finding;
 pub mod frame;

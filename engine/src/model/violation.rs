@@ -1,49 +1,11 @@
 //! What an oracle returns: a suspected bug, before it is confirmed and reduced.
 
-use std::fmt;
-use std::str::FromStr;
-
-use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::base::faulty_line::FaultyLine;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Check {
-    Crash,
-    Hang,
-    StdoutNoise,
-    Protocol,
-    OutputSchema,
-    UnhandledException,
-    ErrorLeak,
-    SecretLeak,
-    ToolPoisoning,
-    PathEscape,
-    CommandInjection,
-    SqlInjection,
-    ArgumentInjection,
-    OutboundRequest,
-    FalseAnnotation,
-    LostUpdate,
-    RoundTrip,
-    UseAfterDelete,
-    SessionLeak,
-    Invariant,
-    Sequence,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Low,
-    Medium,
-    High,
-    Critical,
-}
+pub use crate::model::check::{Check, Severity};
 
 /// What it takes, beyond happening again on a fresh server, to believe a violation.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -100,21 +62,6 @@ pub struct Violation {
     /// What an earlier release, or a machine without the source, calls this bug.
     pub former_ids: Vec<String>,
     pub rule: Option<BrokenRule>,
-}
-
-impl Check {
-    pub fn default_severity(self) -> Severity {
-        use Check::*;
-        match self {
-            Crash | CommandInjection => Severity::Critical,
-            Hang | StdoutNoise | Protocol | SecretLeak | ToolPoisoning | PathEscape | SqlInjection
-            | ArgumentInjection | LostUpdate | RoundTrip | UseAfterDelete | SessionLeak | Sequence => {
-                Severity::High
-            }
-            OutputSchema | UnhandledException | ErrorLeak | FalseAnnotation | Invariant => Severity::Medium,
-            OutboundRequest => Severity::Low,
-        }
-    }
 }
 
 impl Violation {
@@ -174,24 +121,4 @@ impl Violation {
 /// The first sixteen hex digits of SHA-256.
 pub fn short_digest(bytes: &[u8]) -> String {
     Sha256::digest(bytes)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-impl fmt::Display for Check {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
-
-impl FromStr for Severity {
-    type Err = serde::de::value::Error;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(text.to_ascii_lowercase().into_deserializer())
-    }
 }

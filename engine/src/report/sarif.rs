@@ -4,28 +4,17 @@
 use serde_json::{Value, json};
 
 use crate::base::text::printable;
-use crate::model::finding::{Finding, Kind};
+use crate::model::check::{Check, KindType, Severity};
+use crate::model::finding::Finding;
 use crate::model::summary::Summary;
-use crate::model::violation::Severity;
 
 /// Where results point when neither the faulty line nor the server's main file is known.
 const LAST_RESORT_FILE: &str = "wallfacer.toml";
 
-/// The title and advice of each rule, in the order of [`Kind::NAMES`].
-const RULES: [(&str, &str); Kind::NAMES.len()] = [
-    ("The server's process ended", "Answer a request that cannot be served with an error, and keep running."),
-    ("A request got no answer", "Make every path through the handler end in a result or an error."),
-    ("The server broke the protocol", "Send only well-formed MCP messages on stdout, and log to stderr."),
-    ("A result broke its schema", "Make the result match the tool's outputSchema, or correct the schema."),
-    ("A tool did what it must not do", "The message names the check that failed and the calls that show it."),
-    ("One session reached another's data", "Keep private data with the session that it belongs to."),
-    ("A series of calls went wrong", "Make each call see what the calls before it wrote or deleted."),
-];
-
 pub fn sarif(summary: &Summary) -> String {
     let fallback = summary.run.source.as_deref().unwrap_or(LAST_RESORT_FILE);
     let results: Vec<Value> = summary.findings.iter().map(|finding| result(finding, fallback)).collect();
-    let rules: Vec<Value> = Kind::NAMES.into_iter().zip(RULES).map(rule).collect();
+    let rules: Vec<Value> = KindType::ALL.map(rule).into();
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -41,12 +30,15 @@ pub fn sarif(summary: &Summary) -> String {
     format!("{log:#}\n")
 }
 
-fn rule((id, (title, advice)): (&str, (&str, &str))) -> Value {
+fn rule(kind: KindType) -> Value {
+    let rows = Check::ALL.iter().map(|check| check.row()).filter(|row| row.kind == kind);
+    let help: Vec<String> = rows.map(|row| format!("{}: {} {}", row.name, row.summary, row.advice)).collect();
+    let title = kind.title();
     json!({
-        "id": id,
+        "id": kind.name(),
         "shortDescription": {"text": title},
         "fullDescription": {"text": format!("{title}.")},
-        "help": {"text": advice},
+        "help": {"text": help.join("\n")},
     })
 }
 

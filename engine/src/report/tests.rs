@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::finding::{Kind, Origin, Stability};
+use crate::model::check::KindType;
+use crate::model::finding::{Origin, Stability};
 use crate::model::program::Step;
 use crate::model::success::Blocker;
 use crate::model::summary::{Accepted, Sample, Skipped, Summary, ToolStats};
@@ -71,7 +72,7 @@ fn every_sarif_result_has_a_rule_a_place_and_a_fingerprint() {
     let run = sarif_run(&summary);
     let rules: Vec<_> =
         run["tool"]["driver"]["rules"].as_array().unwrap().iter().map(|it| &it["id"]).collect();
-    assert_eq!(rules, Kind::NAMES);
+    assert_eq!(rules, KindType::ALL.map(KindType::name));
     let expected =
         [("crash", "error", "src/my%20tools.py", 7), ("property_failure", "warning", "server.py", 1)];
     for (index, (rule, level, uri, line)) in expected.into_iter().enumerate() {

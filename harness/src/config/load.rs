@@ -7,7 +7,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use wallfacer_engine::base::text::pasting_hint;
-use wallfacer_engine::model::finding::Kind;
+use wallfacer_engine::model::check::KindType;
 use wallfacer_engine::model::violation::{Check, Severity};
 use wallfacer_engine::redact::Redactor;
 
@@ -196,10 +196,11 @@ fn unknown_key(key: &str, known: Vec<String>) -> String {
 }
 
 fn severity_warning(key: &str, value: &str) -> Option<String> {
-    if !Kind::NAMES.contains(&key) && serde_json::from_value::<Check>(key.into()).is_err() {
+    let kinds = KindType::ALL.map(KindType::name);
+    if !kinds.contains(&key) && serde_json::from_value::<Check>(key.into()).is_err() {
         return Some(unknown_key(
             &format!("severity.{key}"),
-            Kind::NAMES.map(|name| format!("severity.{name}")).into(),
+            kinds.map(|name| format!("severity.{name}")).into(),
         ));
     }
     let is_valid = value.parse::<Severity>().is_ok();

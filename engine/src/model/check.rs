@@ -1,0 +1,247 @@
+//! The table of checks: all that other modules know about a check. `checks` holds how each is found.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
+
+/// Makes [`Check`] and [`Check::row`] from rows that give the fields of [`Row`] in order.
+macro_rules! table {
+    ($($check:ident: $name:literal, $kind:ident, $severity:ident, $state:ident, $needs:ident,
+        $summary:literal, $advice:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub enum Check {
+            $(#[doc = $summary] #[serde(rename = $name)] $check,)*
+        }
+
+        impl Check {
+            pub const ALL: &[Self] = &[$(Self::$check),*];
+
+            pub const fn row(self) -> Row {
+                match self {
+                    $(Self::$check => Row {
+                        name: $name,
+                        kind: KindType::$kind,
+                        severity: Severity::$severity,
+                        state: State::$state,
+                        needs: Needs::$needs,
+                        summary: $summary,
+                        advice: $advice,
+                    },)*
+                }
+            }
+        }
+    };
+}
+
+// A program's violations come in the order of these rows.
+table! {
+    Crash: "crash", Crash, Critical, Stateless, Nothing,
+        "The server's process ended.",
+        "Answer a request that cannot be served with an error, and keep running.";
+    Hang: "hang", Hang, High, Stateless, Nothing,
+        "A request got no answer.",
+        "Make every path through the handler end in a result or an error.";
+    StdoutNoise: "stdout-noise", ProtocolError, High, Stateless, Nothing,
+        "Stdout carried something that is not a message.",
+        "Log to stderr.";
+    Protocol: "protocol", ProtocolError, High, Stateless, Nothing,
+        "The server broke a rule of the protocol.",
+        "Send only what the negotiated revision allows.";
+    OutputSchema: "output-schema", SchemaViolation, Medium, Stateless, Nothing,
+        "A result broke its schema.",
+        "Make the result match the tool's outputSchema, or correct the schema.";
+    UnhandledException: "unhandled-exception", PropertyFailure, Medium, Stateless, Nothing,
+        "A programming error left the server's own code.",
+        "Handle this input, or refuse it with a message that says why.";
+    ErrorLeak: "error-leak", PropertyFailure, Medium, Stateless, Nothing,
+        "A reply held a stack trace of the server.",
+        "Log the trace, and reply with a short message.";
+    ToolPoisoning: "tool-poisoning", PropertyFailure, High, Stateless, Nothing,
+        "A description hid instructions or text, or changed silently.",
+        "Describe only what the tool does, and announce each change to the list.";
+    PathEscape: "path-escape", PropertyFailure, High, Stateful, SandboxAndRoot,
+        "A tool reached a file outside the server's roots.",
+        "Resolve the path, links included, and then compare it with the root by whole components.";
+    CommandInjection: "command-injection", PropertyFailure, Critical, Stateful, Sandbox,
+        "An argument was run by a shell.",
+        "Start the program with a list of arguments, and no shell.";
+    ArgumentInjection: "argument-injection", PropertyFailure, High, Stateful, Sandbox,
+        "A value became an option of a spawned program.",
+        "Put `--` before the value, or refuse one that starts with a dash.";
+    SqlInjection: "sql-injection", PropertyFailure, High, Stateful, Nothing,
+        "An argument was evaluated as SQL.",
+        "Bind values as parameters, and take names of tables and columns from a fixed list.";
+    OutboundRequest: "outbound-request", PropertyFailure, Low, Stateful, Nothing,
+        "An argument steered a connection to a loopback address.",
+        "Unless that is meant, resolve the host and refuse local and private addresses.";
+    SecretLeak: "secret-leak", PropertyFailure, High, Stateful, Nothing,
+        "A reply held one of the server's secrets.",
+        "Keep the environment and credentials out of results and errors.";
+    FalseAnnotation: "false-annotation", PropertyFailure, Medium, Stateful, Nothing,
+        "A tool contradicted a hint that it states.",
+        "Correct the annotation, or make the tool keep to it.";
+    LostUpdate: "lost-update", PropertyFailure, High, Stateful, Nothing,
+        "Parallel calls lost a write.",
+        "Hold a lock or a transaction from the read to the write.";
+    SessionLeak: "session-leak", StateLeak, High, Stateful, Nothing,
+        "One session reached another's data.",
+        "Keep private data with the session that it belongs to.";
+    RoundTrip: "round-trip", SequenceFailure, High, Stateful, Nothing,
+        "Text that was written read back changed.",
+        "Store text as it is given, or refuse what cannot be stored.";
+    UseAfterDelete: "use-after-delete", SequenceFailure, High, Stateful, Nothing,
+        "A deleted record could still be read.",
+        "Remove the record from every store and cache before reporting success.";
+    Invariant: "invariant", PropertyFailure, Medium, Stateful, Nothing,
+        "A YAML invariant failed.",
+        "Correct the tool, or the rule that the message names.";
+    Sequence: "sequence", SequenceFailure, High, Stateful, Nothing,
+        "A YAML sequence failed.",
+        "Correct the tools, or the rule that the message names.";
+}
+
+pub struct Row {
+    /// Part of every finding's id, so it never changes.
+    pub name: &'static str,
+    pub kind: KindType,
+    /// An oracle may rate a single violation otherwise.
+    pub severity: Severity,
+    pub state: State,
+    pub needs: Needs,
+    /// What went wrong, in one sentence.
+    pub summary: &'static str,
+    /// How it is usually fixed.
+    pub advice: &'static str,
+}
+
+/// A finding's `kind.type`: the coarse classes of `mcp-wallfacer`, which are also the rules of a SARIF log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KindType {
+    Crash,
+    Hang,
+    ProtocolError,
+    SchemaViolation,
+    PropertyFailure,
+    StateLeak,
+    SequenceFailure,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+/// Whether earlier calls bear on the verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// One call shows the bug whatever came before, so it is reduced without restarting the server.
+    Stateless,
+    Stateful,
+}
+
+/// What a run must have for the check to find anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Needs {
+    Nothing,
+    Sandbox,
+    /// Also a directory that the server is meant to stay inside.
+    SandboxAndRoot,
+}
+
+impl Check {
+    pub fn default_severity(self) -> Severity {
+        self.row().severity
+    }
+
+    pub fn is_stateless(self) -> bool {
+        self.row().state == State::Stateless
+    }
+
+    /// Whether the request got no reply, so that trying it again costs a restart or a timeout.
+    pub fn is_crash_or_hang(self) -> bool {
+        matches!(self.row().kind, KindType::Crash | KindType::Hang)
+    }
+}
+
+impl KindType {
+    pub const ALL: [Self; 7] = [
+        Self::Crash,
+        Self::Hang,
+        Self::ProtocolError,
+        Self::SchemaViolation,
+        Self::PropertyFailure,
+        Self::StateLeak,
+        Self::SequenceFailure,
+    ];
+
+    pub fn name(self) -> &'static str {
+        self.name_and_title().0
+    }
+
+    pub fn title(self) -> &'static str {
+        self.name_and_title().1
+    }
+
+    fn name_and_title(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Crash => ("crash", "The server's process ended"),
+            Self::Hang => ("hang", "A request got no answer"),
+            Self::ProtocolError => ("protocol_error", "The server broke the protocol"),
+            Self::SchemaViolation => ("schema_violation", "A result broke its schema"),
+            Self::PropertyFailure => ("property_failure", "A tool did what it must not do"),
+            Self::StateLeak => ("state_leak", "One session reached another's data"),
+            Self::SequenceFailure => ("sequence_failure", "A series of calls went wrong"),
+        }
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.row().name)
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl FromStr for Severity {
+    type Err = serde::de::value::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(text.to_ascii_lowercase().into_deserializer())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_each_check_with_its_kind_and_severity() {
+        let manual = include_str!("../../../docs/checks.md");
+        let table = manual.lines().skip_while(|line| !line.starts_with("|---")).skip(1);
+        let mut listed: Vec<String> = table
+            .take_while(|line| line.starts_with('|'))
+            .map(|line| {
+                let cells: Vec<&str> =
+                    line.split('|').map(|cell| cell.trim_matches([' ', '[', '`'])).collect();
+                format!("{} {} {}", cells[1].split('`').next().unwrap(), cells[2], cells[3])
+            })
+            .collect();
+        for row in Check::ALL.iter().map(|check| check.row()) {
+            let expected = format!("{} {} {}", row.name, row.kind.name(), row.severity);
+            let position = listed.iter().position(|it| *it == expected);
+            listed.remove(position.unwrap_or_else(|| panic!("docs/checks.md lacks the row: {expected}")));
+        }
+        assert!(listed.is_empty(), "docs/checks.md has rows for no check: {listed:?}");
+    }
+}
