@@ -3,11 +3,10 @@
 use serde_json::Value;
 
 use crate::base::json;
-use crate::checks::protocol::{LISTS, LOG_LEVELS};
-use crate::model::catalog::Catalog;
+use crate::model::catalog::{Catalog, LISTS};
 use crate::model::program::template::{Directive, any_directive};
 use crate::model::program::{Action, HttpOptions, Program, Step};
-use crate::model::revision::Revision;
+use crate::model::revision::{LOG_LEVELS, Revision};
 
 /// Whether a correct client could run all of the program, as far as that is known before it runs.
 pub fn allows_program(program: &Program, catalog: &Catalog) -> bool {

@@ -3,9 +3,16 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use crate::base::text::{mask_numbers, shorten};
-use crate::model::violation::Location;
+
+/// A place in the server's source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Backtrace {

@@ -133,6 +133,22 @@ pub fn pasting_hint(line: &str) -> Option<&'static str> {
     }
 }
 
+/// The known word of which this one is a likely misspelling.
+pub fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
+    let distance = |candidate: &str| strsim::osa_distance(&word.to_lowercase(), &candidate.to_lowercase());
+    let best = known.iter().min_by_key(|candidate| distance(candidate))?;
+    (distance(best) <= 1 + best.len() / 8).then_some(best)
+}
+
+/// The message for a word that is none of the known ones.
+pub fn unknown(what: &str, word: &str, known: &[&str]) -> String {
+    match nearest(word, known) {
+        Some(meant) => format!("unknown {what} `{word}`; did you mean `{meant}`?"),
+        None if known.is_empty() => format!("unknown {what} `{word}`; there are none here"),
+        None => format!("unknown {what} `{word}`; expected one of: {}", known.join(", ")),
+    }
+}
+
 /// Whether the text can be the name of an HTTP header or method.
 pub fn is_http_token(text: &str) -> bool {
     !text.is_empty()

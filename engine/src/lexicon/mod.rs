@@ -1,3 +1,5 @@
-//! Guesses from English words that several modules share.
+//! Guesses from English words that several modules share. A list with one user lies beside that user.
 
+pub mod failure;
 pub mod purpose;
+pub mod role;

@@ -1,7 +1,6 @@
 //! What a tool's name says that it does, and to what.
 
 use crate::base::text::name_words;
-use crate::model::catalog::Tool;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -72,41 +71,32 @@ impl Verb {
         meaning(word).map(|(verb, _)| verb)
     }
 
+    /// The first verb in a tool's name. `sign_in` and `logOut` are one verb in two words.
+    pub fn in_name(name: &str) -> Option<Self> {
+        let words = name_words(name);
+        words.iter().enumerate().find_map(|(index, word)| {
+            words
+                .get(index + 1)
+                .and_then(|next| Self::of(&format!("{word}{next}")))
+                .or_else(|| Self::of(word))
+        })
+    }
+
     pub fn changes_something(self) -> bool {
         !matches!(self, Self::Read | Self::List)
     }
 }
 
-impl Tool {
-    /// The first verb in its name. `sign_in` and `logOut` are one verb in two words.
-    pub fn verb(&self) -> Option<Verb> {
-        let words = name_words(&self.name);
-        words.iter().enumerate().find_map(|(index, word)| {
-            words
-                .get(index + 1)
-                .and_then(|next| Verb::of(&format!("{word}{next}")))
-                .or_else(|| Verb::of(word))
-        })
+impl Purpose {
+    pub fn in_name(name: &str) -> Option<Self> {
+        name_words(name).iter().find_map(|word| purpose_of_word(word))
     }
+}
 
-    pub fn purpose(&self) -> Purpose {
-        let by_name = name_words(&self.name).iter().find_map(|word| purpose_of_word(word));
-        by_name.unwrap_or(if self.hint("readOnlyHint") == Some(true) {
-            Purpose::Read
-        } else {
-            Purpose::Other
-        })
-    }
-
-    /// The name's other words, in the singular.
-    pub fn nouns(&self) -> Vec<String> {
-        let words = name_words(&self.name).into_iter().filter(|word| purpose_of_word(word).is_none());
-        words.take_while(|word| word != "by").map(|word| singular(&word)).collect()
-    }
-
-    pub fn name_has(&self, words: &[&str]) -> bool {
-        name_words(&self.name).iter().any(|word| words.contains(&word.as_str()))
-    }
+/// The words of a tool's name that give it no purpose, in the singular.
+pub fn nouns(name: &str) -> Vec<String> {
+    let words = name_words(name).into_iter().filter(|word| purpose_of_word(word).is_none());
+    words.take_while(|word| word != "by").map(|word| singular(&word)).collect()
 }
 
 pub fn singular(word: &str) -> String {
@@ -119,26 +109,16 @@ pub fn singular(word: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
     fn a_name_is_a_verb_and_its_nouns() {
-        let tool = |name: &str| Tool::from_entry(json!({"name": name})).unwrap();
-        assert_eq!(
-            (tool("createEntries").purpose(), tool("createEntries").nouns()),
-            (Purpose::Write, vec!["entry".into()])
-        );
-        assert_eq!(
-            (tool("note_get_by_id").purpose(), tool("note_get_by_id").nouns()),
-            (Purpose::Read, vec!["note".into()])
-        );
-        assert_eq!(tool("settle").purpose(), Purpose::Other);
-        assert_eq!(
-            (tool("post_get").verb(), tool("post_get").purpose()),
-            (Some(Verb::Create), Purpose::Read)
-        );
-        assert_eq!(tool("userLogOut").verb(), Some(Verb::Logout));
+        let read = |name: &str| (Purpose::in_name(name), nouns(name));
+        assert_eq!(read("createEntries"), (Some(Purpose::Write), vec!["entry".into()]));
+        assert_eq!(read("note_get_by_id"), (Some(Purpose::Read), vec!["note".into()]));
+        assert_eq!(Purpose::in_name("settle"), None);
+        assert_eq!(Purpose::in_name("post_get"), Some(Purpose::Read));
+        assert_eq!(Verb::in_name("post_get"), Some(Verb::Create));
+        assert_eq!(Verb::in_name("userLogOut"), Some(Verb::Logout));
     }
 }

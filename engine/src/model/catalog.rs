@@ -5,8 +5,25 @@ use std::sync::OnceLock;
 use serde_json::{Value, json};
 
 use crate::base::json;
+use crate::base::text::name_words;
+use crate::lexicon::purpose::{self, Purpose, Verb};
 use crate::model::revision::Revision;
 use crate::schema::Schema;
+
+/// A method that lists a part of the catalog.
+pub struct List {
+    pub method: &'static str,
+    /// The member of the result that holds the entries.
+    pub member: &'static str,
+    pub capability: &'static str,
+}
+
+pub const LISTS: [List; 4] = [
+    List { method: "tools/list", member: "tools", capability: "tools" },
+    List { method: "resources/list", member: "resources", capability: "resources" },
+    List { method: "resources/templates/list", member: "resourceTemplates", capability: "resources" },
+    List { method: "prompts/list", member: "prompts", capability: "prompts" },
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -93,5 +110,22 @@ impl Tool {
     /// An annotation such as `readOnlyHint`, only if the tool states it.
     pub fn hint(&self, name: &str) -> Option<bool> {
         self.entry["annotations"][name].as_bool()
+    }
+
+    pub fn verb(&self) -> Option<Verb> {
+        Verb::in_name(&self.name)
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        let is_read_only = self.hint("readOnlyHint") == Some(true);
+        Purpose::in_name(&self.name).unwrap_or(if is_read_only { Purpose::Read } else { Purpose::Other })
+    }
+
+    pub fn nouns(&self) -> Vec<String> {
+        purpose::nouns(&self.name)
+    }
+
+    pub fn name_has(&self, words: &[&str]) -> bool {
+        name_words(&self.name).iter().any(|word| words.contains(&word.as_str()))
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::base::text::{mask_numbers, printable, shorten};
+use crate::import;
 use crate::model::check::KindType;
 use crate::model::program::{self, Program, Step};
 use crate::model::violation::{BrokenRule, Check, Location, Severity, Violation};
@@ -129,18 +130,6 @@ impl Kind {
             KindType::PropertyFailure => Self::PropertyFailure { invariant: name },
         }
     }
-
-    fn nearest_check(&self) -> Check {
-        match self {
-            Self::Crash => Check::Crash,
-            Self::Hang { .. } => Check::Hang,
-            Self::ProtocolError => Check::Protocol,
-            Self::SchemaViolation => Check::OutputSchema,
-            Self::PropertyFailure { .. } => Check::Invariant,
-            Self::StateLeak => Check::SessionLeak,
-            Self::SequenceFailure { .. } => Check::Sequence,
-        }
-    }
 }
 
 impl Finding {
@@ -178,15 +167,20 @@ impl Finding {
             Some(version) if version > FORMAT_VERSION.max(program::FORMAT_VERSION).into() => {
                 return Err(Unreadable::Newer(version));
             }
-            None if record["repro"].is_object() => complete_unversioned(&mut record)?,
+            None if record["repro"].is_object() => import::finding(&mut record),
             _ => {}
         }
         Ok(serde_json::from_value(record)?)
     }
 
+    /// Whether it was read from a file of `mcp-wallfacer`.
+    pub fn is_imported(&self) -> bool {
+        self.format_version == import::FORMAT_VERSION
+    }
+
     /// The rule that a record of `mcp-wallfacer` names, and does not hold.
     pub fn unstored_rule(&self) -> Option<&str> {
-        self.kind.rule_name().filter(|_| self.format_version == 0)
+        self.kind.rule_name().filter(|_| self.is_imported())
     }
 
     /// Its id, then its former ones.
@@ -201,7 +195,7 @@ impl Finding {
 
     /// Whether a violation seen on a replay is this bug.
     pub fn is_shown_by(&self, violation: &Violation) -> bool {
-        if self.format_version == 0 {
+        if self.is_imported() {
             return violation.check == self.check;
         }
         violation.id() == self.id || violation.former_ids.contains(&self.id) || self.has_moved_to(violation)
@@ -217,21 +211,6 @@ impl Finding {
             && mask_numbers(&violation.message.replacen(" after logging ", " after ", 1))
                 == mask_numbers(&self.message)
     }
-}
-
-/// Adds to a record of `mcp-wallfacer` the fields that ours have.
-fn complete_unversioned(record: &mut Value) -> serde_json::Result<()> {
-    let kind = Kind::deserialize(&record["kind"])?;
-    let tool = match &kind {
-        Kind::SequenceFailure { step_call, .. } => step_call.clone(),
-        _ => String::deserialize(&record["tool"])?,
-    };
-    let program = Program::from(Step::call(tool, record["repro"]["tool_call"].clone()));
-    record["format_version"] = 0.into();
-    record["check"] = json!(kind.nearest_check());
-    record["stability"] = json!(Stability::OneShot);
-    record["repro"]["program"] = json!(program);
-    Ok(())
 }
 
 /// What happened, the calls that cause it and the end of the evidence, safe to show in a terminal.
@@ -288,16 +267,6 @@ mod tests {
     fn version_1_opens_whole() {
         let finding = Finding::parse(VERSION_1.as_bytes()).unwrap();
         assert_eq!(json!(finding), serde_json::from_str::<Value>(VERSION_1).unwrap());
-    }
-
-    #[test]
-    fn an_unversioned_record_gets_a_program() {
-        let record = json!({"id": "0a", "kind": {"type": "hang", "ms": 50}, "severity": "high", "tool": "find",
-            "message": "m", "details": "d", "timestamp": "t",
-            "repro": {"seed": 1, "tool_call": {"title": ""}, "transport": "stdio"}});
-        let finding = Finding::parse(record.to_string().as_bytes()).unwrap();
-        assert_eq!(finding.check, Check::Hang);
-        assert_eq!(finding.repro.program.steps, [Step::call("find", json!({"title": ""}))]);
     }
 
     #[test]

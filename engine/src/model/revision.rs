@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 /// Prefix of the `_meta` keys that the protocol reserves.
 pub const META_PREFIX: &str = "io.modelcontextprotocol/";
 
+/// The same in every revision, from the least severe to the most.
+pub const LOG_LEVELS: [&str; 8] =
+    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+
 /// Ordered by date, so `revision >= Revision::V2025_06_18` asks whether a feature exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Revision {

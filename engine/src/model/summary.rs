@@ -11,7 +11,21 @@ use crate::model::observation::Feedback;
 use crate::model::revision::Revision;
 use crate::model::success::Blocker;
 use crate::model::violation::Severity;
-use crate::target::SandboxLevel;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SandboxLevel {
+    Namespaces,
+    Landlock,
+    #[default]
+    None,
+}
+
+impl fmt::Display for SandboxLevel {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Event {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+pub use crate::base::backtrace::Location;
 use crate::base::faulty_line::FaultyLine;
 pub use crate::model::check::{Check, Severity};
 
@@ -18,13 +19,6 @@ pub enum Proof {
     SameEvidence(String),
     /// The file that it names must be the server's, since a result may quote any program.
     OwnCode,
-}
-
-/// A place in the server's source.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Location {
-    pub file: String,
-    pub line: u32,
 }
 
 /// The YAML rule behind an `invariant` or `sequence` violation.

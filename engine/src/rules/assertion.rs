@@ -7,9 +7,10 @@ use std::collections::HashSet;
 use regex::Regex;
 use serde_json::{Number, Value};
 
-use super::node::{Node, Read, unknown};
-use super::path::{Path, Scope};
+use super::node::{Node, Read};
 use crate::base::text::shorten;
+use crate::base::text::unknown;
+use crate::resolve::path::{Path, Scope};
 use crate::schema::Schema;
 
 /// Each kind with its keys besides `kind` and `message`.
@@ -115,7 +116,7 @@ impl Assertion {
         node.allow(&[&["kind", "message"], *keys].concat())?;
         keys.iter().try_for_each(|key| node.required(key).map(drop))?;
 
-        let path = || Path::read(&node.required("path")?, scope);
+        let path = || node.required("path")?.path(scope);
         let pair = |relation| {
             let side = |key| Operand::read(&node.required(key)?, scope);
             match (side("lhs")?, side("rhs")?) {
@@ -268,15 +269,15 @@ impl Operand {
         let only =
             |key| node.member(key).filter(|_| node.value.as_object().is_some_and(|map| map.len() == 1));
         if let Some(path) = path_under("path") {
-            Ok(Self::First(Path::read(&path, scope)?))
+            Ok(Self::First(path.path(scope)?))
         } else if let Some(literal) = node.member("value") {
             Ok(Self::Literal(literal.value.clone()))
         } else if let Some(paths) = only("all").filter(|paths| paths.one_or_more().iter().any(starts_path)) {
             Ok(Self::All(read_paths(&paths, scope)?))
         } else if let Some(path) = only("length").filter(starts_path) {
-            Ok(Self::Length(Path::read(&path, scope)?))
+            Ok(Self::Length(path.path(scope)?))
         } else if starts_path(node) {
-            Ok(Self::First(Path::read(node, scope)?))
+            Ok(Self::First(node.path(scope)?))
         } else if let Some(reference) = node.value.as_str().and_then(|text| text.strip_prefix("{{steps.")) {
             let path = format!("$.steps.{}", reference.trim_end_matches("}}").trim());
             Path::parse(&path, scope).map(Self::First).map_err(|message| node.mistake(message))
@@ -346,7 +347,7 @@ fn compare(left: &Number, right: &Number) -> Option<Ordering> {
 }
 
 pub fn read_paths(node: &Node, scope: &Scope) -> Read<Vec<Path>> {
-    node.one_or_more().iter().map(|path| Path::read(path, scope)).collect()
+    node.one_or_more().iter().map(|path| path.path(scope)).collect()
 }
 
 fn first<'a>(path: &Path, document: &'a Value) -> Evaluated<&'a Value> {

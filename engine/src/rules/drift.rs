@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 
 use super::instance::{Binding, Instance};
 use super::node::Node;
-use super::record::{data, declined};
 use super::rule::{Form, ONLY_TOOL, Rule};
 use crate::base::json::visit;
+use crate::import;
 use crate::model::program::Program;
 use crate::model::trace::Exchange;
 use crate::redact::Redactor;
+use crate::resolve::record::{data, declined};
 
 const FORMAT_VERSION: u32 = 1;
 const MAX_DEPTH: usize = 12;
@@ -67,24 +68,20 @@ impl Learned {
 
     pub fn parse(tool: &str, bytes: &[u8]) -> Result<Self, String> {
         let stored: Value = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
-        match stored["format_version"].as_u64() {
-            None => Ok(Self {
-                format_version: 0,
-                tool: tool.to_owned(),
-                schema: stored,
-                sometimes_text: false,
-                programs: Vec::new(),
-            }),
+        let record = match stored["format_version"].as_u64() {
+            None => import::learned_schema(tool, stored),
             Some(version) if version > FORMAT_VERSION.into() => {
-                Err(format!("it has format version {version}, which only a newer wallfacer reads"))
+                return Err(format!("it has format version {version}, which only a newer wallfacer reads"));
             }
-            Some(_) => serde_json::from_value(stored).map_err(|error| error.to_string()),
-        }
+            Some(_) => stored,
+        };
+        serde_json::from_value(record).map_err(|error| error.to_string())
     }
 
     /// The rule that judges the last call of a program.
     pub fn instance(&self) -> Result<Instance, String> {
-        let path = if self.format_version == 0 { "$.response.structuredContent" } else { "$.data" };
+        let is_imported = self.format_version == import::FORMAT_VERSION;
+        let path = if is_imported { "$.response.structuredContent" } else { "$.data" };
         let mut assume = vec![json!({"kind": "equals", "lhs": "$.declined", "rhs": false})];
         if self.sometimes_text {
             assume.push(

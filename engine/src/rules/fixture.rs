@@ -11,8 +11,8 @@ use super::verdict::{Fault, Verdict};
 use crate::base::json::escape;
 use crate::checks::Case;
 use crate::model::catalog::Catalog;
-use crate::model::program::template::Scope;
 use crate::model::trace::{Exchange, Outcome, Trace};
+use crate::resolve::Scope;
 use crate::target::Target;
 
 pub const CALL_FIXTURE_KEYS: [&str; 4] = ["name", "expect", "input", "response"];

@@ -6,8 +6,9 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use super::grammar::Grammar;
-use super::node::{Node, Read, unknown};
+use super::node::{Node, Read};
 use crate::base::json::as_text;
+use crate::base::text::unknown;
 
 /// Each type with its keys besides `type`.
 pub const TYPES: [(&str, &[&str]); 7] = [

@@ -8,7 +8,8 @@ use base64::Engine;
 use regex::Regex;
 use serde_json::Value;
 
-use super::node::{Node, Read, unknown};
+use super::node::{Node, Read};
+use crate::base::text::unknown;
 
 const MAX_VARIANTS: usize = 10_000;
 const MAX_BYTES: usize = 16 << 20;

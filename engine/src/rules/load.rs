@@ -5,11 +5,12 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::grammar::Grammar;
-use super::node::{Mistake, Node, Read, nearest, unknown};
+use super::node::{Mistake, Node, Read};
 use super::overrides;
 use super::parameters::{self, Origin, Parameter};
 use super::rule::{Form, Rule};
 use super::yaml;
+use crate::base::text::{nearest, unknown};
 
 pub const FILE_KEYS: [&str; 7] =
     ["version", "metadata", "grammar", "invariants", "for_each_tool", "sequences", "checks"];

@@ -3,6 +3,9 @@
 use regex::Regex;
 use serde_json::Value;
 
+use crate::base::text::unknown;
+use crate::resolve::path::{Path, Scope};
+
 /// Something wrong in a rule file, and the keys and indexes that lead to it.
 #[derive(Debug)]
 pub struct Mistake {
@@ -96,6 +99,10 @@ impl<'a> Node<'a> {
     }
 
     /// A string, or a scalar that YAML took for something else and that can be spelt back.
+    pub fn path(&self, scope: &Scope) -> Read<Path> {
+        Path::parse(&self.text()?, scope).map_err(|message| self.mistake(message))
+    }
+
     pub fn text(&self) -> Read<String> {
         match self.value {
             Value::String(text) => Ok(text.clone()),
@@ -166,20 +173,5 @@ impl<'a> Node<'a> {
     pub fn variant<T: serde::de::DeserializeOwned>(&self) -> Read<T> {
         serde_json::from_value(self.text()?.to_lowercase().into())
             .map_err(|error| self.mistake(error.to_string()))
-    }
-}
-
-/// The known word that `word` is probably a misspelling of.
-pub fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
-    let distance = |candidate: &str| strsim::osa_distance(&word.to_lowercase(), &candidate.to_lowercase());
-    let best = known.iter().min_by_key(|candidate| distance(candidate))?;
-    (distance(best) <= 1 + best.len() / 8).then_some(best)
-}
-
-pub fn unknown(what: &str, word: &str, known: &[&str]) -> String {
-    match nearest(word, known) {
-        Some(meant) => format!("unknown {what} `{word}`; did you mean `{meant}`?"),
-        None if known.is_empty() => format!("unknown {what} `{word}`; there are none here"),
-        None => format!("unknown {what} `{word}`; expected one of: {}", known.join(", ")),
     }
 }

@@ -12,12 +12,12 @@ use super::grammar::Grammar;
 use super::node::{Node, Read};
 use super::overrides::Override;
 use super::parameters::{TOOL_NAME, with_tool_name};
-use super::path::{Path, Scope};
 use super::selector::Selector;
 use super::step::{CALL_KEYS, Callee, Context, Ending, Input, StepRule};
 use crate::base::json::{last_key, visit};
 use crate::model::violation::{Check, Severity};
 use crate::redact::is_sensitive_name;
+use crate::resolve::path::{Path, Scope};
 
 pub const RULE_KEYS: [&str; 7] = ["name", "severity", "views", "needs", "max_tools", "restart", "once"];
 pub const APPLY_KEYS: [&str; 3] = ["fixed", "cases", "test_fixtures"];

@@ -8,11 +8,12 @@ use serde_json::{Map, Value};
 use super::assertion::Assertion;
 use super::generator::Generator;
 use super::grammar::Grammar;
-use super::node::{Node, Read, unknown};
-use super::path::{Path, Scope};
-use super::record::OR_ELSE;
+use super::node::{Node, Read};
+use crate::base::text::unknown;
 use crate::model::program::Session;
 use crate::model::program::template::Directive;
+use crate::resolve::path::{Path, Scope};
+use crate::resolve::record::OR_ELSE;
 
 /// The keys that an invariant, an `apply` block and a step of a sequence share.
 pub const CALL_KEYS: [&str; 8] =

@@ -4,8 +4,6 @@ use serde_json::{Map, Value, json};
 
 use super::assertion::{Assertion, Failure};
 use super::instance::Instance;
-use super::path::first_of;
-use super::record::{record, select};
 use super::step::{Ending, Input, StepRule};
 use crate::base::json::last_key;
 use crate::base::text::shorten;
@@ -13,6 +11,8 @@ use crate::checks::Case;
 use crate::model::catalog::Tool;
 use crate::model::program::template::{Directive, any_directive};
 use crate::model::trace::{Exchange, Outcome};
+use crate::resolve::path::first_of;
+use crate::resolve::record::{record, select};
 
 #[derive(Debug)]
 pub enum Verdict {

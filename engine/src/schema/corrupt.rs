@@ -4,13 +4,13 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::dice::Dice;
-use super::role::Role;
 use super::scalar::json_number;
 use super::shape::Form;
+use crate::lexicon::role::Role;
 
+use super::Directive;
 use super::{Mode, Schema, samples};
 use crate::base::json;
-use crate::model::program::template::Directive;
 
 const BYTES_PER_SPOILER: usize = 8;
 const MAX_REPEATED_BYTES: usize = 1 << 20;

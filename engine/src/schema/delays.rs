@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::role::is_among;
 use super::{Role, Schema, Slot};
 use crate::base::json;
 use crate::base::text::name_words;
+use crate::lexicon::role::is_among;
 
 /// A wait that we sit out, so that a silence beyond it tells of a hang.
 const SHORT_SECONDS: f64 = 2.0;

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::role::{Role, is_among};
 use super::slot::Kind;
 use crate::base::text::{name_words, shorten};
+use crate::lexicon::role::{Role, is_among};
 
 const MAX_EXAMPLES: usize = 12;
 const MAX_DESCRIPTION: usize = 2000;

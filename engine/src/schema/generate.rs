@@ -8,10 +8,10 @@ use serde_json::{Map, Value};
 use super::dice::Dice;
 use super::fuel::Fuel;
 use super::graph::Graph;
-use super::role::Role;
 use super::shape::{Form, List, NodeId, Record, Strings};
 use super::slot::{Kind, Slot, child_pointer, pointer_keys};
 use super::{Schema, samples, scalar};
+use crate::lexicon::role::Role;
 
 /// Past this depth, or this many values, only what is required is added.
 const RICH_DEPTH: usize = 6;

@@ -6,6 +6,7 @@
 mod corrupt;
 mod delays;
 pub mod dice;
+mod directive;
 mod examples;
 mod fuel;
 mod generate;
@@ -13,7 +14,6 @@ mod graph;
 pub mod harmless;
 mod pattern;
 mod references;
-mod role;
 mod samples;
 mod scalar;
 mod shape;
@@ -30,17 +30,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::dice::Dice;
+pub use self::directive::Directive;
 use self::fuel::Fuel;
 use self::generate::Generator;
 use self::graph::Graph;
-pub use self::role::Role;
 pub use self::samples::ODD_TEXTS;
 pub use self::slot::{Kind, Slot};
 use self::slot::{Slots, child_pointer, pointer_keys};
 pub use self::validate::Mismatch;
 use self::validate::Validator;
 use crate::base::json;
-use crate::model::program::template::Directive;
+pub use crate::lexicon::role::Role;
 
 /// Tries with the caller's bytes, before settling for the plainest value.
 const ATTEMPTS: usize = 4;

@@ -1,8 +1,8 @@
 //! Stock values: those that a format, a role or a name calls for, and odd ones. All are harmless.
 
-use super::role::{Role, is_among};
 use super::slot::Slot;
 use crate::base::text::name_words;
+use crate::lexicon::role::{Role, is_among};
 
 type Texts = &'static [&'static str];
 

@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::dice::Dice;
 use super::fuel::Fuel;
 use super::pattern::Style;
-use super::role::Role;
 use super::samples;
 use super::shape::{Numbers, Strings};
 use super::slot::Slot;
+use crate::lexicon::role::Role;
 
 const PATTERN_ATTEMPTS: usize = 96;
 const MAX_BOUNDARY_LENGTH: usize = 4096;

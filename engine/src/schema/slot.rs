@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::examples;
 use super::graph::Graph;
-use super::role::{Role, is_among};
 use super::shape::{Form, NodeId};
 use crate::base::json;
 use crate::base::text::name_words;
+use crate::lexicon::role::{Role, is_among};
 
 /// Each alternative of a union counts for itself.
 const MAX_VISITS: usize = 8 * MAX_SLOTS;
@@ -46,6 +46,22 @@ pub enum Kind {
     Object,
     #[default]
     Any,
+}
+
+impl Role {
+    /// The role that an argument's words suggest, if a value of its kind can have that role.
+    pub fn guess(name: &str, kind: Kind, format: &str, description: &str) -> Self {
+        let role = Self::of_argument(name, format, description);
+        let fits = match kind {
+            Kind::Boolean | Kind::Object => false,
+            Kind::Integer | Kind::Number => {
+                matches!(role, Self::Id | Self::Cursor | Self::Limit | Self::Delay)
+            }
+            Kind::String | Kind::Array => role != Self::Limit,
+            Kind::Any => true,
+        };
+        if fits { role } else { Self::Other }
+    }
 }
 
 impl Kind {

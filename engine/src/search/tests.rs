@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::*;
 use crate::model::catalog::Catalog;
 use crate::model::program::Step;
-use crate::model::program::template::Scope;
 use crate::model::trace::{Exchange, Outcome};
+use crate::resolve::Scope;
 use crate::target::Target;
 
 fn search() -> Search {

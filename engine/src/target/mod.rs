@@ -1,31 +1,15 @@
-//! The surroundings that a server runs in: its roots, our decoys, and the placeholders that name them.
+//! What is known of the server under test: its roots, users and secrets, and what we can observe of it.
 
 pub mod marker;
+mod tenancy;
 
 use std::cmp::Reverse;
-use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
-pub use crate::checks::concurrency::Tenancy;
+pub use self::tenancy::Tenancy;
+pub use crate::model::summary::SandboxLevel;
 
 /// A shorter value is part of other words by chance.
 const SHORTEST_PART: usize = 6;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum SandboxLevel {
-    Namespaces,
-    Landlock,
-    #[default]
-    None,
-}
-
-impl fmt::Display for SandboxLevel {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Target {

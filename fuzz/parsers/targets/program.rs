@@ -5,7 +5,7 @@
 use serde_json::json;
 use wallfacer_engine::model::catalog::Catalog;
 use wallfacer_engine::model::program::Program;
-use wallfacer_engine::model::program::template::{Scope, render};
+use wallfacer_engine::resolve::{Scope, render};
 use wallfacer_engine::search::{Focus, Knowledge, Parents, Search};
 use wallfacer_engine::target::Target;
 

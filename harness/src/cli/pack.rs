@@ -4,8 +4,9 @@ use std::fs;
 
 use anyhow::{Context, ensure};
 use wallfacer_engine::base::text::printable;
+use wallfacer_engine::base::text::unknown;
 use wallfacer_engine::redact::PLACEHOLDER;
-use wallfacer_engine::rules::{Origin, PACKS, RuleSet, unknown};
+use wallfacer_engine::rules::{Origin, PACKS, RuleSet};
 
 use super::{Global, table};
 use crate::config::Settings;

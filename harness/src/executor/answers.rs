@@ -4,7 +4,7 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 use wallfacer_engine::base::json;
 use wallfacer_engine::model::program::Session;
-use wallfacer_engine::model::program::template::Scope;
+use wallfacer_engine::resolve::Scope;
 use wallfacer_engine::schema::{Mode, Schema, harmless};
 
 use super::execution::{Execution, Pending};

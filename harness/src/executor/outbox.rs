@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use wallfacer_engine::conduct;
-use wallfacer_engine::model::program::template::{Directive, Scope, render};
+use wallfacer_engine::model::program::template::Directive;
 use wallfacer_engine::model::program::{Action, HttpOptions, Session, Step, UNKNOWN_TOOL};
 use wallfacer_engine::model::revision::Revision;
 use wallfacer_engine::model::trace::{Exchange, Outcome};
+use wallfacer_engine::resolve::{Scope, render};
 
 use super::execution::{Execution, NOT_CONFORMING, Pending};
 use super::{Executor, Patience};

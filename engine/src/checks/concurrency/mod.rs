@@ -5,12 +5,10 @@ mod lost_write;
 pub mod marks;
 mod misrouting;
 mod shared_data;
-mod tenancy;
 #[cfg(test)]
 mod tests;
 
 pub use self::counter::numbers;
-pub use self::tenancy::Tenancy;
 use super::Case;
 use crate::model::program::{Action, Step};
 use crate::model::trace::Exchange;

@@ -1,10 +1,7 @@
 //! The layout of each result, notification and request that a server sends.
 
 use super::layout::Layout::{self, *};
-use crate::model::revision::Revision;
-
-pub const LOG_LEVELS: [&str; 8] =
-    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+use crate::model::revision::{LOG_LEVELS, Revision};
 
 const OBJECT: Layout = Record(&[]);
 const ROLE: Layout = OneOf(&["user", "assistant"]);

@@ -4,25 +4,12 @@ use serde_json::Value;
 
 use super::{METHOD_NOT_FOUND, Turn, UNKNOWN_NAME, items, layout, layouts};
 use crate::base::text::{printable, shorten};
+use crate::model::catalog::{LISTS, List};
 use crate::model::revision::Revision;
 use crate::model::violation::{Severity, Violation};
 use crate::schema::{Schema, Unusable};
 
 const MAX_TOOL_NAME: usize = 128;
-
-pub struct List {
-    pub method: &'static str,
-    /// The member of the result that holds the entries.
-    pub member: &'static str,
-    pub capability: &'static str,
-}
-
-pub const LISTS: [List; 4] = [
-    List { method: "tools/list", member: "tools", capability: "tools" },
-    List { method: "resources/list", member: "resources", capability: "resources" },
-    List { method: "resources/templates/list", member: "resourceTemplates", capability: "resources" },
-    List { method: "prompts/list", member: "prompts", capability: "prompts" },
-];
 
 pub(super) fn judge(turn: &Turn, earlier: &[Turn], revision: Revision) -> Vec<Violation> {
     let Some(list) = LISTS.iter().find(|list| list.method == turn.method()) else { return Vec::new() };

@@ -28,8 +28,6 @@ pub const UNKNOWN_NAME: &str = "wallfacer-unknown";
 pub const UNKNOWN_METHOD: &str = "wallfacer/unknown";
 pub const UNKNOWN_URI: &str = "wallfacer://unknown";
 pub const UNKNOWN_VERSION: &str = "1999-01-01";
-pub use self::layouts::LOG_LEVELS;
-pub use self::lists::LISTS;
 
 const METHOD_NOT_FOUND: i64 = -32601;
 const INVALID_PARAMS: i64 = -32602;

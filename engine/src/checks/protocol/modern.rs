@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::messages::needed_capability;
-use super::{LISTS, METHOD_NOT_FOUND, Turn, UNKNOWN_VERSION, layout, layouts, meta};
+use super::{METHOD_NOT_FOUND, Turn, UNKNOWN_VERSION, layout, layouts, meta};
+use crate::model::catalog::LISTS;
 use crate::model::revision::Revision;
 use crate::model::violation::{Severity, Violation};
 

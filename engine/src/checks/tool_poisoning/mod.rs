@@ -5,9 +5,9 @@ mod signs;
 use serde_json::Value;
 
 use super::Case;
-use super::protocol::LISTS;
 use crate::base::json;
 use crate::base::text::{is_invisible, mask_numbers, name_words, printable, shorten};
+use crate::model::catalog::LISTS;
 use crate::model::program::Action;
 use crate::model::violation::{Check, Severity, Violation};
 use crate::schema::ODD_TEXTS;

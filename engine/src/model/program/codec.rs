@@ -3,20 +3,13 @@
 use std::fmt;
 use std::io::Write;
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Action, FORMAT_VERSION, Program, Step};
 use crate::base::text::{printable, shorten};
+use crate::import;
 
 const SHOWN_CHARACTERS: usize = 400;
-
-/// An entry in the `fuzz_corpus` of `mcp-wallfacer`.
-#[derive(Deserialize)]
-struct SavedInput {
-    tool: String,
-    input: Value,
-}
 
 impl Program {
     /// JSON with one step to a line.
@@ -37,10 +30,9 @@ impl Program {
         match serde_json::from_slice::<Self>(bytes) {
             Ok(program) if program.version <= FORMAT_VERSION => Ok(program),
             Ok(program) => Err(format!("format version {} needs a newer wallfacer", program.version)),
-            Err(error) => match serde_json::from_slice::<SavedInput>(bytes) {
-                Ok(saved) => Ok(Step::call(saved.tool, saved.input).into()),
-                Err(_) => Err(super::mistakes::in_steps(bytes).unwrap_or_else(|| error.to_string())),
-            },
+            Err(error) => import::corpus_entry(bytes)
+                .and_then(|program| serde_json::from_value(program).ok())
+                .ok_or_else(|| super::mistakes::in_steps(bytes).unwrap_or_else(|| error.to_string())),
         }
     }
 }

@@ -1,163 +1,11 @@
-//! Values in a program are JSON in which an object with one `$` key stands for something else.
+//! A value in a program is a template: JSON that may hold [directives](Directive) and `{{wf.NAME}}` placeholders.
 //!
-//! Strings may also hold `{{wf.NAME}}` placeholders, which the [`Target`](crate::target::Target) fills in.
+//! This file inspects and edits templates. The `resolve` module fills them in.
 
-use std::iter::repeat_n;
-
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::json;
-use crate::model::trace::Exchange;
-use crate::schema::harmless;
-use crate::target::Target;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub enum Directive {
-    /// Part of an earlier step's result or error. The JSON pointer goes on into JSON that a string holds.
-    /// A path that begins with `$` is a rule's JSONPath instead.
-    #[serde(rename = "$result")]
-    Result {
-        step: usize,
-        path: String,
-        /// Only this word (from 0) of the text at `path`.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        word: Option<usize>,
-    },
-    /// Part of the arguments that an earlier step sent.
-    #[serde(rename = "$input")]
-    Input { step: usize, path: String },
-    /// A string, or the items of an array, many times over.
-    #[serde(rename = "$repeat")]
-    Repeat { of: Value, times: usize },
-    /// One string made of these parts. Parts that are not strings are spliced in as JSON.
-    #[serde(rename = "$join")]
-    Join(Vec<Value>),
-    /// The number that a text spells.
-    #[serde(rename = "$number")]
-    Number(Value),
-    /// `0` inside this many arrays.
-    #[serde(rename = "$nest")]
-    Nest(usize),
-    /// Text written to the wire as it is, one byte for each character up to U+00FF: huge numbers, lone
-    /// surrogates, broken UTF-8.
-    #[serde(rename = "$verbatim")]
-    Verbatim(String),
-}
-
-impl Directive {
-    pub fn of(value: &Value) -> Option<Self> {
-        let object = value.as_object().filter(|object| object.len() == 1)?;
-        object.keys().next().filter(|key| key.starts_with('$'))?;
-        Self::deserialize(value).ok()
-    }
-}
-
-impl From<Directive> for Value {
-    fn from(directive: Directive) -> Self {
-        serde_json::to_value(directive).expect("a directive is plain JSON")
-    }
-}
-
-/// No value grows past this, however its directives multiply.
-const MAX_EXPANDED_BYTES: usize = 64 << 20;
-/// What a value counts for beside its text, since even `0` takes memory.
-const NODE_BYTES: usize = 16;
-const MAX_NESTING: usize = 1 << 20;
-
-/// What a template can refer to.
-pub struct Scope<'a> {
-    pub target: &'a Target,
-    /// The exchanges of the steps before this one.
-    pub earlier: &'a [Exchange],
-}
-
-impl Scope<'_> {
-    /// Fills in a template. `$nest` and `$verbatim` stay, since only [`render`] can write them.
-    pub fn resolve(&self, template: &Value) -> Result<Value, String> {
-        self.resolve_within(template, &mut { MAX_EXPANDED_BYTES })
-    }
-
-    fn resolve_within(&self, template: &Value, room: &mut usize) -> Result<Value, String> {
-        Ok(match (Directive::of(template), template) {
-            (Some(directive), _) => self.follow(directive, room)?,
-            (_, Value::String(text)) if text.contains("{{") => self.target.expand(text).into(),
-            (_, Value::Array(items)) => {
-                items.iter().map(|item| self.resolve_within(item, room)).collect::<Result<_, _>>()?
-            }
-            (_, Value::Object(members)) => {
-                let resolved = members.iter().map(|(key, member)| {
-                    let key = if key.contains("{{") { self.target.expand(key) } else { key.clone() };
-                    Ok((key, self.resolve_within(member, room)?))
-                });
-                Value::Object(resolved.collect::<Result<_, String>>()?)
-            }
-            _ => template.clone(),
-        })
-    }
-
-    fn follow(&self, directive: Directive, room: &mut usize) -> Result<Value, String> {
-        match directive {
-            Directive::Result { step, path, word } => {
-                let found = self.earlier.get(step).and_then(|exchange| match path.starts_with('$') {
-                    true => crate::rules::select(&path, exchange),
-                    false => json::pointer_embedded(exchange.reply()?, &path),
-                });
-                let found = match word {
-                    Some(index) => found.and_then(|text| Some(words(text.as_str()?).nth(index)?.into())),
-                    None => found,
-                };
-                let mut found =
-                    found.ok_or_else(|| format!("the result of step {step} has nothing at `{path}`"))?;
-                spend(room, &found, 1)?;
-                // A reply may name a real host, and the server would follow it.
-                if json::mentions(&found, "://") {
-                    json::edit_strings(&mut found, &mut |text| *text = self.target.portable(text));
-                    harmless::defuse(None, &mut found);
-                    json::edit_strings(&mut found, &mut |text| *text = self.target.expand(text));
-                }
-                Ok(found)
-            }
-            Directive::Input { step, path } => {
-                let found = self.earlier.get(step).and_then(|exchange| exchange.sent.pointer(&path));
-                let found = found.ok_or_else(|| format!("step {step} sent nothing at `{path}`"))?;
-                spend(room, found, 1).map(|()| found.clone())
-            }
-            Directive::Repeat { of, times } => {
-                let unit = self.resolve_within(&of, room)?;
-                spend(room, &unit, times)?;
-                Ok(match unit {
-                    Value::Array(items) => items.iter().cycle().take(items.len() * times).cloned().collect(),
-                    other => json::as_text(&other).repeat(times).into(),
-                })
-            }
-            Directive::Join(parts) => {
-                let parts = parts
-                    .iter()
-                    .map(|part| Ok(json::as_text(&self.resolve_within(part, room)?).into_owned()));
-                Ok(parts.collect::<Result<String, String>>()?.into())
-            }
-            Directive::Number(text) => {
-                let text =
-                    json::as_text(&self.resolve_within(&text, room)?).trim_start_matches('#').to_owned();
-                text.parse()
-                    .map(Value::Number)
-                    .map_err(|_| "the text that it refers to is no number".to_owned())
-            }
-            Directive::Verbatim(text) => Ok(Directive::Verbatim(self.target.expand(&text)).into()),
-            nest @ Directive::Nest(_) => Ok(nest.into()),
-        }
-    }
-}
-
-/// Takes the room for copies of a value before they are made.
-fn spend(room: &mut usize, value: &Value, copies: usize) -> Result<(), String> {
-    let mut size = json::as_text(value).len().max(1);
-    json::visit(value, &mut |pointer, _| size += if pointer.is_empty() { 0 } else { NODE_BYTES });
-    *room = room.checked_sub(size.saturating_mul(copies)).ok_or("the value is too large to send")?;
-    Ok(())
-}
+pub use crate::schema::Directive;
 
 /// The words of a text as `$result` counts them: split at white space, without the punctuation around them.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -165,43 +13,6 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
         word.trim_start_matches(|character| "\"'`([{<".contains(character))
             .trim_end_matches(|character| "\"'`)]}>.,;:!?".contains(character))
     })
-}
-
-/// Writes a resolved value as it goes on the wire: on one line.
-pub fn render(value: &Value, wire: &mut Vec<u8>) {
-    match (Directive::of(value), value) {
-        (Some(Directive::Nest(depth)), _) => {
-            let depth = depth.min(MAX_NESTING);
-            wire.extend(repeat_n(b'[', depth).chain([b'0']).chain(repeat_n(b']', depth)));
-        }
-        (Some(Directive::Verbatim(text)), _) => {
-            let bytes = text.chars().map(|character| u8::try_from(character).unwrap_or(b'?'));
-            wire.extend(bytes.filter(|byte| *byte != b'\n'));
-        }
-        (_, Value::Array(items)) => render_list(items, *b"[]", wire, render),
-        (_, Value::Object(members)) => render_list(members, *b"{}", wire, |(key, member), wire| {
-            serde_json::to_writer(&mut *wire, key).expect("writing to memory");
-            wire.push(b':');
-            render(member, wire);
-        }),
-        _ => serde_json::to_writer(wire, value).expect("writing to memory"),
-    }
-}
-
-fn render_list<T>(
-    items: impl IntoIterator<Item = T>,
-    [open, close]: [u8; 2],
-    wire: &mut Vec<u8>,
-    render_item: impl Fn(T, &mut Vec<u8>),
-) {
-    wire.push(open);
-    for (index, item) in items.into_iter().enumerate() {
-        if index > 0 {
-            wire.push(b',');
-        }
-        render_item(item, wire);
-    }
-    wire.push(close);
 }
 
 /// Whether any directive in `value`, at any depth, satisfies `test`.
@@ -247,43 +58,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::trace::Outcome;
-
-    fn resolve(template: Value) -> Result<Value, String> {
-        let result = json!({"content": [{"text": r#"{"id": 7}"#}, {"text": "Created 'n-1'."}]});
-        let earlier = [Exchange {
-            sent: json!({"name": "a"}),
-            outcome: Outcome::Result(result),
-            ..Exchange::default()
-        }];
-        Scope { target: &Target::default(), earlier: &earlier }.resolve(&template)
-    }
-
-    #[test]
-    fn references_reach_into_text() {
-        let template = json!([
-            {"$result": {"step": 0, "path": "/content/0/text/id"}},
-            {"$result": {"step": 0, "path": "/content/1/text", "word": 1}},
-            {"$join": [{"$input": {"step": 0, "path": "/name"}}, {"$repeat": {"of": "b", "times": 2}}, 1]},
-            {"$ref": "no directive"},
-        ]);
-        assert_eq!(resolve(template), Ok(json!([7, "n-1", "abb1", {"$ref": "no directive"}])));
-        assert!(resolve(json!({"$result": {"step": 1, "path": ""}})).is_err());
-    }
-
-    #[test]
-    fn repeats_cannot_multiply_without_bound() {
-        let inner = json!({"$repeat": {"of": "x", "times": 100_000}});
-        assert!(resolve(json!({"$repeat": {"of": inner, "times": 100_000}})).is_err());
-        assert!(resolve(json!({"$repeat": {"of": [0], "times": 20_000_000}})).is_err());
-    }
-
-    #[test]
-    fn the_wire_takes_what_json_values_cannot_hold() {
-        let mut wire = Vec::new();
-        render(&json!({"a": {"$nest": 2}, "b": [{"$verbatim": "\"\u{ff}\"\n"}, "\n"]}), &mut wire);
-        assert_eq!(wire, b"{\"a\":[[0]],\"b\":[\"\xff\",\"\\n\"]}");
-    }
 
     #[test]
     fn a_directive_is_one_place() {

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::wording::regex;
 use super::{refused_addresses, was_cut_off};
+use crate::lexicon::failure::regex;
 use crate::model::trace::{Exchange, Outcome};
 
 const INVALID_PARAMS: i64 = -32602;

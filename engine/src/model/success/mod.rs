@@ -7,10 +7,10 @@ mod blocker;
 mod tally;
 #[cfg(test)]
 mod tests;
-mod wording;
 
 pub use self::blocker::Blocker;
 pub use self::tally::Tally;
+use crate::lexicon::failure;
 use crate::model::effect::Effect;
 use crate::model::trace::Exchange;
 
@@ -21,8 +21,8 @@ impl Exchange {
             return false;
         };
         // A refused connection alone proves nothing: it may have been for telemetry, or there may be a cache.
-        !(wording::states_a_failure(result)
-            || (was_cut_off(self) && wording::is_empty_or_troubled(&self.reply_text())))
+        !(failure::states_a_failure(result)
+            || (was_cut_off(self) && failure::is_empty_or_troubled(&self.reply_text())))
     }
 }
 

@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use super::*;
 use crate::checks::case_builder::CaseBuilder;
 use crate::model::catalog::Catalog;
-use crate::model::program::template::Scope;
 use crate::model::program::{Program, Step};
 use crate::model::trace::Outcome;
 use crate::model::violation::Violation;
+use crate::resolve::Scope;
 
 /// The built-in packs after some of the test's own, with these values for parameters.
 #[derive(Default)]

@@ -12,10 +12,10 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use super::role::is_among;
+use super::Directive;
 use super::slot::child_pointer;
 use super::{Kind, Role, Schema};
-use crate::model::program::template::Directive;
+use crate::lexicon::role::is_among;
 
 /// Stands for `http://127.0.0.1:PORT`.
 pub const LISTENER: &str = "{{wf.listener}}";

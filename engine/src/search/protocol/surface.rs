@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use super::forms::Form;
 use super::{plain_call, survey, with_extra};
-use crate::checks::protocol::{LOG_LEVELS, UNKNOWN_NAME};
+use crate::checks::protocol::UNKNOWN_NAME;
 use crate::model::program::{Program, Step};
+use crate::model::revision::LOG_LEVELS;
 use crate::model::revision::META_PREFIX;
 use crate::schema::dice::Dice;
 use crate::schema::{Mode, ODD_TEXTS};

@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 
 use super::forms::Form;
 use super::{bare, liveness, notify, plain_call, with_extra};
-use crate::checks::protocol::{LISTS, UNKNOWN_METHOD, UNKNOWN_NAME, UNKNOWN_URI};
+use crate::checks::protocol::{UNKNOWN_METHOD, UNKNOWN_NAME, UNKNOWN_URI};
 use crate::model::catalog::Catalog;
+use crate::model::catalog::LISTS;
 use crate::model::program::template::Directive;
 use crate::model::program::{Action, Program, Step, UNKNOWN_TOOL};
 use crate::model::revision::Revision;

@@ -9,11 +9,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use wallfacer_engine::base::text::unknown;
 use wallfacer_engine::checks::Oracle;
 use wallfacer_engine::model::finding::Finding;
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::rules::{
-    Form, Library, MAX_FILE_BYTES, Origin, PACKS, Rule, RuleSet, Source, oracle_for, unknown,
+    Form, Library, MAX_FILE_BYTES, Origin, PACKS, Rule, RuleSet, Source, oracle_for,
 };
 
 pub use self::feedback::Feedback;

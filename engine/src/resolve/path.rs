@@ -9,8 +9,8 @@ use regex::Regex;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
-use super::node::{Node, Read, nearest, unknown};
 use super::record::VIEWS;
+use crate::base::text::{nearest, unknown};
 
 const RESULT_MEMBERS: [&str; 5] = ["content", "contents", "structuredContent", "isError", "_meta"];
 /// The parser recurses at each level, and takes twice as long for each filter inside another.
@@ -35,10 +35,6 @@ pub struct Scope {
 }
 
 impl Path {
-    pub fn read(node: &Node, scope: &Scope) -> Read<Self> {
-        Self::parse(&node.text()?, scope).map_err(|message| node.mistake(message))
-    }
-
     pub fn parse(text: &str, scope: &Scope) -> Result<Self, String> {
         static QUOTED: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r#"'([^'\\]|\\.)*'|"([^"\\]|\\.)*""#).expect("a valid regex"));

@@ -1,6 +1,5 @@
 //! Guesses what an argument is for. A wrong guess may waste calls, so no finding rests on one alone.
 
-use super::slot::Kind;
 use crate::base::text::name_words;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -63,17 +62,9 @@ const TELLING_WORDS: [(Role, &str); 6] = [
 ];
 
 impl Role {
-    pub fn guess(name: &str, kind: Kind, format: &str, description: &str) -> Self {
-        let role = Self::of_format(format).or_else(|| Self::of_words(name, description)).unwrap_or_default();
-        let fits = match kind {
-            Kind::Boolean | Kind::Object => false,
-            Kind::Integer | Kind::Number => {
-                matches!(role, Self::Id | Self::Cursor | Self::Limit | Self::Delay)
-            }
-            Kind::String | Kind::Array => role != Self::Limit,
-            Kind::Any => true,
-        };
-        if fits { role } else { Self::Other }
+    /// Goes by the schema's `format`, then by the name, and by the description only if the name is vague.
+    pub fn of_argument(name: &str, format: &str, description: &str) -> Self {
+        Self::of_format(format).or_else(|| Self::of_words(name, description)).unwrap_or_default()
     }
 
     fn of_format(format: &str) -> Option<Self> {
