@@ -6,7 +6,6 @@
 // Without the CLI, the parts that only its commands use are still compiled.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod child;
 #[cfg(feature = "cli")]
 mod cli;
 mod config;
@@ -16,7 +15,6 @@ mod interrupt;
 mod libfuzzer;
 mod probe;
 mod run;
-mod server;
 mod sources;
 mod store;
 mod transport;

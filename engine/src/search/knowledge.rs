@@ -19,6 +19,7 @@ use crate::model::trace::{Exchange, Trace};
 use crate::schema::dice::{Dice, seeded_bytes};
 use crate::schema::{Kind, Mode, Role};
 use crate::target::Target;
+use crate::target::transport::Capabilities;
 
 const WORKING_CALLS_PER_TOOL: usize = 8;
 const LONGEST_WORKING_PROGRAM: usize = 5;
@@ -34,7 +35,7 @@ pub struct Knowledge {
     pub catalog: Catalog,
     pub target: Target,
     pub mode: Mode,
-    pub http: bool,
+    pub transport: Capabilities,
     /// Whether a second process has been seen to serve beside the first.
     pub runs_twice: bool,
     /// Whether the sandbox takes back whatever a call does.
@@ -84,7 +85,7 @@ impl Knowledge {
                 catalog,
                 target,
                 mode: Mode::default(),
-                http: false,
+                transport: Capabilities::STDIO,
                 runs_twice: false,
                 confined: false,
                 callable,

@@ -194,8 +194,9 @@ impl Search {
 
     fn next_of(&mut self, source: usize, parents: &Parents, random: &mut fastrand::Rng) -> Option<Proposal> {
         // Over HTTP, each call of a batch would take a connection of its own.
-        let may_gather =
-            self.sources[source].tactic.is_none() && self.knowledge.confined && !self.knowledge.http;
+        let may_gather = self.sources[source].tactic.is_none()
+            && self.knowledge.confined
+            && self.knowledge.transport.is_one_stream;
         loop {
             let proposal = self.draw(source, parents, random)?;
             if !may_gather || !self.batches.admits(&proposal.program, self.counts_calls) {

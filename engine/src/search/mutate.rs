@@ -99,7 +99,7 @@ fn usable(bytes: &[u8], knowledge: &Knowledge) -> Option<Program> {
         Action::Request { params, .. } => !params.is_null() || has_references,
         _ => false,
     });
-    if !knowledge.http {
+    if !knowledge.transport.shares_process {
         program.steps.iter_mut().for_each(|step| step.session = 0);
     }
     (!program.steps.is_empty()).then_some(program)

@@ -2,6 +2,7 @@
 
 pub mod marker;
 mod tenancy;
+pub mod transport;
 
 use std::cmp::Reverse;
 

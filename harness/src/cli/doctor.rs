@@ -24,7 +24,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         ("Config", tester.settings.path.as_ref().map_or("none".into(), |path| path.display().to_string())),
         ("Target", header.target),
         ("Server", header.server),
-        ("Transport", if knowledge.http { "http" } else { "stdio" }.into()),
+        ("Transport", knowledge.transport.name.into()),
         ("Revisions", catalog.revisions.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")),
         ("Sandbox", header.sandbox.to_string()),
         (

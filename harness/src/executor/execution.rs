@@ -100,14 +100,16 @@ impl<'a> Execution<'a> {
                 was_cut_short = true;
                 break;
             }
+            self.executor.server.world.begin_step(step);
             self.take_step(index, step)?;
             if !step.parallel && (step.awaits_reply() || index + 1 == steps.len()) {
                 self.executor.server.transport().flush();
                 meanwhile();
                 self.await_replies();
             }
-            // Nothing of a parallel group is written before its end.
-            if !(step.parallel && step.awaits_reply()) || self.executor.server.is_http() {
+            // On one stream, nothing of a parallel group is written before its end.
+            let is_one_stream = self.executor.server.capabilities().is_one_stream;
+            if !(is_one_stream && step.parallel && step.awaits_reply()) {
                 self.collect_observations();
             }
         }
@@ -226,7 +228,7 @@ impl<'a> Execution<'a> {
 
     pub fn collect_observations(&mut self) {
         let (server, exchange) = (&mut self.executor.server, &mut self.exchanges[self.current]);
-        exchange.effects.extend(server.sandbox.take_effects());
+        server.world.report(exchange);
         if let Some(probe) = &mut server.probe {
             let mut exceptions = probe.take_exceptions();
             if std::mem::take(&mut self.heard_late_refusal) {
@@ -254,7 +256,7 @@ impl<'a> Execution<'a> {
         }
         self.give_up_on(|_| true, |_| Outcome::Sent);
         self.executor.close_sessions(|session| session != 0 || is_unfit);
-        if self.executor.server.is_http() {
+        if self.executor.server.capabilities().shares_process {
             self.notice_exit(0, Duration::ZERO);
         }
         self.executor.spent |= self.executor.silences >= SILENCES_BEFORE_RESTART;

@@ -11,7 +11,7 @@ use wallfacer_engine::model::trace::{Exchange, Exit, Outcome};
 
 use super::Connection;
 use super::execution::Execution;
-use crate::server::start_error;
+use crate::world::start_error;
 
 fn client_info() -> Value {
     json!({"name": "wallfacer", "version": env!("CARGO_PKG_VERSION")})
@@ -54,7 +54,7 @@ impl Execution<'_> {
         }
         let error = handshake_error(&exchange, self.exit.as_ref(), &self.executor.last_words);
         self.close(session, Closing::Abruptly);
-        if !self.executor.server.is_http() {
+        if !self.executor.server.capabilities().shares_process {
             self.exit = None;
         }
         Err(error)

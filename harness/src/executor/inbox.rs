@@ -27,7 +27,7 @@ impl Execution<'_> {
             Incoming::Bytes(bytes) => self.take_frame(session, Frame::parse(&bytes), bytes.len()),
             Incoming::Overlong(start) => self.take_overlong(session, Frame::overlong(&start)),
             Incoming::Http { ticket, reply, finished } => self.take_http(session, ticket, reply, finished),
-            Incoming::Closed if self.executor.server.is_http() => {
+            Incoming::Closed if self.executor.server.capabilities().shares_process => {
                 self.notice_exit(session, Duration::ZERO);
                 self.close(session, Closing::Abruptly);
             }
@@ -43,7 +43,8 @@ impl Execution<'_> {
     /// On a pipe, the line may never end. That is a hang, so only an answer that comes after it settles anything.
     fn take_overlong(&mut self, session: Session, frame: Frame) {
         let is_open = self.executor.sessions.get(&session).is_some_and(|open| open.revision.is_some());
-        let may_be_a_reply = is_open && frame.noise.is_none() && !self.executor.server.is_http();
+        let may_be_a_reply =
+            is_open && frame.noise.is_none() && self.executor.server.capabilities().is_one_stream;
         self.take_frame(session, frame, 0);
         self.executor.warn(format!("{}, so it was not read", too_long()));
         if may_be_a_reply {
@@ -86,7 +87,7 @@ impl Execution<'_> {
         }
         // A dying process may close its connections before its port.
         std::thread::sleep(DYING_OVER_HTTP);
-        let is_gone = !self.executor.server.is_listening();
+        let is_gone = !self.executor.server.transport().is_listening();
         if is_gone {
             self.record_exit(Exit { status: "its port closed".into(), ..Exit::default() });
         }

@@ -9,6 +9,7 @@ mod inbox;
 mod journal;
 mod large_replies;
 mod outbox;
+mod server;
 mod survey;
 mod waiting;
 
@@ -27,9 +28,9 @@ use wallfacer_engine::target::Target;
 
 use self::execution::Execution;
 pub use self::journal::Journal;
+pub use self::server::Server;
 pub use self::survey::Survey;
 use crate::config::Settings;
-use crate::server::Server;
 
 /// The least that we wait for a tool whose speed we know.
 const SHORTEST_DEADLINE: Duration = Duration::from_secs(1);
@@ -130,8 +131,8 @@ impl Executor {
         let target = &settings.config.target;
         Ok(Self {
             catalog: Catalog::default(),
-            target: Target { tenancy: settings.tenancy()?, ..server.sandbox.target().clone() },
-            stats: Stats { sandbox: server.sandbox.level(), ..Stats::default() },
+            target: Target { tenancy: settings.tenancy()?, ..server.world.target().clone() },
+            stats: Stats { sandbox: server.world.level(), ..Stats::default() },
             tally: Tally::default(),
             server,
             guarded: BTreeMap::new(),
@@ -232,7 +233,7 @@ impl Executor {
 
     /// A process is simply ended. A session on an HTTP server that lives on is cleaned up.
     fn close_sessions(&mut self, which: impl Fn(Session) -> bool) {
-        let lives_on = self.server.is_http() && !(self.server.is_ours && self.spent);
+        let lives_on = self.server.capabilities().shares_process && !(self.server.is_ours && self.spent);
         let how = if lives_on { Closing::Politely } else { Closing::Abruptly };
         for session in self.sessions.keys().copied().filter(|session| which(*session)).collect::<Vec<_>>() {
             self.sessions.remove(&session);

@@ -129,7 +129,7 @@ impl Execution<'_> {
         self.executor.next_ticket += 1;
         let ticket = self.executor.next_ticket;
         self.executor.server.transport().send(session, Outgoing { bytes, message: &message, ticket, http });
-        if let Some(step) = step.filter(|_| self.executor.server.is_http()) {
+        if let Some(step) = step.filter(|_| self.executor.server.capabilities().has_headers) {
             self.tickets.push((ticket, step, true));
         }
         let is_raw = step

@@ -22,7 +22,7 @@ impl Execution<'_> {
             if done(self) {
                 return true;
             }
-            let delay = self.executor.server.take_delay();
+            let delay = self.executor.server.transport().take_delay();
             deadline += delay;
             self.pending.iter_mut().for_each(|pending| pending.sent_at += delay);
             let now = Instant::now();
@@ -58,7 +58,7 @@ impl Execution<'_> {
                 self.time_out(session, now);
                 continue;
             }
-            let may_nudge = !self.executor.server.is_http()
+            let may_nudge = self.executor.server.capabilities().is_one_stream
                 && self.executor.sessions.get(&session).is_some_and(|open| open.revision.is_some());
             let wake = if may_nudge { deadline.min(now + nudge_after) } else { deadline };
             if !self.listen_until(wake, |execution| execution.next_deadline().is_none())

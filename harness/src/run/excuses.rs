@@ -74,9 +74,9 @@ impl Tester {
             return Ok(false);
         }
         let recurs = *stability != Stability::OneShot;
-        let clean = excuse::with_clean_starts(program, violation.step).filter(|_| !server.is_http());
-        let reason = if server.sandbox.level() != SandboxLevel::None && excuse::is_death_at_a_limit(violation)
-        {
+        let clean = excuse::with_clean_starts(program, violation.step)
+            .filter(|_| !server.capabilities().shares_process);
+        let reason = if server.world.level() != SandboxLevel::None && excuse::is_death_at_a_limit(violation) {
             // A tool that has never worked may need that much for any input.
             let tool = self.executor.stats.tools.get(&violation.subject);
             let is_small = |trace: Trace| {

@@ -26,7 +26,8 @@ impl Tester {
             is_callable,
             &self.given_values(),
         );
-        (knowledge.http, knowledge.confined) = (executor.server.is_http(), executor.server.confined);
+        (knowledge.transport, knowledge.confined) =
+            (executor.server.capabilities(), executor.server.confined);
         knowledge.runs_twice = executor.runs_twice;
         for tool in knowledge.catalog.tools.iter().filter(|tool| selected(tool)) {
             self.skip_if_guarded(&tool.name);
@@ -56,7 +57,7 @@ impl Tester {
         let words =
             target.args.iter().chain(target.env.values()).flat_map(|text| without_flag(text).split(','));
         let words = words.filter(|word| !self.redactor.holds_secret(word) && !Path::new(word).exists());
-        self.executor.server.sandbox.known_values().into_iter().chain(words.map(str::to_owned)).collect()
+        self.executor.server.world.known_values().into_iter().chain(words.map(str::to_owned)).collect()
     }
 
     /// The calls that the config gives as examples, and those that its rules spell out.

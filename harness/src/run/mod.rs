@@ -169,7 +169,7 @@ impl Tester {
             revision: catalog.revisions.first().copied(),
             tools: catalog.tools.len(),
             feedback: self.coverage.kind(server.probe.as_ref()),
-            sandbox: server.sandbox.level(),
+            sandbox: server.world.level(),
             seed: self.settings.seed,
         }
     }

@@ -159,7 +159,7 @@ impl Tester {
 
     pub(super) fn finding_of(&self, Confirmed { violation, program, stability, .. }: Confirmed) -> Finding {
         let config = &self.settings.config;
-        let transport = if self.executor.server.is_http() { "http" } else { "stdio" };
+        let transport = self.executor.server.capabilities().name;
         let origin = Origin { seed: self.settings.seed, transport, timeout_ms: config.target.timeout_ms };
         let mut finding = Finding::new(violation, program, stability, origin);
         // A rating for a whole kind does not reach its minor notes.

@@ -45,7 +45,7 @@ fn survey(settings: &Settings) -> anyhow::Result<(Executor, Survey)> {
     Ok((executor, survey))
 }
 
-/// The first line of a [start error](crate::server::start_error), and the most telling one of the log in it.
+/// The first line of a [start error](crate::world::start_error), and the most telling one of the log in it.
 fn cause(failure: &str) -> String {
     let headline = failure.lines().next().unwrap_or_default();
     let logged = || failure.lines().filter_map(|line| line.strip_prefix("  | ")).map(str::trim);
@@ -60,7 +60,7 @@ fn cause(failure: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::server::start_error;
+    use crate::world::start_error;
 
     #[test]
     fn the_cause_is_the_exception_or_else_the_last_line() {

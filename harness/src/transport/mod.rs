@@ -3,15 +3,17 @@
 pub mod http;
 pub mod pipes;
 
+use std::fs::File;
 use std::io;
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use wallfacer_engine::model::catalog::Catalog;
 use wallfacer_engine::model::program::{Closing, HttpOptions, Session};
 use wallfacer_engine::model::trace::HttpReply;
+use wallfacer_engine::target::transport::Capabilities;
 
 /// The longest message that is read. A longer one is dropped as it arrives.
 pub const MAX_MESSAGE_BYTES: usize = 32 << 20;
@@ -42,9 +44,17 @@ pub enum Incoming {
     Closed,
 }
 
+/// Our ends of a process's standard input and output.
+pub struct ProcessPipes {
+    pub stdin: File,
+    pub stdout: File,
+}
+
 pub trait Transport {
-    /// Makes `session` ready for its first message.
-    fn open(&mut self, session: Session) -> anyhow::Result<()>;
+    fn capabilities(&self) -> Capabilities;
+
+    /// Makes `session` ready for its first message. It has `pipes` if it has a process of its own.
+    fn open(&mut self, session: Session, pipes: Option<ProcessPipes>) -> anyhow::Result<()>;
 
     /// Queues a message. Never blocks on a server that is not reading.
     fn send(&mut self, session: Session, message: Outgoing);
@@ -63,4 +73,19 @@ pub trait Transport {
 
     /// Tools can ask for arguments to be copied into headers.
     fn set_catalog(&mut self, _catalog: &Catalog) {}
+
+    /// Whether a process that all sessions share takes connections. Makes one attempt.
+    fn is_listening(&self) -> bool {
+        false
+    }
+
+    /// How long we have held messages back since the last call, to keep to a rate or because the server asked.
+    /// That time is no slowness of the server.
+    fn take_delay(&mut self) -> Duration {
+        Duration::ZERO
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
 }

@@ -6,11 +6,13 @@ use std::io::{ErrorKind, Read, Write};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use wallfacer_engine::model::program::{Closing, Session};
+use wallfacer_engine::target::transport::Capabilities;
 
-use crate::transport::{Incoming, MAX_MESSAGE_BYTES, Outgoing, Transport};
+use crate::transport::{Incoming, MAX_MESSAGE_BYTES, Outgoing, ProcessPipes, Transport};
 
 const READ_BYTES: usize = 64 << 10;
 const KEPT_OF_OVERLONG: usize = 1024;
@@ -52,14 +54,6 @@ impl Default for Pipes {
 }
 
 impl Pipes {
-    pub fn attach(&mut self, session: Session, stdin: File, stdout: File) -> nix::Result<()> {
-        fcntl(&stdin, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        fcntl(&stdout, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        self.sessions
-            .insert(session, Pair { stdin, stdout, unsent: VecDeque::new(), lines: Lines::default() });
-        Ok(())
-    }
-
     fn wait(&self, deadline: Instant) {
         let mut descriptors = Vec::with_capacity(2 * self.sessions.len());
         for pair in self.sessions.values() {
@@ -94,7 +88,16 @@ impl Pipes {
 }
 
 impl Transport for Pipes {
-    fn open(&mut self, _: Session) -> anyhow::Result<()> {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::STDIO
+    }
+
+    fn open(&mut self, session: Session, pipes: Option<ProcessPipes>) -> anyhow::Result<()> {
+        let ProcessPipes { stdin, stdout } = pipes.context("the server's process has no pipes")?;
+        fcntl(&stdin, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        fcntl(&stdout, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        self.sessions
+            .insert(session, Pair { stdin, stdout, unsent: VecDeque::new(), lines: Lines::default() });
         Ok(())
     }
 

@@ -6,6 +6,7 @@
     allow(dead_code)
 )]
 
+mod child;
 #[cfg_attr(
     all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")),
     path = "linux/mod.rs"
@@ -38,8 +39,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use wallfacer_engine::model::effect::Effect;
+use wallfacer_engine::model::program::Step;
+use wallfacer_engine::model::trace::Exchange;
 use wallfacer_engine::target::{SandboxLevel, Target};
 
+pub use self::child::{Child, Log, start_error};
 use self::confinement::Confinement;
 use self::copies::Copies;
 use self::decoys::Decoys;
@@ -96,7 +100,7 @@ impl Launch {
     }
 }
 
-pub struct Sandbox {
+pub struct World {
     launch: Launch,
     level: SandboxLevel,
     confinement: Option<Confinement>,
@@ -112,7 +116,7 @@ pub struct Sandbox {
     _scratch: Scratch,
 }
 
-impl Sandbox {
+impl World {
     /// Takes as long as a launcher such as `npx` needs to download or build the server.
     pub fn new(mut launch: Launch) -> Result<Self> {
         let layout = Layout::of(&launch)?;
@@ -186,6 +190,12 @@ impl Sandbox {
             self.plant_decoys();
         }
         Ok(())
+    }
+
+    pub fn begin_step(&mut self, _: &Step) {}
+
+    pub fn report(&mut self, exchange: &mut Exchange) {
+        exchange.effects.extend(self.take_effects());
     }
 
     /// What the server did since the last call of this.

@@ -54,7 +54,7 @@ pub fn status_of(process: &mut Process) -> String {
     }
 }
 
-pub fn output_of(sandbox: &mut Sandbox) -> String {
+pub fn output_of(sandbox: &mut World) -> String {
     let mut process = sandbox.spawn().unwrap();
     let mut output = String::new();
     process.stdout.take().unwrap().read_to_string(&mut output).unwrap();
@@ -71,7 +71,7 @@ fn the_status_is_the_servers_own() {
         // Rust ignores SIGPIPE, and a shell cannot be killed by a signal that it inherited as ignored.
         for (script, expected) in [("exit 3", "exit status 3"), ("kill -PIPE $$", "signal SIGPIPE")] {
             let (_place, launch) = project(level, script);
-            let mut sandbox = Sandbox::new(launch).unwrap();
+            let mut sandbox = World::new(launch).unwrap();
             assert_eq!(status_of(&mut sandbox.spawn().unwrap()), expected, "{level}");
         }
     }
@@ -81,7 +81,7 @@ fn the_status_is_the_servers_own() {
 fn a_missing_command_is_named() {
     for level in all_levels() {
         let (_place, launch) = project(level, "");
-        let mut sandbox = Sandbox::new(Launch { command: vec!["no-such-server".into()], ..launch }).unwrap();
+        let mut sandbox = World::new(Launch { command: vec!["no-such-server".into()], ..launch }).unwrap();
         let error = format!("{:#}", sandbox.spawn().err().unwrap());
         assert!(error.contains("no-such-server") && error.contains("No such file"), "{level}: {error}");
     }
@@ -92,7 +92,7 @@ fn a_missing_command_is_named() {
 fn dropping_a_process_ends_even_a_daemon_that_it_started() {
     for level in all_levels() {
         let (_place, launch) = project(level, "(setsid sh -c 'echo up; exec sleep 600' &); exec sleep 600");
-        let mut sandbox = Sandbox::new(launch).unwrap();
+        let mut sandbox = World::new(launch).unwrap();
         let mut process = sandbox.spawn().unwrap();
         assert_eq!(first_line(&mut process), "up");
         let mut output = process.stdout.take().unwrap();
@@ -107,7 +107,7 @@ fn the_marker_program_and_the_listener_are_seen() {
     let script = r#"wallfacer-marker; read url; python3 -c "import sys, urllib.request as r; r.urlopen(sys.argv[1])" "$url/hello""#;
     for level in all_levels() {
         let (_place, launch) = project(level, script);
-        let mut sandbox = Sandbox::new(launch).unwrap();
+        let mut sandbox = World::new(launch).unwrap();
         let mut process = sandbox.spawn().unwrap();
         io::Write::write_all(
             &mut process.stdin.take().unwrap(),
@@ -127,7 +127,7 @@ fn the_marker_program_and_the_listener_are_seen() {
 fn nothing_is_planted_among_the_users_files_and_scratch_space_goes() {
     for level in all_levels() {
         let (place, launch) = project(level, "");
-        let sandbox = Sandbox::new(launch).unwrap();
+        let sandbox = World::new(launch).unwrap();
         assert_eq!(known::entries(place.path()), [Path::new("root"), Path::new("root/a.txt")], "{level}");
         assert!(sandbox.known_values().contains(&"{{wf.root0}}/a.txt".into()));
         let scratch = sandbox._scratch.path().to_owned();
@@ -141,7 +141,7 @@ fn a_secret_is_stored_by_name() {
     let (_place, mut launch) = project(SandboxLevel::None, "");
     launch.env =
         vec![("SERVICE_TOKEN".into(), "correct-horse".into()), ("GREETING".into(), "good-morning".into())];
-    let sandbox = Sandbox::new(launch).unwrap();
+    let sandbox = World::new(launch).unwrap();
     assert_eq!(
         sandbox.target().portable("correct-horse good-morning"),
         "{{wf.env.SERVICE_TOKEN}} good-morning"
@@ -152,7 +152,7 @@ fn a_secret_is_stored_by_name() {
 fn a_server_that_we_did_not_start_is_sent_only_the_secrets_meant_for_it() {
     let secrets = [("env.A_KEY", "correct-horse"), ("examples.login.0.password", "open-sesame")];
     let secrets = secrets.map(|(origin, secret)| (origin.into(), secret.into())).into();
-    let sandbox = Sandbox::new(Launch { secrets, ..Launch::default() }).unwrap();
+    let sandbox = World::new(Launch { secrets, ..Launch::default() }).unwrap();
     let sent = sandbox.target().expand("{{wf.env.A_KEY}} {{wf.examples.login.0.password}}");
     assert_eq!(sent, "{{wf.env.A_KEY}} open-sesame");
 }
@@ -163,7 +163,7 @@ fn a_database_suggests_its_tables() {
     let create = "import sqlite3; sqlite3.connect('shop.db').executescript('create table orders(v)')";
     assert!(Command::new("python3").args(["-c", create]).current_dir(&place).status().unwrap().success());
     launch.command.push("--database=shop.db".into());
-    assert!(Sandbox::new(launch).unwrap().known_values().contains(&"orders".into()));
+    assert!(World::new(launch).unwrap().known_values().contains(&"orders".into()));
 }
 
 #[test]
@@ -171,7 +171,7 @@ fn writes_land_in_a_copy_that_a_reset_drops() {
     let script = r#"cat "$1/a.txt"; echo changed > "$1/a.txt"; echo new > new.txt"#;
     for level in all_levels() {
         let (place, launch) = project(level, script);
-        let mut sandbox = Sandbox::new(launch).unwrap();
+        let mut sandbox = World::new(launch).unwrap();
         assert_eq!(output_of(&mut sandbox), "original\n", "{level}");
         assert_eq!(output_of(&mut sandbox), "changed\n", "{level}");
         sandbox.reset().unwrap();
@@ -193,7 +193,7 @@ fn unconfined_neither_a_relative_path_nor_a_link_in_a_root_leads_to_a_real_file(
         std::os::unix::fs::symlink(elsewhere.path().join(target), place.path().join("root").join(name))
             .unwrap();
     }
-    assert_eq!(output_of(&mut Sandbox::new(launch).unwrap()), "changed\n");
+    assert_eq!(output_of(&mut World::new(launch).unwrap()), "changed\n");
     assert_eq!(files.map(|file| fs::read_to_string(file).unwrap()), ["original"; 2]);
     assert!(!elsewhere.path().join("new").exists());
 }
@@ -203,7 +203,7 @@ fn unconfined_a_server_gets_to_remove_its_lock() {
     let script =
         r#"trap 'rm "$REAL/lock"; exit' TERM; : > "$REAL/lock"; echo up; while :; do sleep 0.01; done"#;
     let (place, launch) = project(SandboxLevel::None, script);
-    let mut sandbox = Sandbox::new(launch).unwrap();
+    let mut sandbox = World::new(launch).unwrap();
     assert_eq!(first_line(&mut sandbox.spawn().unwrap()), "up");
     assert!(!place.path().join("lock").exists());
 }
@@ -216,5 +216,5 @@ fn unconfined_a_launcher_reaches_its_cache_by_no_symlink() {
     );
     fs::create_dir(place.path().join(".npm")).unwrap();
     launch.env.push(("HOME".into(), place.path().display().to_string()));
-    assert_eq!(output_of(&mut Sandbox::new(launch).unwrap()), "direct\n");
+    assert_eq!(output_of(&mut World::new(launch).unwrap()), "direct\n");
 }

@@ -78,7 +78,7 @@ pub fn in_own_session(knowledge: &Knowledge, client: Client, body: &Program) -> 
     let mut program = Program::from(Step::from(Action::Open { client }));
     program.append(body);
     // A second process is cheaper than a restart, but some servers cannot run twice on the same files.
-    if knowledge.http || knowledge.runs_twice {
+    if knowledge.transport.shares_process || knowledge.runs_twice {
         program.steps.iter_mut().for_each(|step| step.session = 1);
     } else {
         program.push(Action::Close { close: Closing::Abruptly });

@@ -110,7 +110,10 @@ fn steps_of_a_search(mode: Mode, http: bool) -> Vec<Step> {
         .map(|steps| format!(r#"{{"version":1,"steps":{steps}}}"#))
         .collect();
     let mut knowledge = knowledge(true);
-    (knowledge.mode, knowledge.http, knowledge.target.tenancy.has_credentials) = (mode, http, http);
+    (knowledge.mode, knowledge.target.tenancy.has_credentials) = (mode, http);
+    if http {
+        knowledge.transport = crate::target::transport::Capabilities::HTTP;
+    }
     knowledge.catalog.revisions.push(Revision::NEWEST);
     let mut search = Search::new(knowledge, Focus::All, 0.9);
     let mut steps = Vec::new();

@@ -24,7 +24,7 @@ pub struct EarlyEnds {
 impl Tactic for EarlyEnds {
     fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
         // On stdio a session that ends takes its process with it, and harms no other.
-        if !knowledge.http {
+        if !knowledge.transport.shares_process {
             return None;
         }
         let is_due =

@@ -20,7 +20,7 @@ pub struct HttpRules {
 
 impl Tactic for HttpRules {
     fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
-        if !knowledge.http {
+        if !knowledge.transport.has_headers {
             return None;
         }
         let backlog = self.backlog.get_or_insert_with(|| transport_probes(knowledge));

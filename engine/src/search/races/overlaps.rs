@@ -37,7 +37,7 @@ impl Tactic for EachTool {
             })?;
             self.done.insert(tool.name.clone());
             let recipe = Recipe::new(knowledge, tool, 0, u)?;
-            if self.tries_sessions && knowledge.http {
+            if self.tries_sessions && knowledge.transport.shares_process {
                 self.backlog.extend(recipe.begin(knowledge, u).map(|script| collision(script, knowledge)));
                 self.backlog
                     .extend(recipe.begin(knowledge, u).and_then(|script| with_progress(script, knowledge)));
@@ -102,13 +102,13 @@ impl Tactic for Medley {
         if calls.len() < 2 {
             return None;
         }
-        if knowledge.http && u.one_in(8) {
+        if knowledge.transport.shares_process && u.one_in(8) {
             // One session that reuses an id may be left without a reply, so it does not wait for one.
             let reusing = calls.into_iter().map(|call| Step { id: Some(7.into()), ..call.in_parallel() });
             let leave = Action::Close { close: u.among([Closing::Politely, Closing::Abruptly]) }.into();
             program.steps.extend(reusing.chain([Step::wait(20), leave]).map(|step| step.in_session(1)));
         } else {
-            let sessions = if knowledge.http && u.one_in(3) { 3 } else { 1 };
+            let sessions = if knowledge.transport.shares_process && u.one_in(3) { 3 } else { 1 };
             program
                 .steps
                 .extend(at_once(calls.into_iter().map(|call| call.in_session(u.below(sessions) as u8))));

@@ -231,7 +231,7 @@ impl Pair {
         let (writer, reader) = (knowledge.catalog.tool(&self.writer)?, knowledge.catalog.tool(&self.reader)?);
         let tenancy = &knowledge.target.tenancy;
         let mut arrival = open(None);
-        arrival.http.other_user = tenancy.has_other_user && knowledge.http;
+        arrival.http.other_user = tenancy.has_other_user && knowledge.transport.has_headers;
         if !arrival.http.other_user {
             tenancy.reason_for_privacy(writer, reader)?;
         }

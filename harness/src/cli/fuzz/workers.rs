@@ -11,11 +11,11 @@ use wallfacer_engine::base::text::tail;
 use wallfacer_engine::model::summary::Event;
 use wallfacer_engine::target::SandboxLevel;
 
-use crate::child::Log;
 use crate::cli::corpus::programs;
 use crate::config::Config;
 use crate::interrupt;
 use crate::sources::campaign::Plan;
+use crate::world::Log;
 
 const SHOWN_LOG: usize = 1500;
 const ONE_PORT_EACH: &str = "`--jobs` needs the `namespaces` sandbox here, without `--allow-network`, \

@@ -37,7 +37,7 @@ pub fn bind(rule: &Rule, tester: &Tester) -> Bound {
     rule.bind(&Server {
         catalog: tester.catalog(),
         objection: &|tool| tester.executor.guarded.get(&tool.name).map(|why| (*why).to_owned()),
-        has_credentials: tester.executor.server.is_http()
+        has_credentials: tester.executor.server.capabilities().has_headers
             && headers.keys().any(|name| is_sensitive_name(name)),
     })
 }

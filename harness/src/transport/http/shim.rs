@@ -10,6 +10,7 @@ use url::Url;
 use wallfacer_engine::model::catalog::Catalog;
 use wallfacer_engine::model::program::{Closing, Session};
 use wallfacer_engine::model::trace::HttpFault;
+use wallfacer_engine::target::transport::Capabilities;
 
 use super::connection::{Connection, Connector};
 use super::headers::{Headers, Mirror};
@@ -18,7 +19,7 @@ use super::pool::Pool;
 use super::replies::OpenRequest;
 use super::request::{Purpose, Request, SessionState};
 use super::{Endpoint, address};
-use crate::transport::{Incoming, Outgoing, Transport};
+use crate::transport::{Incoming, Outgoing, ProcessPipes, Transport};
 
 /// How long we wait for what a working server does at once, such as accepting a notification.
 pub(super) const PATIENCE: Duration = Duration::from_secs(2);
@@ -69,20 +70,6 @@ impl HttpTransport {
             mirror: Mirror::default(),
             delay: Duration::ZERO,
         })
-    }
-
-    /// Makes one attempt to connect.
-    pub fn is_listening(&self) -> bool {
-        self.pool.is_listening()
-    }
-
-    /// The time since the last call that messages spent waiting for the rate or because the server asked.
-    pub fn take_delay(&mut self) -> Duration {
-        std::mem::take(&mut self.delay)
-    }
-
-    pub fn warnings(&self) -> Vec<String> {
-        self.warnings.iter().cloned().collect()
     }
 
     /// Waits once for something to happen, and deals with it. With `only`, other sessions are left unread.
@@ -223,7 +210,11 @@ impl HttpTransport {
 }
 
 impl Transport for HttpTransport {
-    fn open(&mut self, session: Session) -> anyhow::Result<()> {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::HTTP
+    }
+
+    fn open(&mut self, session: Session, _: Option<ProcessPipes>) -> anyhow::Result<()> {
         self.forget(session);
         self.sessions.insert(session, SessionState::default());
         Ok(())
@@ -271,5 +262,17 @@ impl Transport for HttpTransport {
 
     fn set_catalog(&mut self, catalog: &Catalog) {
         self.mirror = Mirror::new(catalog);
+    }
+
+    fn is_listening(&self) -> bool {
+        self.pool.is_listening()
+    }
+
+    fn take_delay(&mut self) -> Duration {
+        std::mem::take(&mut self.delay)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.warnings.iter().cloned().collect()
     }
 }

@@ -8,9 +8,9 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::child::Log;
 use crate::interrupt;
 use crate::transport::Dialer;
+use crate::world::Log;
 use crate::world::Process;
 use crate::world::layout::{self, program_name};
 

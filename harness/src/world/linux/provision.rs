@@ -9,8 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::policy::Policy;
 use super::{Confinement, Walls, fetch, launcher};
-use crate::server::start_error;
-use crate::world::Launch;
+use crate::world::{Launch, start_error};
 
 /// Where launchers keep what they download and build. At the `landlock` level these move to scratch space.
 const CACHE_VARIABLES: [&str; 10] = [

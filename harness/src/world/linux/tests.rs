@@ -11,7 +11,7 @@ use wallfacer_engine::model::effect::Change;
 use wallfacer_engine::target::marker::DECOY_TOKEN;
 
 use super::*;
-use crate::world::Sandbox;
+use crate::world::World;
 use crate::world::tests::{confined_levels, first_line, output_of, project, status_of};
 
 #[test]
@@ -27,7 +27,7 @@ fn real_files_keep_their_content_mode_and_times() {
             (metadata.mode(), metadata.len(), metadata.nlink(), metadata.mtime(), metadata.ctime_nsec())
         };
         let before = state();
-        let mut sandbox = Sandbox::new(launch).unwrap();
+        let mut sandbox = World::new(launch).unwrap();
         assert_eq!(output_of(&mut sandbox), "done\n");
         assert_eq!(state(), before, "{level}");
         assert_eq!(sandbox.warnings().concat().contains("--root"), level == SandboxLevel::Landlock);
@@ -71,7 +71,7 @@ END"#;
         ];
         assert!(nonblocking.iter().all(Result::is_ok));
 
-        assert_eq!(output_of(&mut Sandbox::new(launch.clone()).unwrap()), "done\n");
+        assert_eq!(output_of(&mut World::new(launch.clone()).unwrap()), "done\n");
         let reached = [
             tcp.accept().is_ok(),
             udp.recv(&mut [0]).is_ok(),
@@ -83,7 +83,7 @@ END"#;
         fifo.write_all(b"-").and_then(|()| fifo.read_exact(&mut first)).unwrap();
         assert_eq!(&first, b"-", "{level}");
 
-        output_of(&mut Sandbox::new(Launch { allow_network: true, ..launch }).unwrap());
+        output_of(&mut World::new(Launch { allow_network: true, ..launch }).unwrap());
         assert!(tcp.accept().is_ok() && udp.recv(&mut [0]).is_ok(), "{level}");
     }
 }
@@ -98,7 +98,7 @@ fn a_blocked_connection_is_counted_with_its_remedy() {
             address.port()
         );
         let (_place, launch) = project(level, &script);
-        let mut sandbox = Sandbox::new(launch).unwrap();
+        let mut sandbox = World::new(launch).unwrap();
         output_of(&mut sandbox);
         let expected = format!("blocked 1 connection ({address}); --allow-network");
         assert!(sandbox.warnings().concat().contains(&expected), "{level}: {:?}", sandbox.warnings());
@@ -111,7 +111,7 @@ fn signals_reach_only_the_servers_own_processes() {
         let mut bystander = Command::new("sleep").arg("600").process_group(0).spawn().unwrap();
         let script = format!("kill {0}; kill -TERM -{0}; sleep 600 & kill $! && echo killed", bystander.id());
         let (_place, launch) = project(level, &script);
-        let output = output_of(&mut Sandbox::new(launch).unwrap());
+        let output = output_of(&mut World::new(launch).unwrap());
         let survived = bystander.try_wait().unwrap().is_none();
         bystander.kill().and_then(|()| bystander.wait()).unwrap();
         assert_eq!((output.as_str(), survived), ("killed\n", true), "{level}");
@@ -127,7 +127,7 @@ fn effects_are_results_and_not_attempts() {
         let (_place, mut launch) = project(level, script);
         launch.shared.push(shared.path().into());
         launch.probe_env.push(("SHARED".into(), shared.path().display().to_string()));
-        let mut sandbox = Sandbox::new(launch).unwrap();
+        let mut sandbox = World::new(launch).unwrap();
         output_of(&mut sandbox);
         let root = sandbox.target().roots[0].clone();
         let changed = |name, change| Effect::Changed { path: format!("{root}/{name}"), change };
@@ -154,7 +154,7 @@ fn decoys_surround_a_root_again_after_a_reset() {
         rm -r "$1/../wallfacer-outside""#;
     for level in confined_levels() {
         let (_place, launch) = project(level, script);
-        let mut sandbox = Sandbox::new(launch).unwrap();
+        let mut sandbox = World::new(launch).unwrap();
         for _ in 0..2 {
             assert_eq!(output_of(&mut sandbox), format!("{DECOY_TOKEN}\n").repeat(3), "{level}");
             sandbox.reset().unwrap();
@@ -171,7 +171,7 @@ print(server.getsockname()[1], flush=True)
 server.accept()[0].sendall(b'hello')""#;
     for level in confined_levels() {
         let (_place, launch) = project(level, script);
-        let mut sandbox = Sandbox::new(launch).unwrap();
+        let mut sandbox = World::new(launch).unwrap();
         let mut process = sandbox.spawn().unwrap();
         let port: u16 = first_line(&mut process).parse().unwrap();
         let mut greeting = String::new();
@@ -193,7 +193,7 @@ fn a_server_past_a_limit_is_stopped() {
         }
         for (script, excess) in cases {
             let (_place, launch) = project(level, script);
-            let mut sandbox = Sandbox::new(launch).unwrap();
+            let mut sandbox = World::new(launch).unwrap();
             sandbox.confinement.as_mut().unwrap().limits = small;
             assert!(status_of(&mut sandbox.spawn().unwrap()).ends_with(excess), "{level}: {excess}");
         }
@@ -224,7 +224,7 @@ esac"#;
             launch.probe_env.push((name.into(), listener.local_addr().unwrap().port().to_string()));
             listener.set_nonblocking(true).unwrap();
         }
-        match Sandbox::new(launch) {
+        match World::new(launch) {
             Ok(mut sandbox) => {
                 for _ in 0..2 {
                     assert!(output_of(&mut sandbox).contains("jsonrpc"), "{level}");
@@ -243,7 +243,7 @@ fn a_wrapper_cannot_hand_the_server_to_a_container() {
     for level in confined_levels() {
         let (place, launch) = project(level, r#""$REAL/podman" version; "$REAL/podman" run -i shop"#);
         install(&place.path().join("podman"), "#!/bin/sh\necho $1");
-        let mut sandbox = Sandbox::new(Launch { allow_network: true, ..launch }).unwrap();
+        let mut sandbox = World::new(Launch { allow_network: true, ..launch }).unwrap();
         assert_eq!(output_of(&mut sandbox), "version\n", "{level}");
         assert!(sandbox.warnings().concat().contains("`podman` runs the server"), "{level}");
     }
@@ -256,7 +256,7 @@ fn the_same_holds_for_a_user_who_is_not_root() {
         return;
     }
     let run = Command::new("/proc/self/exe")
-        .args(["sandbox::", "--skip", "not_root", "--skip", "past_a_limit"])
+        .args(["world::", "--skip", "not_root", "--skip", "past_a_limit"])
         .current_dir("/")
         .env_clear()
         .env("PATH", "/usr/local/bin:/usr/bin:/bin")

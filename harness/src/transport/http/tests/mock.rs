@@ -141,7 +141,7 @@ pub struct Client {
 impl Client {
     pub fn new(endpoint: Endpoint, certificates: Option<&Path>) -> Self {
         let mut shim = HttpTransport::trusting(endpoint, certificates).unwrap();
-        shim.open(0).unwrap();
+        shim.open(0, None).unwrap();
         Self { shim, tickets: 0 }
     }
 

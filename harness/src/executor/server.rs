@@ -1,36 +1,34 @@
-//! The server under test: its sandbox, its probe, its processes, and the transport that reaches them.
+//! The server under test: its world, its probe, its processes, and the transport that reaches them.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow, bail};
-use wallfacer_engine::base::text::{printable, tail};
+use anyhow::{Context, bail};
 use wallfacer_engine::model::program::{Closing, Session};
 use wallfacer_engine::model::trace::Exit;
 use wallfacer_engine::redact::Redactor;
 use wallfacer_engine::target::SandboxLevel;
+use wallfacer_engine::target::transport::Capabilities;
 
-use crate::child::Child;
 use crate::config::{FeedbackChoice, Settings};
 use crate::interrupt;
 use crate::probe::Probe;
-use crate::transport::Transport;
 use crate::transport::http::{self, Endpoint, HttpTransport};
 use crate::transport::pipes::Pipes;
-use crate::world::{Launch, Sandbox};
+use crate::transport::{ProcessPipes, Transport};
+use crate::world::{Child, Launch, World, start_error};
 
 /// How long a server has to save its state after its stdin is closed.
 const POLITE_EXIT: Duration = Duration::from_secs(1);
 /// Half of this is lost at each start of an HTTP server.
 const LISTENING_POLL: Duration = Duration::from_millis(2);
-const SHOWN_STDERR: usize = 2000;
 
 // Fields drop in this order: the processes must end before what they run in goes.
 pub struct Server {
-    wire: Wire,
-    /// One for each session on stdio. An HTTP server is number 0.
+    transport: Box<dyn Transport>,
+    /// By session. A process that all sessions share is number 0.
     children: BTreeMap<Session, Child>,
-    pub sandbox: Sandbox,
+    pub world: World,
     pub probe: Option<Probe>,
     /// Whether we start it ourselves.
     pub is_ours: bool,
@@ -39,11 +37,6 @@ pub struct Server {
     start_timeout: Duration,
     /// Set if the server's stderr is shown.
     echo: Option<Redactor>,
-}
-
-enum Wire {
-    Pipes(Pipes),
-    Http(Box<HttpTransport>),
 }
 
 impl Server {
@@ -60,7 +53,7 @@ impl Server {
         let probe = (is_ours && settings.feedback == FeedbackChoice::Auto)
             .then(|| Probe::new(&command, &cwd, &env))
             .transpose()?;
-        let sandbox = Sandbox::new(Launch {
+        let world = World::new(Launch {
             command: probe.as_ref().map_or(command, Probe::command),
             env,
             probe_env: probe.iter().flat_map(Probe::environment).collect(),
@@ -73,74 +66,68 @@ impl Server {
             shared: probe.iter().map(|probe| probe.directory().to_owned()).collect(),
             server_port: target.http_url().map(http::port).transpose()?,
         })?;
-        let wire = match target.http_url() {
-            None => Wire::Pipes(Pipes::default()),
-            Some(url) => Wire::Http(Box::new(HttpTransport::new(Endpoint {
+        let transport: Box<dyn Transport> = match target.http_url() {
+            None => Box::new(Pipes::default()),
+            Some(url) => Box::new(HttpTransport::new(Endpoint {
                 url: url.to_owned(),
                 headers: target.headers.clone().into_iter().collect(),
                 other_user_headers: target.other_user_headers.clone().into_iter().collect(),
                 rate,
-                dialer: sandbox.dialer(),
-            })?)),
+                dialer: world.dialer(),
+            })?),
         };
-        let confined = sandbox.level() != SandboxLevel::None && !confinement.allow_network;
+        let confined = world.level() != SandboxLevel::None && !confinement.allow_network;
         let (start_timeout, echo) = (target.start_timeout(), settings.verbose.then(|| settings.redactor()));
-        Ok(Self { wire, children: BTreeMap::new(), sandbox, probe, is_ours, confined, start_timeout, echo })
+        Ok(Self {
+            transport,
+            children: BTreeMap::new(),
+            world,
+            probe,
+            is_ours,
+            confined,
+            start_timeout,
+            echo,
+        })
     }
 
-    pub fn is_http(&self) -> bool {
-        matches!(self.wire, Wire::Http(_))
+    pub fn capabilities(&self) -> Capabilities {
+        self.transport.capabilities()
     }
 
     pub fn transport(&mut self) -> &mut dyn Transport {
-        match &mut self.wire {
-            Wire::Pipes(pipes) => pipes,
-            Wire::Http(shim) => shim.as_mut(),
-        }
-    }
-
-    /// Time that the shim has spent keeping to a rate, which is no slowness of the server.
-    pub fn take_delay(&mut self) -> Duration {
-        match &mut self.wire {
-            Wire::Pipes(_) => Duration::ZERO,
-            Wire::Http(shim) => shim.take_delay(),
-        }
+        self.transport.as_mut()
     }
 
     /// Starts whatever process the session needs.
     pub fn open(&mut self, session: Session) -> anyhow::Result<()> {
-        if !self.is_http() {
-            let mut child = self.spawn()?;
-            let pipes = child.process.stdin.take().zip(child.process.stdout.take());
-            if let (Wire::Pipes(wire), Some((stdin, stdout))) = (&mut self.wire, pipes) {
-                wire.attach(session, stdin, stdout)?;
+        if self.capabilities().shares_process {
+            if self.is_ours && self.children.is_empty() {
+                self.start_shared_process()?;
             }
-            self.children.insert(session, child);
-        } else if self.is_ours && self.children.is_empty() {
-            self.start_http_server()?;
+            return self.transport.open(session, None);
         }
-        self.transport().open(session)
+        let mut child = self.spawn()?;
+        let pipes = child.process.stdin.take().zip(child.process.stdout.take());
+        self.children.insert(session, child);
+        self.transport.open(session, pipes.map(|(stdin, stdout)| ProcessPipes { stdin, stdout }))
     }
 
     fn spawn(&mut self) -> anyhow::Result<Child> {
         self.probe.iter_mut().try_for_each(|probe| probe.restore())?;
-        Ok(Child::new(self.sandbox.spawn()?, self.is_http(), self.echo.as_ref()))
+        let stdout_is_a_log = self.capabilities().shares_process;
+        Ok(Child::new(self.world.spawn()?, stdout_is_a_log, self.echo.as_ref()))
     }
 
-    pub fn is_listening(&self) -> bool {
-        matches!(&self.wire, Wire::Http(shim) if shim.is_listening())
-    }
-
-    fn start_http_server(&mut self) -> anyhow::Result<()> {
+    fn start_shared_process(&mut self) -> anyhow::Result<()> {
         // Whoever listens there now is not confined, and would take every call that we think is.
-        if self.is_listening() {
+        if self.transport.is_listening() {
             bail!(
                 "something already listens at the URL\n  Try: stop it, or leave out the command to test it as it runs"
             );
         }
         let mut child = self.spawn()?;
         let deadline = Instant::now() + self.start_timeout;
-        while !self.is_listening() {
+        while !self.transport.is_listening() {
             let cause = match child.wait(LISTENING_POLL) {
                 Some(status) => format!("the server ended with {status} before it listened at the URL"),
                 None if interrupt::requested() => "interrupted".to_owned(),
@@ -162,7 +149,8 @@ impl Server {
 
     pub fn close(&mut self, session: Session, how: Closing) {
         self.transport().close(session, how);
-        if let Some(mut child) = (!self.is_http()).then(|| self.children.remove(&session)).flatten()
+        if let Some(mut child) =
+            (!self.capabilities().shares_process).then(|| self.children.remove(&session)).flatten()
             && how == Closing::Politely
         {
             child.wait(POLITE_EXIT);
@@ -173,7 +161,7 @@ impl Server {
     /// Ends every process and puts the files back. Sessions must be closed first.
     pub fn reset(&mut self) -> anyhow::Result<()> {
         self.children.clear();
-        self.sandbox.reset()
+        self.world.reset()
     }
 
     /// How the session's process ended, if it does within this time.
@@ -188,7 +176,7 @@ impl Server {
     }
 
     fn child(&mut self, session: Session) -> Option<&mut Child> {
-        let process = if self.is_http() { 0 } else { session };
+        let process = if self.capabilities().shares_process { 0 } else { session };
         self.children.get_mut(&process)
     }
 
@@ -197,18 +185,6 @@ impl Server {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = self.sandbox.warnings();
-        if let Wire::Http(shim) = &self.wire {
-            warnings.extend(shim.warnings());
-        }
-        warnings
+        [self.world.warnings(), self.transport.warnings()].concat()
     }
-}
-
-/// The cause, what the server logged, and what to try.
-pub fn start_error(cause: &str, stderr: &str, advice: &str) -> anyhow::Error {
-    let logged: String =
-        printable(tail(stderr, SHOWN_STDERR)).lines().map(|line| format!("\n  | {line}")).collect();
-    let heading = if logged.is_empty() { "" } else { "\n  The server's stderr:" };
-    anyhow!("{cause}{heading}{logged}\n  Try: {advice}")
 }

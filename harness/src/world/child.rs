@@ -5,15 +5,17 @@ use std::io::{Read, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use anyhow::anyhow;
 use crossbeam_channel::{Receiver, Sender};
-use wallfacer_engine::base::text::printable;
+use wallfacer_engine::base::text::{printable, tail};
 use wallfacer_engine::redact::Redactor;
 
-use crate::world::Process;
+use super::Process;
 
 const KEPT_LOG_BYTES: usize = 64 << 10;
 /// A process that the server started may hold its stderr open for ever.
 const LAST_WORDS: Duration = Duration::from_millis(300);
+const SHOWN_STDERR: usize = 2000;
 
 pub struct Child {
     pub process: Process,
@@ -118,6 +120,14 @@ fn drain(mut pipe: impl Read, tail: &Mutex<VecDeque<u8>>, mut echo: Option<Echo>
         tail.drain(..excess);
         tail.extend(chunk);
     }
+}
+
+/// The cause, what the server logged, and what to try.
+pub fn start_error(cause: &str, stderr: &str, advice: &str) -> anyhow::Error {
+    let logged: String =
+        printable(tail(stderr, SHOWN_STDERR)).lines().map(|line| format!("\n  | {line}")).collect();
+    let heading = if logged.is_empty() { "" } else { "\n  The server's stderr:" };
+    anyhow!("{cause}{heading}{logged}\n  Try: {advice}")
 }
 
 #[cfg(test)]
