@@ -4,3 +4,4 @@ pub mod backtrace;
 pub mod faulty_line;
 pub mod json;
 pub mod text;
+pub mod uri;

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use heck::ToSnakeCase;
 use regex::{Captures, Regex};
 
 use crate::base::json;
@@ -20,36 +21,22 @@ pub fn tail(text: &str, limit: usize) -> &str {
     starts.find_map(|start| text.get(start..)).unwrap_or_default()
 }
 
-pub fn percent_decoded(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => bytes.extend([byte].into_iter().chain(piece[2..].bytes())),
-            None => bytes.extend([b'%'].into_iter().chain(piece.bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
-}
-
 /// The lower-case words of a name in any style: `getHTTPStatus_v2` gives get, http, status, v2.
 pub fn name_words(name: &str) -> Vec<String> {
-    let mut words = Vec::new();
-    for part in name.split(|character: char| !character.is_alphanumeric()) {
-        let characters: Vec<char> = part.chars().collect();
-        let mut start = 0;
-        for index in 1..=characters.len() {
-            let boundary = characters.get(index).is_none_or(|next| {
-                let before_lower = characters.get(index + 1).is_some_and(|after| after.is_lowercase());
-                next.is_uppercase() && (!characters[index - 1].is_uppercase() || before_lower)
-            });
-            if boundary {
-                words.push(characters[start..index].iter().collect::<String>().to_lowercase());
-                start = index;
-            }
+    // heck starts no word at a capital after a digit or a letter without case, as in `S3URL`.
+    let mut spaced = String::with_capacity(name.len());
+    for character in name.chars() {
+        if character.is_uppercase() && !spaced.ends_with(char::is_uppercase) {
+            spaced.push(' ');
         }
+        spaced.push(character);
     }
-    words
+    spaced.to_snake_case().split_terminator('_').map(str::to_owned).collect()
+}
+
+/// Whether one of the words of a name or a sentence is listed.
+pub fn has_word(text: &str, listed: &[&str]) -> bool {
+    name_words(text).iter().any(|word| listed.contains(&word.as_str()))
 }
 
 /// Replaces each word that holds a digit, so that counts, addresses and ids do not split one bug into many.
@@ -161,8 +148,20 @@ mod tests {
 
     #[test]
     fn names_split_in_every_style() {
-        assert_eq!(name_words("getHTTPStatus_v2"), ["get", "http", "status", "v2"]);
-        assert_eq!(name_words("--read-file"), ["read", "file"]);
+        for (name, words) in [
+            ("getHTTPStatus_v2", &["get", "http", "status", "v2"][..]),
+            ("--read-file", &["read", "file"]),
+            ("a.b/c__d e", &["a", "b", "c", "d", "e"]),
+            ("S3URL", &["s3", "url"]),
+            ("2FA", &["2", "fa"]),
+            ("base64url", &["base64url"]),
+            ("userIDs", &["user", "i", "ds"]),
+            ("获取File", &["获取", "file"]),
+            ("créerÉtat", &["créer", "état"]),
+            ("_-", &[]),
+        ] {
+            assert_eq!(name_words(name), words);
+        }
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use serde_json::{Value, json};
 
 use crate::base::json;
-use crate::base::text::name_words;
+use crate::base::text::has_word;
 use crate::lexicon::purpose::{self, Purpose, Verb};
 use crate::model::revision::Revision;
 use crate::schema::Schema;
@@ -126,6 +126,6 @@ impl Tool {
     }
 
     pub fn name_has(&self, words: &[&str]) -> bool {
-        name_words(&self.name).iter().any(|word| words.contains(&word.as_str()))
+        has_word(&self.name, words)
     }
 }

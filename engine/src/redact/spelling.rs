@@ -6,8 +6,7 @@ use std::ops::Range;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
 use super::classify::looks_random;
-use crate::base::json;
-use crate::base::text::percent_decoded;
+use crate::base::{json, uri};
 
 /// Shorter values turn up inside other words by chance, so they count only where they stand alone.
 const SHORTEST_ANYWHERE: usize = 6;
@@ -65,11 +64,7 @@ fn fragments(text: &str) -> impl Iterator<Item = [u8; FRAGMENT]> {
 /// As it is, in a JSON string, in JSON inside a JSON string, on either side of a URL's encoding, and in hex.
 fn in_text(secret: &str) -> Vec<String> {
     let escaped = |text: &str| json::escaped(text).into_owned();
-    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    let encoded: String = secret.bytes().map(encode).collect();
+    let encoded = uri::encoded(secret, uri::VALUE);
     let hex: String = secret.bytes().map(|byte| format!("{byte:02x}")).collect();
     let in_ascii = secret.chars().map(|it| if it.is_ascii() { it.into() } else { json::unicode_escape(it) });
     vec![
@@ -80,7 +75,7 @@ fn in_text(secret: &str) -> Vec<String> {
         encoded.replace("%2F", "/"),
         encoded.replace("%20", "+"),
         encoded,
-        percent_decoded(secret),
+        uri::decoded(secret),
         hex,
     ]
 }

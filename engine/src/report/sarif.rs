@@ -4,6 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::base::text::printable;
+use crate::base::uri;
 use crate::model::check::{Check, KindType, Severity};
 use crate::model::finding::Finding;
 use crate::model::summary::Summary;
@@ -88,10 +89,6 @@ fn message(text: &str) -> Value {
 }
 
 fn uri(path: &str) -> String {
-    let encode = |byte: u8| match byte {
-        b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'-' | b'.' | b'_' | b'~' | b'/' => char::from(byte).into(),
-        _ => format!("%{byte:02X}"),
-    };
-    let encoded: String = path.trim_start_matches("./").bytes().map(encode).collect();
+    let encoded = uri::encoded(path.trim_start_matches("./"), uri::PATH);
     if path.starts_with('/') { format!("file://{encoded}") } else { encoded }
 }

@@ -20,7 +20,7 @@ type Modifier = fn(&str) -> String;
 const MODIFIERS: [(&str, Modifier); 9] = [
     ("base64", |text| base64::engine::general_purpose::STANDARD.encode(text)),
     ("hex", |text| text.bytes().map(|byte| format!("{byte:02x}")).collect()),
-    ("percent", |text| text.bytes().map(|byte| format!("%{byte:02X}")).collect()),
+    ("percent", |text| text.bytes().map(percent_encoding::percent_encode_byte).collect()),
     ("entities", |text| text.chars().map(|letter| format!("&#{};", u32::from(letter))).collect()),
     ("rot13", |text| text.chars().map(rot13).collect()),
     ("reverse", |text| text.chars().rev().collect()),

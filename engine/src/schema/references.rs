@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::base::json;
-use crate::base::text::percent_decoded;
+use crate::base::uri;
 
 pub const KEYWORDS: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
 /// The other keywords whose subschemas apply to the very same value.
@@ -52,7 +52,7 @@ pub fn resolve<'s>(root: &'s Value, reference: &str) -> Option<&'s Value> {
         _ => find(root, &|schema| schema["$id"].as_str().is_some_and(|id| id.ends_with(address)))?,
     };
     if fragment.is_empty() || fragment.starts_with('/') {
-        let pointer = percent_decoded(fragment);
+        let pointer = uri::decoded(fragment);
         return find(document, &|schema| schema.pointer(&pointer).is_some())?.pointer(&pointer);
     }
     find(document, &|schema| {
