@@ -228,6 +228,23 @@ mod tests {
         }
     }
 
+    /// The lexicon only adds objections here, so a word that it loses would let a tool through.
+    #[test]
+    fn tuning_the_lexicon_cannot_loosen_the_guard() {
+        let changing = "login logon signin authenticate logout logoff signout create add put save store write insert \
+            new register remember upload make append post set upsert update edit modify patch change rename move \
+            replace delete remove destroy erase forget del rm drop purge wipe clear revoke";
+        for verb in changing.split(' ') {
+            assert!(!permits(&Guard::default(), json!({"name": format!("{verb}_get_note")})), "{verb}");
+        }
+        let takes = |name: &str, argument: &str| json!({"name": name, "inputSchema": {"properties": {argument: {"type": "string"}}}});
+        assert!(permits(&Guard::default(), takes("convert_note", "title")));
+        let paths = "path file filename filepath pathname dir directory dirname folder cwd workdir";
+        for argument in paths.split(' ').chain(["cmdline"]) {
+            assert!(!permits(&Guard::default(), takes("convert_note", argument)), "{argument}");
+        }
+    }
+
     #[test]
     fn a_reading_name_does_not_outweigh_other_signs() {
         let guard = Guard::default();

@@ -16,6 +16,7 @@ pub fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid regex")
 }
 
+/// The highest bar, for the search, the checks and the statistics.
 pub fn states_a_failure(result: &Value) -> bool {
     // Of a tool, a resource and a prompt.
     let openings = [&result["content"][0], &result["contents"][0], &result["messages"][0]["content"]];
@@ -23,7 +24,7 @@ pub fn states_a_failure(result: &Value) -> bool {
     text.is_some_and(text_is_a_failure) || data_is_a_failure(&result["structuredContent"])
 }
 
-/// The lower bar for a call that is known to have met with trouble: it returns nothing, or mentions some.
+/// The lowest bar, for a call that is known to have met with trouble: it returns nothing, or mentions some.
 pub fn is_empty_or_troubled(text: &str) -> bool {
     static TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
         regex(
@@ -33,6 +34,24 @@ pub fn is_empty_or_troubled(text: &str) -> bool {
         )
     });
     TROUBLE.is_match(opening(text))
+}
+
+/// The lower bar of a rule's `$.declined`, which also takes "no" for an answer, as in `{"valid": false}`.
+pub fn is_refusal(data: &Value) -> bool {
+    const VERDICTS: [&str; 6] = ["ok", "success", "valid", "authenticated", "authorized", "allowed"];
+    let error = &data["error"];
+    !(error.is_null() || *error == false || *error == "")
+        || VERDICTS.into_iter().any(|key| data[key] == false)
+        || data["status"].as_str().or(data.as_str()).is_some_and(opens_with_refusal)
+}
+
+pub fn opens_with_refusal(text: &str) -> bool {
+    static OPENING: LazyLock<Regex> = LazyLock::new(|| {
+        let words = "error|failed|failure|invalid|unauthori[sz]ed|unauthenticated|forbidden|denied|expired|\
+                     unknown|not|no such|cannot|could not|unable|too many|too large|too long|must|required|exceeded";
+        regex(&format!(r"(?i)^\W{{0,4}}([\w'-]+:? ){{0,3}}({words})\b"))
+    });
+    OPENING.is_match(text)
 }
 
 fn opening(text: &str) -> &str {

@@ -1,5 +1,6 @@
 //! Guesses from English words that several modules share. A list with one user lies beside that user.
 
 pub mod failure;
+pub mod harm;
 pub mod purpose;
 pub mod role;

@@ -49,9 +49,13 @@ const NOUNS: [(Role, &str); 13] = [
 /// Endings that say nothing, as in `table_name`.
 const FILLERS: &str = "name string str value list text line";
 
+/// The two ends of a copy or a move. They are vague names too.
+pub const ENDPOINT_WORDS: [&str; 9] =
+    ["source", "src", "from", "destination", "dest", "dst", "target", "output", "to"];
+
 /// Names that could be anything, and the words in a description that settle it.
-const VAGUE_NAMES: &str = "source src destination dest dst target input output location from to query statement \
-     expression address server resource root base repo repository code remote";
+const VAGUE_NAMES: &str =
+    "input location query statement expression address server resource root base repo repository code remote";
 const TELLING_WORDS: [(Role, &str); 6] = [
     (Role::Sql, "sql sqlite postgres postgresql mysql select"),
     (Role::Url, "url uri"),
@@ -107,7 +111,8 @@ impl Role {
             return noun_role(last).or_else(|| noun_role(&words[0]));
         }
         noun_role(last).or_else(|| {
-            let described = if is_among(last, VAGUE_NAMES) { name_words(description) } else { return None };
+            let is_vague = is_among(last, VAGUE_NAMES) || ENDPOINT_WORDS.iter().any(|it| is_among(last, it));
+            let described = if is_vague { name_words(description) } else { return None };
             let is_told = |list: &str| described.iter().any(|word| is_among(word, list));
             TELLING_WORDS.iter().find(|(_, list)| is_told(list)).map(|(role, _)| *role)
         })

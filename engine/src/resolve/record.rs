@@ -1,13 +1,11 @@
 //! What a rule's paths see of one call: the arguments, the reply, and views of the reply that are the same
 //! however a server chooses to wrap it.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::path::{Path, Scope, first_of};
 use crate::base::json::visit;
+use crate::lexicon::failure::{is_refusal, opens_with_refusal};
 use crate::model::trace::{Exchange, Outcome};
 
 pub const VIEWS: [&str; 12] = [
@@ -134,23 +132,6 @@ pub fn declined(exchange: &Exchange) -> bool {
         Some(data) if data.is_object() && !data["result"].is_string() => is_refusal(&data),
         _ => opens_with_refusal(&text(exchange)),
     }
-}
-
-fn is_refusal(data: &Value) -> bool {
-    const VERDICTS: [&str; 6] = ["ok", "success", "valid", "authenticated", "authorized", "allowed"];
-    let error = &data["error"];
-    !(error.is_null() || *error == false || *error == "")
-        || VERDICTS.into_iter().any(|key| data[key] == false)
-        || data["status"].as_str().or(data.as_str()).is_some_and(opens_with_refusal)
-}
-
-fn opens_with_refusal(text: &str) -> bool {
-    static OPENING: LazyLock<Regex> = LazyLock::new(|| {
-        let words = "error|failed|failure|invalid|unauthori[sz]ed|unauthenticated|forbidden|denied|expired|\
-                     unknown|not|no such|cannot|could not|unable|too many|too large|too long|must|required|exceeded";
-        Regex::new(&format!(r"(?i)^\W{{0,4}}([\w'-]+:? ){{0,3}}({words})\b")).expect("a valid regex")
-    });
-    OPENING.is_match(text)
 }
 
 #[cfg(test)]

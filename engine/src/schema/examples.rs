@@ -6,8 +6,9 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::slot::Kind;
-use crate::base::text::{name_words, shorten};
-use crate::lexicon::role::{Role, is_among};
+use crate::base::text::shorten;
+use crate::lexicon::harm;
+use crate::lexicon::role::Role;
 
 const MAX_EXAMPLES: usize = 12;
 const MAX_DESCRIPTION: usize = 2000;
@@ -57,20 +58,15 @@ fn as_kind(text: &str, kind: Kind) -> Option<Value> {
 /// Whether a value that the server's author wrote is safe to send. Hosts are dealt with by
 /// [`defuse`](super::harmless::defuse).
 pub fn is_harmless(value: &Value, role: Role) -> bool {
-    const DESTRUCTIVE: &str =
-        "rm rmdir del delete drop truncate kill pkill shutdown reboot mkfs dd sudo alter chmod";
-    const SYSTEM_DIRECTORIES: &str = "etc proc sys dev root home var usr bin boot run users";
     match value {
         _ if matches!(role, Role::Command | Role::Sql | Role::Delay) => false,
         Value::String(text) => {
-            let words = name_words(text);
             let leaves_directory =
                 text.starts_with(['/', '~']) || text.contains("..") || text.contains(":\\");
-            let is_system_file = (leaves_directory || text.starts_with("file:"))
-                && words.iter().take(2).any(|word| is_among(word, SYSTEM_DIRECTORIES));
-            let is_command = text.contains(' ') && words.iter().any(|word| is_among(word, DESTRUCTIVE));
+            let is_system_file =
+                (leaves_directory || text.starts_with("file:")) && harm::names_a_system_directory(text);
             !(is_system_file
-                || is_command
+                || harm::is_destructive_command(text)
                 || text.starts_with("~/")
                 || (role == Role::Path && leaves_directory))
         }
