@@ -18,5 +18,6 @@ pub mod resolve;
 pub mod rules;
 pub mod schema;
 pub mod search;
+pub mod tactics;
 pub mod target;
 pub mod triage;

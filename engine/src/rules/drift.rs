@@ -145,8 +145,8 @@ fn type_name(value: &Value) -> &'static str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::checks::case_builder::CaseBuilder;
     use crate::rules::Verdict;
+    use crate::target::case_builder::CaseBuilder;
 
     fn drifts(before: &[&str], after: &str) -> bool {
         let built = |text| CaseBuilder::default().saying("get", json!({"key": "pear"}), text);

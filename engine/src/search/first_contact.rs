@@ -14,9 +14,8 @@ const ATTEMPTS_PER_TOOL: u32 = 120;
 /// Every tool gets this many before anything else is tried, so that a short run leaves none out.
 const URGENT_ATTEMPTS: u32 = 2;
 
-pub fn tactics() -> Vec<Entry> {
-    vec![Entry { tactic: Box::new(FirstContact::default()), focus: Focus::All, weight: 80, checks: &[] }]
-}
+pub static TACTIC: Entry =
+    Entry { order: 0, weight: 80, focus: Focus::All, start: || Box::new(FirstContact::default()) };
 
 #[derive(Default)]
 struct FirstContact {

@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::values::{Chooser, Values};
 use crate::base::json;
 use crate::base::text::{name_words, shorten};
-use crate::checks::round_trip::marker_in;
 use crate::lexicon::purpose::Purpose;
 use crate::model::catalog::{Catalog, Tool};
 use crate::model::program::template::{Directive, any_directive, places};
@@ -18,6 +17,7 @@ use crate::model::summary::Skipped;
 use crate::model::trace::{Exchange, Trace};
 use crate::schema::dice::{Dice, seeded_bytes};
 use crate::schema::{Kind, Mode, Role};
+use crate::search::marked_text::marker_in;
 use crate::target::Target;
 use crate::target::transport::Capabilities;
 
@@ -261,7 +261,7 @@ impl Knowledge {
         Step::request(revision.liveness_method(), Value::Null).into()
     }
 
-    pub(super) fn learn(&mut self, program: &Program, trace: &Trace, novel: bool) {
+    pub(crate) fn learn(&mut self, program: &Program, trace: &Trace, novel: bool) {
         for (index, (step, exchange)) in program.steps.iter().zip(&trace.exchanges).enumerate() {
             let is_plain = step.awaits_reply() && step.session == 0 && !step.parallel && step.id.is_none();
             let is_known = step.tool().map_or(exchange.succeeded(), |name| self.catalog.tool(name).is_some());

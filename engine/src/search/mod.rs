@@ -8,12 +8,9 @@ mod compared;
 mod costs;
 mod first_contact;
 mod knowledge;
-mod lifecycle;
-mod markers;
+pub(crate) mod marked_text;
 mod mutate;
 mod outputs;
-mod protocol;
-mod races;
 mod repair;
 mod shapes;
 mod tactic;
@@ -30,16 +27,17 @@ use self::batch::Batches;
 use self::costs::Costs;
 pub use self::knowledge::Knowledge;
 pub use self::mutate::Parents;
-pub use self::races::{Ordeal, Torture};
 pub use self::repair::{LONGEST_WAIT_MS, defuse};
 pub use self::shapes::{SHAPE_MAP_LEN, Shapes};
 pub use self::tactic::{Entry, Focus, Proposal, Run, Tactic};
-use crate::checks::Case;
 use crate::conduct;
 use crate::model::program::Program;
 use crate::model::trace::Trace;
-use crate::model::violation::Check;
 use crate::schema::Mode;
+use crate::target::Case;
+
+/// The tactics that get further into a server, whatever is checked there.
+pub static TACTICS: [&Entry; 2] = [&first_contact::TACTIC, &compared::TACTIC];
 
 /// The weight of mutating the corpus, beside those of the tactics.
 const MUTATION_WEIGHT: u32 = 40;
@@ -108,47 +106,23 @@ fn fingerprint(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-fn every_tactic() -> impl Iterator<Item = Entry> {
-    let groups = [
-        first_contact::tactics,
-        compared::tactics,
-        markers::tactics,
-        lifecycle::tactics,
-        races::tactics,
-        protocol::tactics,
-    ];
-    groups.into_iter().flat_map(|group| group())
-}
-
 impl Search {
-    /// Mutation, and every tactic of this focus.
-    pub fn new(knowledge: Knowledge, focus: Focus, mutate_ratio: f64) -> Self {
-        let mut search =
-            Self::of_tactics(knowledge, every_tactic().filter(|entry| focus.includes(entry.focus)));
-        search.sources.push(Source::new(None, MUTATION_WEIGHT));
-        Self { focus, mutate_ratio, ..search }
-    }
-
     /// Only looks for a call that works for each tool, and ends when it has them or runs out of ideas.
     pub fn warm_up(knowledge: Knowledge) -> Self {
-        Self::of_tactics(knowledge, first_contact::tactics())
+        Self::of_entries(knowledge, [&first_contact::TACTIC])
     }
 
-    /// Only the tactics that feed these checks.
-    pub fn for_checks(knowledge: Knowledge, checks: &[Check]) -> Self {
-        Self::of_tactics(
-            knowledge,
-            every_tactic().filter(|entry| entry.checks.iter().any(|check| checks.contains(check))),
-        )
+    /// Only these tactics.
+    pub fn of_entries(knowledge: Knowledge, entries: impl IntoIterator<Item = &'static Entry>) -> Self {
+        Self::of_tactics(knowledge, entries.into_iter().map(|entry| ((entry.start)(), entry.weight)))
     }
 
-    /// Only the tactics of `torture`, which come to an end.
-    pub fn for_torture(knowledge: Knowledge, torture: &Torture) -> Self {
-        Self::of_tactics(knowledge, torture.tactics())
-    }
-
-    fn of_tactics(knowledge: Knowledge, entries: impl IntoIterator<Item = Entry>) -> Self {
-        let sources = entries.into_iter().map(|entry| Source::new(Some(entry.tactic), entry.weight));
+    /// Only these tactics, each with its weight.
+    pub fn of_tactics(
+        knowledge: Knowledge,
+        tactics: impl IntoIterator<Item = (Box<dyn Tactic>, u32)>,
+    ) -> Self {
+        let sources = tactics.into_iter().map(|(tactic, weight)| Source::new(Some(tactic), weight));
         Self {
             knowledge,
             counts_calls: true,
@@ -161,6 +135,12 @@ impl Search {
             offered: None,
             prepared: None,
         }
+    }
+
+    /// Lets mutation take turns with the tactics.
+    pub fn with_mutation(mut self, focus: Focus, mutate_ratio: f64) -> Self {
+        self.sources.push(Source::new(None, MUTATION_WEIGHT));
+        Self { focus, mutate_ratio, ..self }
     }
 
     /// The next program to run, or `None` when no source has one.

@@ -120,7 +120,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::checks::case_builder::CaseBuilder;
+    use crate::target::case_builder::CaseBuilder;
 
     fn distinct(replies: impl IntoIterator<Item = (String, String)>) -> usize {
         let (mut shapes, mut marked) = (Shapes::default(), HashSet::new());

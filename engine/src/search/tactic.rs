@@ -3,9 +3,8 @@
 use arbitrary::Unstructured;
 
 use super::Knowledge;
-use crate::checks::Case;
 use crate::model::program::Program;
-use crate::model::violation::Check;
+use crate::target::Case;
 
 pub trait Tactic {
     /// The next program, or `None` while there is nothing to try. A proposal that resembles a known crash or
@@ -64,12 +63,13 @@ impl Focus {
     }
 }
 
-/// A tactic with its place in the search.
+/// A tactic with its place in the search. It is a `static`, so that checks which share it are seen to.
 pub struct Entry {
-    pub tactic: Box<dyn Tactic>,
-    pub focus: Focus,
+    /// Of tactics that have spent the same, as at the start, the lowest goes first. Markers have 10, sequences
+    /// 20 to 29, and the rest of the protocol 30 and up. A tie goes to the earlier row in the table of checks.
+    pub order: u8,
     /// Its share of the time while it has something to try. Mutation has 40.
     pub weight: u32,
-    /// The checks that it exists to feed.
-    pub checks: &'static [Check],
+    pub focus: Focus,
+    pub start: fn() -> Box<dyn Tactic>,
 }

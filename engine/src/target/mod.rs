@@ -1,11 +1,15 @@
 //! What is known of the server under test: its roots, users and secrets, and what we can observe of it.
 
+mod case;
+#[cfg(test)]
+pub mod case_builder;
 pub mod marker;
 mod tenancy;
 pub mod transport;
 
 use std::cmp::Reverse;
 
+pub use self::case::Case;
 pub use self::tenancy::Tenancy;
 pub use crate::model::summary::SandboxLevel;
 

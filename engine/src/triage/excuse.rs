@@ -179,9 +179,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::checks::case_builder::CaseBuilder;
     use crate::checks::crash;
     use crate::model::trace::{Exit, Outcome};
+    use crate::target::case_builder::CaseBuilder;
 
     fn refused() -> Effect {
         Effect::Refused { path: "/srv/app.log".into() }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
-use wallfacer_engine::search::{Knowledge, Ordeal, Search, Torture};
+use wallfacer_engine::search::Knowledge;
+use wallfacer_engine::tactics::{Ordeal, Torture};
 
 use super::output::{Output, OutputArgs};
 use super::target::TargetArgs;
@@ -116,7 +117,7 @@ fn inflict(torture: &Torture, warm_up_timeout: Duration, tester: &mut Tester) ->
     }
 
     let calls_before = tester.executor.stats.calls;
-    tester.drive(&mut Search::for_torture(knowledge, torture), u64::MAX)?;
+    tester.drive(&mut torture.search(knowledge), u64::MAX)?;
     if tester.is_done() {
         ensure!(tester.executor.stats.calls > calls_before, TOO_LATE);
         tester.warn("the run was stopped before every tool had been tried; see `--global-deadline`");

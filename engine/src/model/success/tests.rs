@@ -1,11 +1,11 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::checks::case_builder::CaseBuilder;
 use crate::model::observation::Exception;
 use crate::model::program::{Step, UNKNOWN_TOOL};
 use crate::model::summary::Stats;
 use crate::model::trace::Outcome;
+use crate::target::case_builder::CaseBuilder;
 
 fn shop() -> CaseBuilder {
     let schema = json!({"type": "object", "properties": {"q": {"type": "string"}}, "required": ["q"]});

@@ -9,12 +9,12 @@ mod packs;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::checks::case_builder::CaseBuilder;
 use crate::model::catalog::Catalog;
 use crate::model::program::{Program, Step};
 use crate::model::trace::Outcome;
 use crate::model::violation::Violation;
 use crate::resolve::Scope;
+use crate::target::case_builder::CaseBuilder;
 
 /// The built-in packs after some of the test's own, with these values for parameters.
 #[derive(Default)]

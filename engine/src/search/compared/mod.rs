@@ -21,9 +21,9 @@ use serde_json::Value;
 use self::agenda::{Agenda, Attempt};
 use self::edit::{Confidence, Leaf};
 use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic, fingerprint};
-use crate::checks::Case;
 use crate::model::program::{Program, Step};
 use crate::model::trace::Exchange;
+use crate::target::Case;
 
 const MAX_STEPS: usize = 12;
 const MAX_UNRECORDED: usize = 64;
@@ -32,9 +32,8 @@ const PATIENCE: u32 = 24;
 /// Words with which a server refuses to create something a second time.
 const TAKEN: [&str; 3] = ["already", "duplicate", "taken"];
 
-pub fn tactics() -> Vec<Entry> {
-    vec![Entry { tactic: Box::<Compared>::default(), focus: Focus::All, weight: 100, checks: &[] }]
-}
+pub static TACTIC: Entry =
+    Entry { order: 1, weight: 100, focus: Focus::All, start: || Box::new(Compared::default()) };
 
 #[derive(Default)]
 struct Compared {

@@ -4,9 +4,9 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::checks::case_builder::CaseBuilder;
 use crate::model::observation::Comparison;
 use crate::model::observation::Relation::{self, *};
+use crate::target::case_builder::CaseBuilder;
 
 #[derive(Default)]
 struct Server {

@@ -1,0 +1,113 @@
+//! `output-schema`: a result breaks the tool's own output schema, or the server's SDK says that it did.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::base::json;
+use crate::base::text::shorten;
+use crate::checks::Case;
+use crate::checks::Detector;
+use crate::model::catalog::Tool;
+use crate::model::revision::Revision;
+use crate::model::trace::Exchange;
+use crate::model::violation::{Check, Severity, Violation};
+
+pub const DETECTOR: Detector = Detector {
+    oracle: judge,
+    tactics: &[],
+    #[cfg(test)]
+    examples: tests::examples,
+};
+
+/// SDKs that check results themselves turn a bad one into an error in these words.
+static SDK_COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = "(?i)output validation (?:error|failed)|invalid structured ?content|has an output schema but\
+                   |validating tool output|validation errors? for [A-Za-z0-9_]+Output\n|invalid tools/call result";
+    Regex::new(pattern).expect("a valid pattern")
+});
+
+/// Each complaint holds one of these, which spares other refusals the search.
+const COMPLAINT_SIGNS: [&str; 3] = ["utput", "tructured", "tools/call"];
+
+pub fn judge(case: &Case) -> Vec<Violation> {
+    let judge_call = |(index, tool, exchange): (usize, &Tool, &Exchange)| {
+        let (message, details) = breach(tool, exchange)?;
+        let input_was_valid = tool.input().is_valid(&exchange.sent);
+        let (cause, severity) =
+            if input_was_valid { ("", Severity::Medium) } else { ("invalid input", Severity::Low) };
+        Some(
+            Violation::new(Check::OutputSchema, index, &tool.name, cause, message)
+                .with_details(details)
+                .with_severity(severity),
+        )
+    };
+    case.calls().filter_map(judge_call).collect()
+}
+
+fn breach(tool: &Tool, exchange: &Exchange) -> Option<(String, String)> {
+    if exchange.refused() {
+        exchange.reply().filter(|reply| COMPLAINT_SIGNS.iter().any(|sign| json::mentions(reply, sign)))?;
+        let text = exchange.reply_text();
+        let complaint =
+            SDK_COMPLAINT.find(&text).filter(|found| !json::mentions(&exchange.sent, found.as_str().trim()));
+        return complaint
+            .map(|_| ("the server's own SDK rejects the tool's result".to_owned(), shorten(&text, 2000)));
+    }
+    let result = exchange.result().filter(|_| exchange.revision >= Some(Revision::V2025_06_18))?;
+    let schema = tool.output()?;
+    let is_final =
+        result.get("task").is_none() && result.get("resultType").is_none_or(|kind| kind == "complete");
+    let problem = match result.get("structuredContent") {
+        _ if !is_final => return None,
+        None => "the tool declares an output schema but returns no structuredContent".to_owned(),
+        Some(content) => {
+            let mismatch = schema.first_mismatch(content)?;
+            format!(
+                "structuredContent{} breaks the output schema: {}",
+                mismatch.instance_path, mismatch.message
+            )
+        }
+    };
+    Some((problem, format!("result: {}", shorten(&result.to_string(), 2000))))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::checks::Examples;
+    use crate::model::trace::Outcome;
+    use crate::target::case_builder::CaseBuilder;
+
+    fn counting(arguments: Value, result: Value) -> CaseBuilder {
+        let tool = json!({"name": "count", "inputSchema": {"type": "object"},
+            "outputSchema": {"type": "object", "properties": {"n": {"type": "integer"}}}});
+        CaseBuilder::default().with_tool(tool).ending("count", arguments, Outcome::Result(result))
+    }
+
+    fn fires(arguments: Value, result: Value) -> bool {
+        !judge(&counting(arguments, result).case()).is_empty()
+    }
+
+    pub fn examples() -> Examples {
+        let giving = |n: Value| counting(json!({}), json!({"content": [], "structuredContent": {"n": n}}));
+        Examples { fires: giving(json!("1")), near_miss: giving(json!(1)) }
+    }
+
+    #[test]
+    fn a_result_must_fit_its_schema() {
+        assert!(fires(json!({}), json!({"structuredContent": {"n": "1"}})));
+        assert!(fires(json!({}), json!({"content": []})));
+        assert!(!fires(json!({}), json!({"structuredContent": {"n": 1}})));
+        assert!(!fires(json!({}), json!({"content": [], "isError": true})));
+    }
+
+    #[test]
+    fn an_sdk_s_complaint_counts_unless_it_is_our_echo() {
+        let complaint = json!({"content": [{"text": "Output validation error: n"}], "isError": true});
+        assert!(fires(json!({}), complaint.clone()));
+        assert!(!fires(json!({"text": "Output validation error"}), complaint));
+    }
+}

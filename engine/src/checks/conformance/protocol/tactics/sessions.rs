@@ -1,0 +1,147 @@
+//! Sessions that open in another way: in each other revision, with no capabilities, and out of order.
+//!
+//! On stdio each costs a new process, so each does as much as it can.
+
+use arbitrary::Unstructured;
+use serde_json::{Value, json};
+
+use crate::model::program::{Action, Client, Closing, Program, Step};
+use crate::model::revision::Revision;
+use crate::schema::Mode;
+use crate::schema::dice::Dice;
+use crate::search::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
+use crate::tactics::protocol::UNKNOWN_VERSION;
+use crate::tactics::protocol::forms::Form;
+use crate::tactics::protocol::{bare, modern_meta, notify, raw, survey};
+
+pub static TACTIC: Entry =
+    Entry { order: 34, weight: 16, focus: Focus::Protocol, start: || Box::new(Sessions::default()) };
+
+/// Runs to sit out, so that there are working calls to repeat.
+const HEAD_START: usize = 40;
+const MAX_TOUR_STEPS: usize = 24;
+
+#[derive(Default)]
+pub struct Sessions {
+    runs: usize,
+    opened: usize,
+}
+
+impl Tactic for Sessions {
+    fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
+        if self.runs < HEAD_START {
+            return None;
+        }
+        let program = match plans(knowledge).into_iter().nth(self.opened)? {
+            Plan::Tour(client) => tour(knowledge, client, u),
+            Plan::OutOfOrder => out_of_order(knowledge),
+            Plan::UnknownVersion => unknown_version(knowledge),
+        };
+        self.opened += 1;
+        Some(program.into())
+    }
+
+    fn observe(&mut self, _: &Knowledge, _: &Run) {
+        self.runs += 1;
+    }
+}
+
+enum Plan {
+    Tour(Client),
+    OutOfOrder,
+    UnknownVersion,
+}
+
+/// The sessions that differ most from the usual one come first.
+fn plans(knowledge: &Knowledge) -> Vec<Plan> {
+    use Revision::*;
+    let (usual, is_modern) =
+        (knowledge.catalog.default_revision(), knowledge.catalog.revisions.contains(&Revision::NEWEST));
+    // Any server may speak an older revision, but one that speaks the newest has said so.
+    let tour = |revision: Revision| {
+        // One tour doubles as that of a client with no capabilities.
+        let capabilities = (revision == V2025_03_26).then(|| json!({}));
+        let client = Client { revision: Some(revision), capabilities, ..Client::default() };
+        (revision != usual && (revision.has_handshake() || is_modern)).then_some(Plan::Tour(client))
+    };
+    let plans = [
+        tour(V2026_07_28),
+        tour(V2025_11_25),
+        (knowledge.mode != Mode::Conform).then_some(Plan::OutOfOrder),
+        tour(V2024_11_05),
+        tour(V2025_03_26).or(Some(Plan::Tour(Client { capabilities: Some(json!({})), ..Client::default() }))),
+        is_modern.then_some(Plan::UnknownVersion),
+        tour(V2025_06_18),
+    ];
+    plans.into_iter().flatten().collect()
+}
+
+/// Runs `body` in a session of its own, and leaves session 0 as the other programs expect it.
+pub fn in_own_session(knowledge: &Knowledge, client: Client, body: &Program) -> Program {
+    let mut program = Program::from(Step::from(Action::Open { client }));
+    program.append(body);
+    // A second process is cheaper than a restart, but some servers cannot run twice on the same files.
+    if knowledge.transport.shares_process || knowledge.runs_twice {
+        program.steps.iter_mut().for_each(|step| step.session = 1);
+    } else {
+        program.push(Action::Close { close: Closing::Abruptly });
+    }
+    program
+}
+
+/// The lists, a resource, a prompt, a working call to as many tools as fit, and what the other era adds.
+fn tour(knowledge: &Knowledge, client: Client, u: &mut Unstructured) -> Program {
+    let catalog = &knowledge.catalog;
+    let mut body = Program::new(survey::list_methods(catalog).map(bare).collect());
+    let plainest = &mut Unstructured::new(&[]);
+    let form = Form::all_of(catalog).pop().and_then(|form| form.request(knowledge, Mode::Conform, plainest));
+    let mut calls: Vec<Program> =
+        knowledge.tools().filter_map(|tool| knowledge.working(&tool.name).first().cloned()).collect();
+    let first = u.below(calls.len());
+    calls.rotate_left(first);
+    for stop in survey::read_listed(knowledge, 0).into_iter().chain(form).chain(calls) {
+        if body.steps.len() + stop.steps.len() <= MAX_TOUR_STEPS {
+            body.append(&stop);
+        }
+    }
+    if let Some(revision) = client
+        .revision
+        .filter(|other| other.has_handshake() != knowledge.catalog.default_revision().has_handshake())
+    {
+        body.steps.extend(
+            survey::refusals(catalog, revision).into_iter().filter(|_| knowledge.mode != Mode::Conform),
+        );
+        survey::subscription(knowledge, revision)
+            .iter()
+            .for_each(|subscription| _ = body.append(subscription));
+    }
+    in_own_session(knowledge, client, &body)
+}
+
+fn unknown_version(knowledge: &Knowledge) -> Program {
+    let client =
+        Client { revision: Some(Revision::NEWEST), capabilities: Some(json!({})), skip_handshake: true };
+    let discover = Step::request("server/discover", json!({"_meta": modern_meta(UNKNOWN_VERSION)}));
+    in_own_session(knowledge, client, &discover.into())
+}
+
+/// Each of these is the client's fault and has no prescribed answer, but the server must outlive them.
+fn out_of_order(knowledge: &Knowledge) -> Program {
+    let introduction = |version: &str| json!({"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": "wallfacer", "version": "0"}});
+    let unawaited = |id: &str, method: &str, params: Value| {
+        raw(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}))
+    };
+    let initialized = || notify("notifications/initialized", Value::Null);
+    let revision = Revision::NEWEST_WITH_HANDSHAKE;
+    let client = Client { revision: Some(revision), capabilities: Some(json!({})), skip_handshake: true };
+    let body = Program::new(vec![
+        unawaited("too-early", "tools/list", json!({})),
+        Step::request("initialize", introduction(UNKNOWN_VERSION)),
+        unawaited("still-early", "tools/list", json!({})),
+        initialized(),
+        initialized(),
+        unawaited("again", "initialize", introduction(Revision::V2024_11_05.as_str())),
+        unawaited("malformed", "initialize", json!({"protocolVersion": 7, "capabilities": []})),
+    ]);
+    in_own_session(knowledge, client, &body)
+}

@@ -1,0 +1,142 @@
+//! `crash`: the server's process ended.
+
+use super::size_limit::size_limit;
+use crate::base::backtrace::{Backtrace, Bearing};
+use crate::base::faulty_line::FaultyLine;
+use crate::base::text::{mask_numbers, name_words, tail};
+use crate::checks::Case;
+use crate::checks::Detector;
+use crate::model::violation::{Check, Violation};
+use crate::tactics::protocol;
+
+pub const DETECTOR: Detector = Detector {
+    oracle: judge,
+    tactics: &[&protocol::WIRE, &protocol::CANCEL, &protocol::SCRAMBLE],
+    #[cfg(test)]
+    examples: tests::examples,
+};
+
+const SHOWN_STDERR: usize = 4000;
+const STOPPING_WORDS: [&str; 6] = ["shutdown", "exit", "quit", "stop", "restart", "terminate"];
+
+pub fn judge(case: &Case) -> Vec<Violation> {
+    let Some(exit) = &case.trace.exit else { return Vec::new() };
+    let subject = case.subject(exit.step);
+    if exit.status == "exit status 0" {
+        if name_words(subject).iter().any(|word| STOPPING_WORDS.contains(&word.as_str())) {
+            return Vec::new();
+        }
+        if let Some(limit) = size_limit(case, exit.step) {
+            return vec![limit];
+        }
+    }
+    let ended = format!("the server ended with {}", exit.status);
+    let bare = Violation::new(Check::Crash, exit.step, subject, exit.status.clone(), ended);
+    let violation = match Backtrace::find(&exit.stderr_tail) {
+        Some(backtrace) => explained(bare, &backtrace, &exit.status),
+        None => bare,
+    };
+    let details = match last_words(&exit.stderr_tail) {
+        "" => format!("{}, with nothing on stderr", exit.status),
+        words => format!("{}\nstderr:\n{words}", exit.status),
+    };
+    vec![violation.with_details(details)]
+}
+
+/// Only a fatal trace makes one bug of the crashes of several tools: every call may log the same handled error.
+fn explained(bare: Violation, backtrace: &Backtrace, status: &str) -> Violation {
+    let named_after = |how: &str, prefix: &str| Violation {
+        cause: format!("{prefix}{}", backtrace.identity()),
+        message: format!("{} {how} {}", bare.message, backtrace.title()),
+        location: Some(backtrace.location()),
+        faulty_line: FaultyLine::new(
+            &format!("{prefix}{}", mask_numbers(&backtrace.kind)),
+            &backtrace.frame.file,
+            &backtrace.frame.function,
+        ),
+        ..bare.clone()
+    };
+    let fatal = named_after("after", "").for_all_tools();
+    let former_ids = vec![fatal.id()];
+    match backtrace.bearing(status) {
+        Bearing::Fatal => fatal,
+        Bearing::Possible => {
+            Violation { former_ids, ..named_after("after logging", &format!("{status} after ")) }
+        }
+        Bearing::Unrelated => Violation { former_ids, ..bare },
+    }
+}
+
+/// A process may log its end during one program and be gone only in the next, where its exit then looks silent.
+pub fn may_be_the_silent_end_of(crash: &Violation, known_message: &str) -> bool {
+    known_message.strip_prefix(&crash.message).is_some_and(|rest| rest.starts_with(" after "))
+}
+
+/// A word that was cut in two is left out, since the rest of a secret would not be known for one.
+fn last_words(stderr: &str) -> &str {
+    let end = tail(stderr, SHOWN_STDERR);
+    if end.len() == stderr.len() { end } else { end.trim_start_matches(|next: char| !next.is_whitespace()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::checks::Examples;
+    use crate::model::trace::{Exit, Outcome};
+    use crate::target::case_builder::CaseBuilder;
+
+    fn ending(tool: &str, status: &str, stderr: &str) -> Vec<Violation> {
+        let mut built =
+            CaseBuilder::default().with_tool(json!({"name": tool})).ending(tool, json!({}), Outcome::Lost);
+        built.trace.exit = Some(Exit { step: 0, status: status.into(), stderr_tail: stderr.into() });
+        judge(&built.case())
+    }
+
+    pub fn examples() -> Examples {
+        let exiting = |tool| {
+            let mut built = CaseBuilder::default()
+                .with_tool(json!({"name": tool}))
+                .saying("add", json!({}), "1")
+                .ending(tool, json!({}), Outcome::Lost);
+            built.trace.exit =
+                Some(Exit { step: 1, status: "exit status 0".into(), stderr_tail: String::new() });
+            built
+        };
+        Examples { fires: exiting("add"), near_miss: exiting("shutdown_server") }
+    }
+
+    #[test]
+    fn one_frame_is_one_bug_whichever_tool_reaches_it() {
+        let log = |key| format!("  File \"/a/s.py\", line 3, in find\n    table[key]\nKeyError: '{key}'");
+        let (first, second) =
+            (ending("a", "exit status 1", &log("x")), ending("b", "exit status 1", &log("y")));
+        assert_eq!(first[0].id(), second[0].id());
+        assert_ne!(ending("a", "signal SIGSEGV", "")[0].id(), ending("b", "signal SIGSEGV", "")[0].id());
+    }
+
+    #[test]
+    fn an_error_that_every_call_logs_joins_no_crashes() {
+        let log = "Traceback (most recent call last):\n  File \"s.py\", line 3, in settings\n    open(name)\nOSError: no";
+        for status in ["exit status 1", "exit status 70", "signal SIGSEGV"] {
+            let [first, second] = ["a", "b"].map(|tool| ending(tool, status, log).remove(0));
+            assert_ne!(first.id(), second.id());
+            assert_eq!(first.former_ids, second.former_ids);
+            assert_eq!(first.message.contains("OSError"), status == "exit status 1");
+        }
+    }
+
+    #[test]
+    fn a_tool_that_is_meant_to_stop_the_server_may() {
+        assert!(ending("shutdown_server", "exit status 0", "").is_empty());
+        assert_eq!(ending("shutdown_server", "exit status 1", "").len(), 1);
+        assert_eq!(ending("add", "exit status 0", "").len(), 1);
+    }
+
+    #[test]
+    fn a_long_log_is_not_cut_inside_a_word() {
+        let log = format!("key open-sesame {}", "x".repeat(SHOWN_STDERR - "sesame ".len()));
+        assert!(!ending("a", "exit status 1", &log)[0].details.contains("sesame"));
+    }
+}

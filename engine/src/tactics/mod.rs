@@ -1,0 +1,12 @@
+//! Ways to provoke a bug that several checks share. A tactic that serves one check lives with that check.
+
+pub(crate) mod lifecycle;
+pub(crate) mod markers;
+pub(crate) mod protocol;
+pub(crate) mod races;
+
+pub use self::races::{Ordeal, Torture};
+use crate::search::Entry;
+
+/// The tactics that aim at no check in particular. Only a full search runs them.
+pub static GENERAL: [&Entry; 2] = [&races::MEDLEY, &races::EARLY_ENDS];
