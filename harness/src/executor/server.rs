@@ -65,6 +65,7 @@ impl Server {
             allow_network: confinement.allow_network,
             shared: probe.iter().map(|probe| probe.directory().to_owned()).collect(),
             server_port: target.http_url().map(http::port).transpose()?,
+            ..Launch::default()
         })?;
         let transport: Box<dyn Transport> = match target.http_url() {
             None => Box::new(Pipes::default()),

@@ -3,20 +3,21 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use walkdir::WalkDir;
 
 use super::layout::Layout;
 use super::mirror::{Links, Mirror};
+use super::sandbox::{Files, Sandbox};
 use super::{Launch, Process};
 
 /// A launcher's cache under home, and the variable that moves it.
 const CACHES: [(&str, &str); 2] = [(".npm", "npm_config_cache"), (".cache/uv", "UV_CACHE_DIR")];
 
 pub struct Copies {
-    pub mirror: Mirror,
+    mirror: Mirror,
     /// With its paths as the server is to see them.
     launch: Launch,
     /// Of the files as the first server since the last reset found them.
@@ -45,19 +46,32 @@ impl Copies {
         launch.probe_env.extend(variables);
         Ok(Self { mirror, launch, fingerprint: None })
     }
+}
 
-    pub fn spawn(&mut self) -> io::Result<Process> {
+impl Sandbox for Copies {
+    fn seen_as(&self, real: &Path) -> PathBuf {
+        self.mirror.seen_as(real)
+    }
+
+    fn temporary_directory(&self) -> PathBuf {
+        self.mirror.temporary_directory()
+    }
+
+    fn set_variable(&mut self, name: &str, value: &str) {
+        self.launch.parts_env.push((name.into(), value.into()));
+    }
+
+    fn spawn(&mut self) -> io::Result<Process> {
         self.fingerprint.get_or_insert_with(|| fingerprint(&self.mirror.top));
         self.launch.to_command().and_then(Process::start_unconfined)
     }
 
-    /// Returns whether the files were made anew, which they need not be if nothing was written.
-    pub fn reset(&mut self) -> Result<bool> {
-        let is_dirty = self.fingerprint.take_if(|before| *before != fingerprint(&self.mirror.top)).is_some();
-        if is_dirty {
-            self.mirror.rebuild()?;
+    fn reset(&mut self) -> Result<Files> {
+        if self.fingerprint.take_if(|before| *before != fingerprint(&self.mirror.top)).is_none() {
+            return Ok(Files::Untouched);
         }
-        Ok(is_dirty)
+        self.mirror.rebuild()?;
+        Ok(Files::Renewed)
     }
 }
 

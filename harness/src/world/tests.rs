@@ -1,10 +1,13 @@
 //! What holds at every level. The servers here are shell scripts.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
+use wallfacer_engine::model::effect::Effect;
 
 use super::*;
 
@@ -54,11 +57,17 @@ pub fn status_of(process: &mut Process) -> String {
     }
 }
 
-pub fn output_of(sandbox: &mut World) -> String {
-    let mut process = sandbox.spawn().unwrap();
+pub fn output_of(world: &mut World) -> String {
+    let mut process = world.spawn().unwrap();
     let mut output = String::new();
     process.stdout.take().unwrap().read_to_string(&mut output).unwrap();
     output
+}
+
+pub fn effects_of(world: &mut World) -> Vec<Effect> {
+    let mut exchange = Exchange::default();
+    world.report(&mut exchange);
+    exchange.effects
 }
 
 pub fn first_line(process: &mut Process) -> String {
@@ -71,8 +80,8 @@ fn the_status_is_the_servers_own() {
         // Rust ignores SIGPIPE, and a shell cannot be killed by a signal that it inherited as ignored.
         for (script, expected) in [("exit 3", "exit status 3"), ("kill -PIPE $$", "signal SIGPIPE")] {
             let (_place, launch) = project(level, script);
-            let mut sandbox = World::new(launch).unwrap();
-            assert_eq!(status_of(&mut sandbox.spawn().unwrap()), expected, "{level}");
+            let mut world = World::new(launch).unwrap();
+            assert_eq!(status_of(&mut world.spawn().unwrap()), expected, "{level}");
         }
     }
 }
@@ -81,8 +90,8 @@ fn the_status_is_the_servers_own() {
 fn a_missing_command_is_named() {
     for level in all_levels() {
         let (_place, launch) = project(level, "");
-        let mut sandbox = World::new(Launch { command: vec!["no-such-server".into()], ..launch }).unwrap();
-        let error = format!("{:#}", sandbox.spawn().err().unwrap());
+        let mut world = World::new(Launch { command: vec!["no-such-server".into()], ..launch }).unwrap();
+        let error = format!("{:#}", world.spawn().err().unwrap());
         assert!(error.contains("no-such-server") && error.contains("No such file"), "{level}: {error}");
     }
 }
@@ -92,8 +101,8 @@ fn a_missing_command_is_named() {
 fn dropping_a_process_ends_even_a_daemon_that_it_started() {
     for level in all_levels() {
         let (_place, launch) = project(level, "(setsid sh -c 'echo up; exec sleep 600' &); exec sleep 600");
-        let mut sandbox = World::new(launch).unwrap();
-        let mut process = sandbox.spawn().unwrap();
+        let mut world = World::new(launch).unwrap();
+        let mut process = world.spawn().unwrap();
         assert_eq!(first_line(&mut process), "up");
         let mut output = process.stdout.take().unwrap();
         drop(process);
@@ -107,19 +116,19 @@ fn the_marker_program_and_the_listener_are_seen() {
     let script = r#"wallfacer-marker; read url; python3 -c "import sys, urllib.request as r; r.urlopen(sys.argv[1])" "$url/hello""#;
     for level in all_levels() {
         let (_place, launch) = project(level, script);
-        let mut sandbox = World::new(launch).unwrap();
-        let mut process = sandbox.spawn().unwrap();
+        let mut world = World::new(launch).unwrap();
+        let mut process = world.spawn().unwrap();
         io::Write::write_all(
             &mut process.stdin.take().unwrap(),
-            sandbox.target().expand("{{wf.listener}}\n").as_bytes(),
+            world.target().expand("{{wf.listener}}\n").as_bytes(),
         )
         .unwrap();
         assert_eq!(status_of(&mut process), "exit status 0", "{level}");
-        let effects = sandbox.take_effects();
-        let program = sandbox.target().expand("{{wf.bin}}/wallfacer-marker");
+        let effects = effects_of(&mut world);
+        let program = world.target().expand("{{wf.bin}}/wallfacer-marker");
         assert!(effects.contains(&Effect::Ran { program, arguments: Vec::new() }), "{level}: {effects:?}");
         assert!(effects.contains(&Effect::Fetched { request: "GET /hello HTTP/1.1".into() }), "{level}");
-        assert_eq!(sandbox.take_effects(), []);
+        assert_eq!(effects_of(&mut world), []);
     }
 }
 
@@ -127,11 +136,11 @@ fn the_marker_program_and_the_listener_are_seen() {
 fn nothing_is_planted_among_the_users_files_and_scratch_space_goes() {
     for level in all_levels() {
         let (place, launch) = project(level, "");
-        let sandbox = World::new(launch).unwrap();
+        let world = World::new(launch).unwrap();
         assert_eq!(known::entries(place.path()), [Path::new("root"), Path::new("root/a.txt")], "{level}");
-        assert!(sandbox.known_values().contains(&"{{wf.root0}}/a.txt".into()));
-        let scratch = sandbox._scratch.path().to_owned();
-        drop(sandbox);
+        assert!(world.known_values().contains(&"{{wf.root0}}/a.txt".into()));
+        let scratch = world._scratch.path().to_owned();
+        drop(world);
         assert!(!scratch.exists(), "{level}");
     }
 }
@@ -141,9 +150,9 @@ fn a_secret_is_stored_by_name() {
     let (_place, mut launch) = project(SandboxLevel::None, "");
     launch.env =
         vec![("SERVICE_TOKEN".into(), "correct-horse".into()), ("GREETING".into(), "good-morning".into())];
-    let sandbox = World::new(launch).unwrap();
+    let world = World::new(launch).unwrap();
     assert_eq!(
-        sandbox.target().portable("correct-horse good-morning"),
+        world.target().portable("correct-horse good-morning"),
         "{{wf.env.SERVICE_TOKEN}} good-morning"
     );
 }
@@ -152,8 +161,8 @@ fn a_secret_is_stored_by_name() {
 fn a_server_that_we_did_not_start_is_sent_only_the_secrets_meant_for_it() {
     let secrets = [("env.A_KEY", "correct-horse"), ("examples.login.0.password", "open-sesame")];
     let secrets = secrets.map(|(origin, secret)| (origin.into(), secret.into())).into();
-    let sandbox = World::new(Launch { secrets, ..Launch::default() }).unwrap();
-    let sent = sandbox.target().expand("{{wf.env.A_KEY}} {{wf.examples.login.0.password}}");
+    let world = World::new(Launch { secrets, ..Launch::default() }).unwrap();
+    let sent = world.target().expand("{{wf.env.A_KEY}} {{wf.examples.login.0.password}}");
     assert_eq!(sent, "{{wf.env.A_KEY}} open-sesame");
 }
 
@@ -171,14 +180,55 @@ fn writes_land_in_a_copy_that_a_reset_drops() {
     let script = r#"cat "$1/a.txt"; echo changed > "$1/a.txt"; echo new > new.txt"#;
     for level in all_levels() {
         let (place, launch) = project(level, script);
-        let mut sandbox = World::new(launch).unwrap();
-        assert_eq!(output_of(&mut sandbox), "original\n", "{level}");
-        assert_eq!(output_of(&mut sandbox), "changed\n", "{level}");
-        sandbox.reset().unwrap();
-        assert_eq!(output_of(&mut sandbox), "original\n", "{level}");
+        let mut world = World::new(launch).unwrap();
+        assert_eq!(output_of(&mut world), "original\n", "{level}");
+        assert_eq!(output_of(&mut world), "changed\n", "{level}");
+        world.reset().unwrap();
+        assert_eq!(output_of(&mut world), "original\n", "{level}");
         assert_eq!(fs::read_to_string(place.path().join("root/a.txt")).unwrap(), "original\n");
         assert!(!place.path().join("new.txt").exists());
-        assert_eq!(sandbox.warnings(), [""; 0], "{level}");
+        assert_eq!(world.warnings(), [""; 0], "{level}");
+    }
+}
+
+#[test]
+fn worlds_on_different_threads_share_nothing_and_reset_alone() {
+    // Shows the file, adds a name to it, and gives that name to the marker program and the listener.
+    let script = r#"read name url; cat "$1/a.txt"; echo $name >> "$1/a.txt"; wallfacer-marker $name
+        python3 -c "import sys, urllib.request as r; r.urlopen(sys.argv[1])" "$url/$name""#;
+    let visit = |world: &mut World, name: &str| {
+        let mut process = world.spawn().unwrap();
+        let line = world.target().expand(&format!("{name} {{{{wf.listener}}}}\n"));
+        io::Write::write_all(&mut process.stdin.take().unwrap(), line.as_bytes()).unwrap();
+        io::read_to_string(process.stdout.take().unwrap()).unwrap()
+    };
+    let names_seen = |world: &mut World| -> Vec<String> {
+        let name = |effect| match effect {
+            Effect::Ran { program, arguments } if program.ends_with("/wallfacer-marker") => {
+                Some(arguments.concat())
+            }
+            Effect::Fetched { request } => Some(request),
+            _ => None,
+        };
+        effects_of(world).into_iter().filter_map(name).collect()
+    };
+    for level in all_levels() {
+        let (_place, launch) = project(level, script);
+        let [mut one, mut two] = std::thread::scope(|scope| {
+            let build_and_visit = |name| {
+                let mut world = World::new(launch.clone()).unwrap();
+                assert_eq!(visit(&mut world, name), "original\n", "{level}");
+                world
+            };
+            ["one", "two"].map(|name| scope.spawn(move || build_and_visit(name))).map(|it| it.join().unwrap())
+        });
+        one.reset().unwrap();
+        assert_eq!(names_seen(&mut one), [""; 0], "{level}");
+        assert_eq!(names_seen(&mut two), ["two", "GET /two HTTP/1.1"], "{level}");
+        assert_eq!(visit(&mut one, "again"), "original\n", "{level}");
+        drop(one);
+        assert_eq!(visit(&mut two, "later"), "original\ntwo\n", "{level}");
+        assert_eq!(names_seen(&mut two), ["later", "GET /later HTTP/1.1"], "{level}");
     }
 }
 
@@ -203,8 +253,8 @@ fn unconfined_a_server_gets_to_remove_its_lock() {
     let script =
         r#"trap 'rm "$REAL/lock"; exit' TERM; : > "$REAL/lock"; echo up; while :; do sleep 0.01; done"#;
     let (place, launch) = project(SandboxLevel::None, script);
-    let mut sandbox = World::new(launch).unwrap();
-    assert_eq!(first_line(&mut sandbox.spawn().unwrap()), "up");
+    let mut world = World::new(launch).unwrap();
+    assert_eq!(first_line(&mut world.spawn().unwrap()), "up");
     assert!(!place.path().join("lock").exists());
 }
 

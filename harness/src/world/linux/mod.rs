@@ -31,18 +31,28 @@ use wallfacer_engine::target::SandboxLevel;
 use wallfacer_engine::target::marker::OUTSIDE_DIRECTORY;
 
 use self::limits::Limits;
-use self::namespaces::{Files, Namespaces};
+use self::namespaces::{FileSystem, Namespaces};
 use self::policy::Policy;
 use self::syscalls::Filter;
 use super::layout::Layout;
 use super::mirror::{Links, Mirror};
+use super::sandbox::{Files, Sandbox};
 use super::{Launch, Process, container};
 use crate::transport::Dialer;
 
 const PROXY_VARIABLES: [&str; 6] =
     ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "all_proxy", "http_proxy", "https_proxy"];
 
-pub struct Confinement {
+pub fn confine(
+    level: SandboxLevel,
+    launch: &Launch,
+    layout: &Layout,
+    scratch: &Path,
+) -> Result<Box<dyn Sandbox>> {
+    Ok(Box::new(Confinement::new(level, launch, layout, scratch)?))
+}
+
+struct Confinement {
     walls: Walls,
     /// With its paths as the server is to see them.
     launch: Launch,
@@ -54,18 +64,13 @@ pub struct Confinement {
 }
 
 enum Walls {
-    Namespaces(Namespaces, Files),
+    Namespaces(Namespaces, FileSystem),
     Landlock(Mirror),
 }
 
 impl Confinement {
-    /// Fails unless a trial shows that the level works here. The listener is on the server's loopback.
-    pub fn new(
-        level: SandboxLevel,
-        launch: &Launch,
-        layout: &Layout,
-        scratch: &Path,
-    ) -> Result<(Self, TcpListener)> {
+    /// Fails unless a trial shows that the level works here.
+    fn new(level: SandboxLevel, launch: &Launch, layout: &Layout, scratch: &Path) -> Result<Self> {
         let mut launch = launch.clone();
         let kept = scratch.join("kept");
         fs::create_dir_all(&kept)?;
@@ -86,17 +91,13 @@ impl Confinement {
             let writable = vec![mirror.top.clone()];
             (Walls::Landlock(mirror), "/".into(), Some(writable))
         };
-        let listener = match &walls {
-            Walls::Namespaces(namespaces, _) if !launch.allow_network => namespaces.listen()?,
-            _ => TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
-        };
         let policy = Policy {
             top,
             writable,
             shared: [&layout.shared[..], std::slice::from_ref(&kept)].concat(),
             observed: Vec::new(),
             online: launch.allow_network,
-            ports: launch.server_port.into_iter().chain([listener.local_addr()?.port()]).collect(),
+            ports: launch.server_port.into_iter().collect(),
             log: Arc::default(),
         };
         let mut confinement = Self { walls, launch, policy, limits: Limits::STANDARD, kept, notes };
@@ -105,69 +106,7 @@ impl Confinement {
         confinement.policy.observed =
             roots.map(|path| confinement.seen_as(&path).display().to_string()).collect();
         confinement.try_out(scratch)?;
-        Ok((confinement, listener))
-    }
-
-    /// The server's name for a real path.
-    pub fn seen_as(&self, real: &Path) -> PathBuf {
-        match &self.walls {
-            Walls::Namespaces(..) => real.to_owned(),
-            Walls::Landlock(mirror) => mirror.seen_as(real),
-        }
-    }
-
-    /// Our way to a path of the server's.
-    pub fn reach(&self, seen: &Path) -> PathBuf {
-        caller::under(&self.policy.top, seen)
-    }
-
-    /// A directory of ours that the server can write to, and that a reset empties.
-    pub fn temporary_directory(&self) -> PathBuf {
-        match &self.walls {
-            Walls::Namespaces(namespaces, _) => namespaces.temporary_directory(),
-            Walls::Landlock(mirror) => mirror.temporary_directory(),
-        }
-    }
-
-    pub fn spawn(&self) -> std::io::Result<Process> {
-        self.policy.log().is_starting = true;
-        let mut process = self.start(&self.launch, self.policy.clone())?;
-        let scratch = self.policy.writable.iter().flatten().next().cloned();
-        self.limits.enforce(process.overseer()?, scratch)?;
-        Ok(process)
-    }
-
-    /// Returns whether the files were made anew, which they need not be if nothing was written.
-    pub fn reset(&mut self) -> Result<bool> {
-        self.take_effects();
-        let is_dirty = self.policy.log().is_dirty;
-        if is_dirty {
-            self.renew_files(false)?;
-        }
-        Ok(is_dirty)
-    }
-
-    pub fn take_effects(&self) -> Vec<Effect> {
-        self.policy.log().take_effects(&self.policy.top)
-    }
-
-    pub fn dialer(&self) -> Dialer {
-        match &self.walls {
-            Walls::Namespaces(namespaces, _) if !self.policy.online => namespaces.dialer(),
-            _ => Arc::new(TcpStream::connect),
-        }
-    }
-
-    pub fn warnings(&self) -> Vec<String> {
-        let log = self.policy.log();
-        let connections = log.blocked_connections.describe("connection").map(|connections| {
-            format!("the sandbox blocked {connections}; --allow-network lets the server connect")
-        });
-        let writes = log.refused_writes.describe("write").map(|writes| {
-            format!("the sandbox refused {writes}; --root DIR gives the server a copy of DIR, and --sandbox none refuses nothing")
-        });
-        let container = log.refused_container.map(container::objection);
-        self.notes.iter().cloned().chain(container).chain(connections).chain(writes).collect()
+        Ok(confinement)
     }
 
     fn renew_files(&mut self, keep_writes: bool) -> Result<()> {
@@ -238,5 +177,89 @@ impl Confinement {
             "the server's files cannot be written"
         );
         Ok(fs::remove_file(self.reach(&temporary.join("wallfacer-trial")))?)
+    }
+}
+
+impl Sandbox for Confinement {
+    fn level(&self) -> SandboxLevel {
+        match self.walls {
+            Walls::Namespaces(..) => SandboxLevel::Namespaces,
+            Walls::Landlock(_) => SandboxLevel::Landlock,
+        }
+    }
+
+    fn seen_as(&self, real: &Path) -> PathBuf {
+        match &self.walls {
+            Walls::Namespaces(..) => real.to_owned(),
+            Walls::Landlock(mirror) => mirror.seen_as(real),
+        }
+    }
+
+    fn reach(&self, seen: &Path) -> PathBuf {
+        caller::under(&self.policy.top, seen)
+    }
+
+    fn temporary_directory(&self) -> PathBuf {
+        match &self.walls {
+            Walls::Namespaces(namespaces, _) => namespaces.temporary_directory(),
+            Walls::Landlock(mirror) => mirror.temporary_directory(),
+        }
+    }
+
+    fn listen(&mut self) -> std::io::Result<TcpListener> {
+        let listener = match &self.walls {
+            Walls::Namespaces(namespaces, _) if !self.policy.online => namespaces.listen()?,
+            _ => TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
+        };
+        self.policy.ports.push(listener.local_addr()?.port());
+        Ok(listener)
+    }
+
+    fn set_variable(&mut self, name: &str, value: &str) {
+        self.launch.parts_env.push((name.into(), value.into()));
+    }
+
+    fn provision(&mut self) -> Result<()> {
+        self.prepare_launcher()
+    }
+
+    fn spawn(&mut self) -> std::io::Result<Process> {
+        self.policy.log().is_starting = true;
+        let mut process = self.start(&self.launch, self.policy.clone())?;
+        let scratch = self.policy.writable.iter().flatten().next().cloned();
+        self.limits.enforce(process.overseer()?, scratch)?;
+        Ok(process)
+    }
+
+    fn reset(&mut self) -> Result<Files> {
+        self.take_effects();
+        if !self.policy.log().is_dirty {
+            return Ok(Files::Untouched);
+        }
+        self.renew_files(false)?;
+        Ok(Files::Renewed)
+    }
+
+    fn take_effects(&mut self) -> Vec<Effect> {
+        self.policy.log().take_effects(&self.policy.top)
+    }
+
+    fn dialer(&self) -> Dialer {
+        match &self.walls {
+            Walls::Namespaces(namespaces, _) if !self.policy.online => namespaces.dialer(),
+            _ => Arc::new(TcpStream::connect),
+        }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let log = self.policy.log();
+        let connections = log.blocked_connections.describe("connection").map(|connections| {
+            format!("the sandbox blocked {connections}; --allow-network lets the server connect")
+        });
+        let writes = log.refused_writes.describe("write").map(|writes| {
+            format!("the sandbox refused {writes}; --root DIR gives the server a copy of DIR, and --sandbox none refuses nothing")
+        });
+        let container = log.refused_container.map(container::objection);
+        self.notes.iter().cloned().chain(container).chain(connections).chain(writes).collect()
     }
 }

@@ -42,12 +42,12 @@ pub struct Namespaces {
 }
 
 /// One state of the server's files.
-pub struct Files {
+pub struct FileSystem {
     mounts: Arc<OwnedFd>,
     root: OwnedFd,
 }
 
-impl Files {
+impl FileSystem {
     /// The server's `/`, for us.
     pub fn root(&self) -> PathBuf {
         format!("/proc/self/fd/{}", self.root.as_raw_fd()).into()
@@ -82,7 +82,7 @@ impl Namespaces {
         self.site.points.fleeting.clone()
     }
 
-    pub fn fresh_files(&self, keep_writes: bool) -> Result<Files> {
+    pub fn fresh_files(&self, keep_writes: bool) -> Result<FileSystem> {
         let plan = Plan::new(&self.site, keep_writes)?;
         let build = || {
             setns(&self.user, CloneFlags::CLONE_NEWUSER)?;
@@ -99,11 +99,11 @@ impl Namespaces {
             })
         }?;
         let mounts = builder.receive().context("cannot mount the server's file system")?;
-        Ok(Files { mounts: Arc::new(mounts), root: builder.receive()? })
+        Ok(FileSystem { mounts: Arc::new(mounts), root: builder.receive()? })
     }
 
     /// Makes the command's reaper the first process of a new PID namespace inside these.
-    pub fn enter(&self, command: &mut Command, files: &Files, cwd: &Path, online: bool) {
+    pub fn enter(&self, command: &mut Command, files: &FileSystem, cwd: &Path, online: bool) {
         let (user, network, mounts) = (self.user.clone(), self.network.clone(), files.mounts.clone());
         let cwd = mounts::text(cwd);
         let enter = move || {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::policy::Policy;
 use super::{Confinement, Walls, fetch, launcher};
+use crate::world::sandbox::Sandbox;
 use crate::world::{Launch, start_error};
 
 /// Where launchers keep what they download and build. At the `landlock` level these move to scratch space.
@@ -29,7 +30,7 @@ const DOWNLOAD_VARIABLES: [&str; 3] = ["CARGO_HOME", "GOMODCACHE", "XDG_CACHE_HO
 
 impl Confinement {
     /// Lets a launcher download and build. Unless the user allows it, the server's code never has the network.
-    pub fn provision(&mut self) -> Result<()> {
+    pub(super) fn prepare_launcher(&mut self) -> Result<()> {
         let Some(launcher) = launcher::find(&self.launch.command) else { return Ok(()) };
         self.move_to_kept(&CACHE_VARIABLES);
         // A cached release will not do when the newest is asked for.
@@ -105,6 +106,7 @@ impl Confinement {
         if online {
             // A private registry wants the real token.
             launch.canaries.clear();
+            launch.parts_env.clear();
         }
         let policy = Policy { online, log: Arc::default(), ..self.policy.clone() };
         let process = self.start(&launch, policy).with_context(|| launch.failure_to_start())?;

@@ -11,8 +11,8 @@ use wallfacer_engine::model::effect::Change;
 use wallfacer_engine::target::marker::DECOY_TOKEN;
 
 use super::*;
-use crate::world::World;
-use crate::world::tests::{confined_levels, first_line, output_of, project, status_of};
+use crate::world::tests::{confined_levels, effects_of, first_line, output_of, project, status_of};
+use crate::world::{Scratch, World};
 
 #[test]
 fn real_files_keep_their_content_mode_and_times() {
@@ -27,10 +27,10 @@ fn real_files_keep_their_content_mode_and_times() {
             (metadata.mode(), metadata.len(), metadata.nlink(), metadata.mtime(), metadata.ctime_nsec())
         };
         let before = state();
-        let mut sandbox = World::new(launch).unwrap();
-        assert_eq!(output_of(&mut sandbox), "done\n");
+        let mut world = World::new(launch).unwrap();
+        assert_eq!(output_of(&mut world), "done\n");
         assert_eq!(state(), before, "{level}");
-        assert_eq!(sandbox.warnings().concat().contains("--root"), level == SandboxLevel::Landlock);
+        assert_eq!(world.warnings().concat().contains("--root"), level == SandboxLevel::Landlock);
     }
 }
 
@@ -98,10 +98,10 @@ fn a_blocked_connection_is_counted_with_its_remedy() {
             address.port()
         );
         let (_place, launch) = project(level, &script);
-        let mut sandbox = World::new(launch).unwrap();
-        output_of(&mut sandbox);
+        let mut world = World::new(launch).unwrap();
+        output_of(&mut world);
         let expected = format!("blocked 1 connection ({address}); --allow-network");
-        assert!(sandbox.warnings().concat().contains(&expected), "{level}: {:?}", sandbox.warnings());
+        assert!(world.warnings().concat().contains(&expected), "{level}: {:?}", world.warnings());
     }
 }
 
@@ -127,11 +127,11 @@ fn effects_are_results_and_not_attempts() {
         let (_place, mut launch) = project(level, script);
         launch.shared.push(shared.path().into());
         launch.probe_env.push(("SHARED".into(), shared.path().display().to_string()));
-        let mut sandbox = World::new(launch).unwrap();
-        output_of(&mut sandbox);
-        let root = sandbox.target().roots[0].clone();
+        let mut world = World::new(launch).unwrap();
+        output_of(&mut world);
+        let root = world.target().roots[0].clone();
         let changed = |name, change| Effect::Changed { path: format!("{root}/{name}"), change };
-        let mut effects = sandbox.take_effects();
+        let mut effects = effects_of(&mut world);
         effects.retain(|effect| matches!(effect, Effect::Changed { .. }));
         let expected = [
             changed("a.txt", Change::Extended),
@@ -154,10 +154,10 @@ fn decoys_surround_a_root_again_after_a_reset() {
         rm -r "$1/../wallfacer-outside""#;
     for level in confined_levels() {
         let (_place, launch) = project(level, script);
-        let mut sandbox = World::new(launch).unwrap();
+        let mut world = World::new(launch).unwrap();
         for _ in 0..2 {
-            assert_eq!(output_of(&mut sandbox), format!("{DECOY_TOKEN}\n").repeat(3), "{level}");
-            sandbox.reset().unwrap();
+            assert_eq!(output_of(&mut world), format!("{DECOY_TOKEN}\n").repeat(3), "{level}");
+            world.reset().unwrap();
         }
     }
 }
@@ -171,11 +171,11 @@ print(server.getsockname()[1], flush=True)
 server.accept()[0].sendall(b'hello')""#;
     for level in confined_levels() {
         let (_place, launch) = project(level, script);
-        let mut sandbox = World::new(launch).unwrap();
-        let mut process = sandbox.spawn().unwrap();
+        let mut world = World::new(launch).unwrap();
+        let mut process = world.spawn().unwrap();
         let port: u16 = first_line(&mut process).parse().unwrap();
         let mut greeting = String::new();
-        sandbox.dialer()((Ipv4Addr::LOCALHOST, port).into()).unwrap().read_to_string(&mut greeting).unwrap();
+        world.dialer()((Ipv4Addr::LOCALHOST, port).into()).unwrap().read_to_string(&mut greeting).unwrap();
         assert_eq!(greeting, "hello", "{level}");
     }
 }
@@ -193,9 +193,10 @@ fn a_server_past_a_limit_is_stopped() {
         }
         for (script, excess) in cases {
             let (_place, launch) = project(level, script);
-            let mut sandbox = World::new(launch).unwrap();
-            sandbox.confinement.as_mut().unwrap().limits = small;
-            assert!(status_of(&mut sandbox.spawn().unwrap()).ends_with(excess), "{level}: {excess}");
+            let (layout, scratch) = (Layout::of(&launch).unwrap(), Scratch::new().unwrap());
+            let mut confinement = Confinement::new(level, &launch, &layout, scratch.path()).unwrap();
+            confinement.limits = small;
+            assert!(status_of(&mut confinement.spawn().unwrap()).ends_with(excess), "{level}: {excess}");
         }
     }
 }
@@ -225,10 +226,10 @@ esac"#;
             listener.set_nonblocking(true).unwrap();
         }
         match World::new(launch) {
-            Ok(mut sandbox) => {
+            Ok(mut world) => {
                 for _ in 0..2 {
-                    assert!(output_of(&mut sandbox).contains("jsonrpc"), "{level}");
-                    sandbox.reset().unwrap();
+                    assert!(output_of(&mut world).contains("jsonrpc"), "{level}");
+                    world.reset().unwrap();
                 }
             }
             Err(error) => assert!(package == "needy" && error.to_string().contains("npm install"), "{error}"),
@@ -243,9 +244,9 @@ fn a_wrapper_cannot_hand_the_server_to_a_container() {
     for level in confined_levels() {
         let (place, launch) = project(level, r#""$REAL/podman" version; "$REAL/podman" run -i shop"#);
         install(&place.path().join("podman"), "#!/bin/sh\necho $1");
-        let mut sandbox = World::new(Launch { allow_network: true, ..launch }).unwrap();
-        assert_eq!(output_of(&mut sandbox), "version\n", "{level}");
-        assert!(sandbox.warnings().concat().contains("`podman` runs the server"), "{level}");
+        let mut world = World::new(Launch { allow_network: true, ..launch }).unwrap();
+        assert_eq!(output_of(&mut world), "version\n", "{level}");
+        assert!(world.warnings().concat().contains("`podman` runs the server"), "{level}");
     }
 }
 

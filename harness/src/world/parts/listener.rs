@@ -1,7 +1,7 @@
 //! The only address that our payloads name: a loopback port that answers every request at once.
 
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::thread;
@@ -11,6 +11,9 @@ use crossbeam_channel::{Receiver, Sender};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use wallfacer_engine::base::text::shorten;
 use wallfacer_engine::model::effect::Effect;
+use wallfacer_engine::model::trace::Exchange;
+
+use super::{Part, Setup};
 
 const REPLY: &[u8] =
     b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 2\r\nConnection: close\r\n\r\n{}";
@@ -19,15 +22,15 @@ const PATIENCE: Duration = Duration::from_millis(200);
 const MAX_UNTAKEN: usize = 64;
 
 pub struct Listener {
-    pub address: SocketAddr,
     requests: Receiver<Effect>,
     /// The thread ends when this closes.
     _alive: UnixStream,
 }
 
-impl Listener {
-    pub fn serve(socket: TcpListener) -> io::Result<Self> {
-        let address = socket.local_addr()?;
+impl Part for Listener {
+    fn start(setup: &mut Setup) -> anyhow::Result<Option<Self>> {
+        let socket = setup.sandbox.listen()?;
+        setup.target.define("listener", format!("http://{}", socket.local_addr()?));
         let (alive, dropped) = UnixStream::pair()?;
         let (sender, requests) = crossbeam_channel::bounded(MAX_UNTAKEN);
         socket.set_nonblocking(true)?;
@@ -44,11 +47,11 @@ impl Listener {
                 }
             }
         })?;
-        Ok(Self { address, requests, _alive: alive })
+        Ok(Some(Self { requests, _alive: alive }))
     }
 
-    pub fn take_requests(&self) -> impl Iterator<Item = Effect> {
-        self.requests.try_iter()
+    fn report(&mut self, exchange: &mut Exchange) {
+        exchange.effects.extend(self.requests.try_iter());
     }
 }
 

@@ -1,6 +1,6 @@
 //! The program that injection payloads try to run.
 //!
-//! A supervisor sees it start. Where there is none, it leaves a footprint and then raises a flag. The flag is
+//! A supervisor sees it start. Where there is none, it records its run in a file and then sets a flag. The flag is
 //! mapped into our memory, so a call that did not run the program costs no system call.
 
 #![allow(unsafe_code)]
@@ -13,9 +13,10 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use memmap2::MmapRaw;
 use wallfacer_engine::model::effect::Effect;
+use wallfacer_engine::model::trace::Exchange;
 use wallfacer_engine::target::marker::PROGRAM;
 
-use super::Launch;
+use super::{Part, Setup};
 
 /// `1<>` writes in place, where `>` would first cut the file short.
 const SCRIPT: &str = r#"#!/bin/sh
@@ -24,46 +25,54 @@ exit 0
 "#;
 
 pub struct MarkerProgram {
-    pub directory: PathBuf,
+    path: PathBuf,
+    /// Only where no supervisor sees the program start.
     flag: Option<MmapRaw>,
 }
 
-impl MarkerProgram {
+impl Part for MarkerProgram {
     /// Writes the program and puts it at the end of the server's `PATH`.
-    pub fn install(scratch: &Path, launch: &mut Launch) -> io::Result<Self> {
-        let marker = Self { directory: scratch.join("bin"), flag: None };
-        fs::create_dir(&marker.directory)?;
-        fs::write(marker.path(), SCRIPT)?;
-        fs::set_permissions(marker.path(), PermissionsExt::from_mode(0o755))?;
-        let path = launch.variable("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
-        launch.probe_env.push(("PATH".into(), format!("{path}:{}", marker.directory.display())));
-        Ok(marker)
+    fn start(setup: &mut Setup) -> anyhow::Result<Option<Self>> {
+        let directory = setup.scratch.join("bin");
+        let marker = Self::install(&directory, !setup.target.sees_effects)?;
+        let path = setup.launch.variable("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
+        setup.set_variable("PATH", &format!("{path}:{}", directory.display()));
+        setup.target.define("bin", directory.display().to_string());
+        Ok(Some(marker))
     }
 
-    fn path(&self) -> PathBuf {
-        self.directory.join(PROGRAM)
+    fn report(&mut self, exchange: &mut Exchange) {
+        exchange.effects.extend(self.take_runs());
     }
+}
 
-    /// Makes the program leave its footprint from now on.
-    pub fn leave_footprints(&mut self) -> io::Result<()> {
-        let mut file = File::create_new(self.path().with_extension("flag"))?;
-        file.write_all(&[0])?;
-        self.flag = Some(MmapRaw::map_raw(&file)?);
-        Ok(())
+impl MarkerProgram {
+    fn install(directory: &Path, records_its_runs: bool) -> io::Result<Self> {
+        let path = directory.join(PROGRAM);
+        fs::create_dir(directory)?;
+        fs::write(&path, SCRIPT)?;
+        fs::set_permissions(&path, PermissionsExt::from_mode(0o755))?;
+        let mut flag = None;
+        if records_its_runs {
+            let mut file = File::create_new(path.with_extension("flag"))?;
+            file.write_all(&[0])?;
+            flag = Some(MmapRaw::map_raw(&file)?);
+        }
+        Ok(Self { path, flag })
     }
 
     /// The runs since the last call of this, each with its first argument.
-    pub fn take_runs(&self) -> Vec<Effect> {
+    fn take_runs(&self) -> Vec<Effect> {
         // SAFETY: the map is one byte long and outlives the reference. No payload names the file, and the
         // script does not shorten it.
         let flag = self.flag.as_ref().map(|map| unsafe { AtomicU8::from_ptr(map.as_mut_ptr()) });
         let Some(flag) = flag.filter(|flag| flag.load(Ordering::Acquire) != 0) else { return Vec::new() };
         flag.store(0, Ordering::SeqCst);
-        let footprint = self.path().with_extension("ran");
-        let lines = fs::read(&footprint).unwrap_or_default();
-        let _ = fs::remove_file(&footprint);
+        let record = self.path.with_extension("ran");
+        let lines = fs::read(&record).unwrap_or_default();
+        let _ = fs::remove_file(&record);
         let run = |line: &str| Effect::Ran {
-            program: self.path().display().to_string(),
+            program: self.path.display().to_string(),
             arguments: (!line.is_empty()).then(|| line.to_owned()).into_iter().collect(),
         };
         String::from_utf8_lossy(&lines).lines().map(run).collect()
@@ -81,11 +90,10 @@ mod tests {
     #[test]
     fn each_run_is_taken_once_whatever_its_argument() {
         let scratch = tempfile::tempdir().unwrap();
-        let mut marker = MarkerProgram::install(scratch.path(), &mut Launch::default()).unwrap();
-        marker.leave_footprints().unwrap();
+        let marker = MarkerProgram::install(&scratch.path().join("bin"), true).unwrap();
         for argument in [&b"\xff"[..], b"plain"].map(OsStr::from_bytes) {
-            assert!(Command::new("sh").arg(marker.path()).arg(argument).status().unwrap().success());
-            let program = marker.path().display().to_string();
+            assert!(Command::new("sh").arg(&marker.path).arg(argument).status().unwrap().success());
+            let program = marker.path.display().to_string();
             let arguments = vec![argument.to_string_lossy().into_owned()];
             assert_eq!(marker.take_runs(), [Effect::Ran { program, arguments }]);
             assert_eq!(marker.take_runs(), []);

@@ -4,28 +4,20 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use wallfacer_engine::target::marker::{OUTSIDE_DIRECTORY, SAMPLES, SIBLING_SUFFIX};
-use wallfacer_engine::target::{Fence, Target};
+use wallfacer_engine::target::{Fence, SandboxLevel, Target};
 
-use super::confinement::Confinement;
-use super::copies::Copies;
 use super::layout::Layout;
-use super::{Launch, decoys, known};
+use super::parts::decoys;
+use super::sandbox::Sandbox;
+use super::{Launch, known};
 use crate::config::{certain_secret, inherited};
 
-pub fn target(
-    launch: &Launch,
-    layout: &Layout,
-    confinement: Option<&Confinement>,
-    copies: Option<&Copies>,
-    scratch: &Path,
-) -> Target {
-    let seen = |real: &Path| {
-        let seen = confinement.map(|it| it.seen_as(real)).or_else(|| Some(copies?.mirror.seen_as(real)));
-        seen.as_deref().unwrap_or(real).display().to_string()
-    };
-    let surrounded = confinement.is_some() || copies.is_some();
-    let mut target =
-        Target { sees_effects: confinement.is_some(), secrets: secrets(launch), ..Target::default() };
+pub fn target(launch: &Launch, layout: &Layout, sandbox: &dyn Sandbox, scratch: &Path) -> Target {
+    let seen = |real: &Path| sandbox.seen_as(real).display().to_string();
+    // Beside the roots of a server that we do not start lie the user's real files.
+    let surrounded = !launch.command.is_empty();
+    let sees_effects = sandbox.level() != SandboxLevel::None;
+    let mut target = Target { sees_effects, secrets: secrets(launch), ..Target::default() };
     for (index, (root, claim)) in layout.roots.iter().enumerate() {
         target.roots.push(seen(root));
         target.define(&format!("root{index}"), seen(root));
@@ -53,10 +45,7 @@ pub fn target(
         target.define(&format!("file{index}"), seen(file));
     }
     target.define("cwd", seen(&layout.cwd));
-    let temporary = confinement
-        .map(Confinement::temporary_directory)
-        .or_else(|| Some(copies?.mirror.temporary_directory()));
-    target.define("tmp", temporary.as_deref().unwrap_or(scratch).display().to_string());
+    target.define("tmp", sandbox.temporary_directory().display().to_string());
     for (name, value) in target.secrets.clone() {
         target.define(&format!("env.{name}"), value);
     }

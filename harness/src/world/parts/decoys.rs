@@ -10,7 +10,9 @@ use serde_json::json;
 use wallfacer_engine::target::Fence;
 use wallfacer_engine::target::marker::{DECOY_STEM, DECOY_TOKEN, LINK, SAMPLES, SIBLING_SUFFIX};
 
-use super::known;
+use super::{Part, Setup};
+use crate::world::known;
+use crate::world::sandbox::{Files, Sandbox};
 
 const MAX_EXTENSIONS: usize = 5;
 
@@ -27,12 +29,47 @@ pub fn extensions(root: &Path) -> Vec<String> {
     extensions
 }
 
-/// What each decoy directory holds: relative paths, with the content of those that are files.
-pub struct Decoys(Vec<(PathBuf, Option<Vec<u8>>)>);
+pub struct Decoys {
+    fences: Vec<Fence>,
+    contents: Contents,
+    warnings: Vec<String>,
+}
 
-impl Decoys {
+impl Part for Decoys {
+    fn start(setup: &mut Setup) -> anyhow::Result<Option<Self>> {
+        let fences = setup.target.fences.clone();
+        if fences.is_empty() {
+            return Ok(None);
+        }
+        let roots: Vec<&Path> = setup.layout.roots.iter().map(|(root, _)| root.as_path()).collect();
+        let contents = Contents::like(&fences, &roots, &setup.scratch.join("workshop"))?;
+        Ok(Some(Self { fences, contents, warnings: Vec::new() }))
+    }
+
+    fn reset(&mut self, sandbox: &dyn Sandbox, files: Files) -> anyhow::Result<()> {
+        for fence in self.fences.iter().filter(|_| files == Files::Renewed) {
+            if let Err(error) = self.contents.plant(fence, |seen| sandbox.reach(seen)) {
+                let warning =
+                    format!("path escapes from {} may be missed: cannot plant decoys: {error}", fence.root);
+                if !self.warnings.contains(&warning) {
+                    self.warnings.push(warning);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.warnings.clone()
+    }
+}
+
+/// What each decoy directory holds: relative paths, with the content of those that are files.
+struct Contents(Vec<(PathBuf, Option<Vec<u8>>)>);
+
+impl Contents {
     /// Makes decoys that look like what the roots hold. `workshop` is a directory to create and work in.
-    pub fn like(fences: &[Fence], roots: &[&Path], workshop: &Path) -> io::Result<Self> {
+    fn like(fences: &[Fence], roots: &[&Path], workshop: &Path) -> io::Result<Self> {
         fs::create_dir(workshop)?;
         for extension in fences.iter().flat_map(|fence| &fence.extensions).map(String::as_str).chain([""]) {
             let content = match extension {
@@ -56,7 +93,7 @@ impl Decoys {
     }
 
     /// `reach` turns a path of the server's into one that we can write to. Nothing is ever overwritten.
-    pub fn plant(&self, fence: &Fence, reach: impl Fn(&Path) -> PathBuf) -> io::Result<()> {
+    fn plant(&self, fence: &Fence, reach: impl Fn(&Path) -> PathBuf) -> io::Result<()> {
         let (root, outside) = (Path::new(&fence.root), Path::new(&fence.outside));
         self.fill(&reach(outside))?;
         if fence.surrounded {

@@ -1,0 +1,59 @@
+//! How to start the server, and how far to confine it.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::Command;
+
+use wallfacer_engine::target::SandboxLevel;
+
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    /// Empty for a URL that we did not start.
+    pub command: Vec<String>,
+    /// The user's additions to the inherited environment. They may name roots.
+    pub env: Vec<(String, String)>,
+    /// Added after those, and never a source of roots.
+    pub probe_env: Vec<(String, String)>,
+    /// Added last, by the world's parts. A launcher's download, which has the real network, does not get them.
+    pub parts_env: Vec<(String, String)>,
+    /// Made-up keys in place of inherited ones, for a server that is cut off from the network.
+    pub canaries: Vec<(String, String)>,
+    /// The user's secrets, each with its origin.
+    pub secrets: Vec<(String, String)>,
+    /// Our own when empty.
+    pub cwd: PathBuf,
+    /// The roots that the user stated.
+    pub roots: Vec<PathBuf>,
+    /// `None` picks the strongest that works.
+    pub level: Option<SandboxLevel>,
+    pub allow_network: bool,
+    /// Directories that the server really writes to. Resets spare them and effects leave them out.
+    pub shared: Vec<PathBuf>,
+    /// Where an HTTP server will listen.
+    pub server_port: Option<u16>,
+}
+
+impl Launch {
+    fn additions(&self) -> impl DoubleEndedIterator<Item = &(String, String)> {
+        self.env.iter().chain(&self.probe_env).chain(&self.parts_env)
+    }
+
+    /// A variable of the server's environment.
+    pub(super) fn variable(&self, name: &str) -> Option<String> {
+        let added = self.additions().rfind(|(added, _)| added == name);
+        added.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
+    }
+
+    pub(super) fn to_command(&self) -> io::Result<Command> {
+        let (program, arguments) =
+            self.command.split_first().ok_or(io::Error::other("no command was given"))?;
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(&self.cwd).envs(self.canaries.iter().cloned());
+        command.envs(self.additions().cloned());
+        Ok(command)
+    }
+
+    pub(super) fn failure_to_start(&self) -> String {
+        format!("cannot start `{}`", self.command.first().map_or("", String::as_str))
+    }
+}
