@@ -1,4 +1,4 @@
-//! The rules that bind a client, and so us: which steps a correct client could not have taken.
+//! Which steps a correct client could take, under the rules that the protocol sets for clients.
 
 use serde_json::Value;
 
@@ -124,7 +124,7 @@ fn is_offered(method: &str, revision: Revision, catalog: &Catalog) -> bool {
     }
 }
 
-/// To an elicitation, a request for sampling or one for roots.
+/// Whether it has the shape of an answer to an elicitation, or to a request for sampling or for roots.
 fn is_an_answer(answer: &Value) -> bool {
     answer["error"]["code"].is_i64()
         || answer["action"].is_string()

@@ -29,13 +29,13 @@ pub struct Backtrace {
 enum Ending {
     /// The runtime says that it ends the process.
     Certain,
-    /// If it ends the process, then with one of these statuses.
+    /// The error may have ended the process. If so, the exit status is one of these.
     With(&'static [&'static str]),
     /// The program caught the error, and printed it.
     Handled,
 }
 
-/// What a trace in the last words of a process has to do with its end.
+/// Whether a stack trace at the end of a process's log explains its exit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Bearing {
     Fatal,

@@ -2,7 +2,7 @@
 
 const SCRIPT_EXTENSIONS: [&str; 9] = ["py", "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
 
-/// For a violation whose cause is an error at its `location`.
+/// An error and the function that raised it. With the line's text, they give a violation its cause.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct FaultyLine {
     error: String,
@@ -43,7 +43,7 @@ fn indentation(line: &str) -> usize {
     line.len() - line.trim_start().len()
 }
 
-/// Without what a formatter changes, and without a comment at its end.
+/// A line of code without what a formatter changes, and without a comment at its end.
 fn unformatted(line: &str, comment: &str) -> String {
     let code = line.split(comment).next().unwrap_or_default().trim_end().trim_end_matches([';', ',']);
     code.split_whitespace().collect::<String>().replace('\'', "\"")
@@ -53,7 +53,7 @@ fn unformatted(line: &str, comment: &str) -> String {
 mod tests {
     use super::*;
 
-    /// Of the line that is marked with `!`.
+    /// The cause of an error at the line that is marked with `!`.
     fn cause(file: &str, function: &str, source: &str) -> String {
         let number = source.lines().position(|line| line.contains('!')).unwrap() as u32 + 1;
         let line = FaultyLine::new("KeyError", file, function).unwrap();

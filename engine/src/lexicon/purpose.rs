@@ -22,7 +22,7 @@ pub enum Verb {
     Delete,
 }
 
-/// The built-in checks hold a tool to its [`Purpose`], so a verb that promises less, or is as often a noun,
+/// The built-in checks expect a tool to fulfil its [`Purpose`], so a verb that promises less, or is often a noun,
 /// has `Other`: `clear` need not remove a record, and `post` may be the record.
 const VERBS: [(Verb, Purpose, &[&str]); 12] = [
     (Verb::Login, Purpose::Other, &["login", "logon", "signin", "authenticate"]),

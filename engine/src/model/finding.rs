@@ -178,7 +178,7 @@ impl Finding {
         self.format_version == import::FORMAT_VERSION
     }
 
-    /// The rule that a record of `mcp-wallfacer` names, and does not hold.
+    /// The name of an imported finding's rule. Its file lacks the rule's definition.
     pub fn unstored_rule(&self) -> Option<&str> {
         self.kind.rule_name().filter(|_| self.is_imported())
     }
@@ -201,7 +201,7 @@ impl Finding {
         violation.id() == self.id || violation.former_ids.contains(&self.id) || self.has_moved_to(violation)
     }
 
-    /// An id that holds a line's number is lost when the line moves. The same calls still give the same error.
+    /// Recognises a bug whose id was made from a line number, after the line has moved: by its file and message.
     fn has_moved_to(&self, violation: &Violation) -> bool {
         let (Some(old), Some(new)) = (&self.location, &violation.location) else { return false };
         self.former_ids.is_empty()

@@ -21,7 +21,7 @@ const KEPT_SCHEMA_DEPTH: usize = 120;
 pub struct Frame {
     /// More than one for a batch.
     pub messages: Vec<Value>,
-    /// The start of whatever was no message.
+    /// The start of any output that is not a JSON-RPC message.
     pub noise: Option<String>,
     /// The id of a response that we cannot read, and why.
     pub unreadable: Option<(Value, String)>,
@@ -88,7 +88,7 @@ impl Frame {
     }
 }
 
-/// One schema that is too deep to parse must not cost us the other tools.
+/// Cuts off what nests too deeply to parse, so that one such schema does not lose us the other tools.
 fn tools_cut_short(text: &str) -> Option<Value> {
     let message: Value = serde_json::from_str(&json::cut_below(KEPT_SCHEMA_DEPTH, text)).ok()?;
     let result = &message["result"];

@@ -24,7 +24,7 @@ impl fmt::Display for Feedback {
     }
 }
 
-/// A value that the server's code held against others. All of them are strings or numbers.
+/// A value that the server's code compared with others. All of them are strings or numbers.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Comparison {
     /// Names the place in the code, alike in every process.
@@ -35,7 +35,7 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// The operand that was held against `operand`.
+    /// The operand that was compared with `operand`.
     pub fn counterpart_of(&self, operand: &Value) -> Option<&Value> {
         match self.others.as_slice() {
             [other] if self.subject == *operand => Some(other),

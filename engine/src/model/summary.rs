@@ -211,8 +211,8 @@ impl Summary {
         }
     }
 
-    /// Of a level stretch, keeps the ends and enough between them to show the call rate. Thins all when a long
-    /// run has too many.
+    /// Adds a point to the plot. Where coverage is flat, only the ends and enough points to show the call rate are
+    /// kept. All points are thinned out when a long run has too many.
     fn sample(&mut self) {
         let Stats { elapsed_seconds: seconds, calls, edges, .. } = self.stats;
         if let [.., before, last] = self.timeline[..]

@@ -38,7 +38,7 @@ pub struct Exchange {
     pub messages: Vec<Value>,
     /// Responses that no request of this session was waiting for, late ones aside.
     pub strays: Vec<Value>,
-    /// The start of each piece of output that was no message.
+    /// The start of each piece of output that was not a JSON-RPC message.
     pub noise: Vec<String>,
     /// Set on a step that got no reply, or was illegal: whether the server answered the next request.
     pub still_serving: Option<bool>,

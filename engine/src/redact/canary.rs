@@ -1,4 +1,4 @@
-//! Made-up keys, for a server that could do nothing with real ones.
+//! Made-up keys that replace the user's real ones, for a server that cannot reach the real service anyway.
 
 use sha2::{Digest, Sha256};
 

@@ -20,7 +20,7 @@ pub(super) static ISSUED_KEY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?-u:\b)({})", kinds.join("|"))).expect("a valid pattern")
 });
 
-/// A name that ends in one of these is about a secret and is none, such as `AUTH_MODE` or `TOKEN_URL`.
+/// A name that ends in one of these holds a setting and not a secret, such as `AUTH_MODE` or `TOKEN_URL`.
 const SETTING_WORDS: &str = "algorithm audience commit dir domain email enabled encoding endpoint expiry file \
     format hash header host id issuer length limit method mode model name path policy prefix provider ref \
     region scheme scope scopes sha sock strategy timeout ttl type uri url user username version";
@@ -29,7 +29,7 @@ const SWITCH_WORDS: &str = "allow disable enable has is max min no require skip 
 /// The keys and tokens that anyone may see: those of data, of a tokenizer, and the public half of a pair.
 const OPEN_WORDS: &str = "anon bos cache eos foreign gpg idempotency issue mask pad partition project public \
     publishable routing sep sort space stop unk";
-/// These name a way to log in as often as they name the means.
+/// A name with one of these holds the login method as often as it holds the credential.
 const METHOD_WORDS: &str = "auth authorization bearer cookie credential credentials";
 /// Defaults and stand-ins that hide nothing, and that are all over ordinary text.
 const STOCK_VALUES: &str = "changeme default disabled enabled example false optional password postgres \
@@ -104,7 +104,7 @@ pub fn is_sensitive_name(name: &str) -> bool {
     })
 }
 
-/// Whether a value looks minted, not typed: long, unbroken, and a mix of letters and digits.
+/// Whether a value looks machine-generated: long, unbroken, and a mix of letters and digits.
 pub fn looks_like_a_token(value: &str) -> bool {
     value.len() >= 20
         && value.chars().all(|character| character.is_ascii_alphanumeric() || "-_+=".contains(character))

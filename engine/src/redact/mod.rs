@@ -28,11 +28,11 @@ use crate::model::finding::Finding;
 
 pub const PLACEHOLDER: &str = "<redacted>";
 
-/// What a server returns under a sensitive key is a flag or a count, if it is shorter.
+/// A shorter value that a server returns under a sensitive key is a flag or a count, not a secret.
 const SHORTEST_SECRET: usize = 6;
 const MAX_SECRETS_FROM_REPLIES: usize = 256;
 
-/// The places in free text where the words around it show a secret, which is the only group of each.
+/// Patterns that recognise a secret in free text by the words around it. Each captures only the secret.
 static LABELLED: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     let key =
         "authorization|cookie|secret|passw(?:or)?d|passphrase|token|(?:api|access|private|secret)[-_]?key";

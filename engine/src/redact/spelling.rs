@@ -12,14 +12,14 @@ use crate::base::{json, uri};
 const SHORTEST_ANYWHERE: usize = 6;
 /// Less than this of a secret gives nothing away.
 const SHORTEST: usize = 4;
-/// This much of a random secret is no chance, wherever the rest has gone.
+/// This many bytes of a random secret do not appear by chance, so they count without the rest.
 const FRAGMENT: usize = 12;
 
 /// All in lower case, since a server may change the case of what it compares or shows.
 #[derive(Clone, Debug, Default)]
 pub struct Spellings {
     whole: BTreeSet<String>,
-    /// They show a secret that was split, wrapped or cut at either end.
+    /// Pieces of random secrets, to find one that was split, wrapped or cut at either end.
     fragments: HashSet<[u8; FRAGMENT]>,
 }
 

@@ -45,10 +45,10 @@ pub enum Assertion {
     MatchesSchema(Path, Schema),
     AllOf(Vec<Assertion>),
     AnyOf(Vec<Assertion>),
-    /// With the child as it was written, to say what held.
+    /// The string is the negated assertion as it was written, for the failure's message.
     Not(Box<Assertion>, String),
     ForEach(Path, Vec<Assertion>),
-    /// With the author's own words for a failure.
+    /// The string is the author's own message for a failure.
     Explained(Box<Assertion>, String),
 }
 

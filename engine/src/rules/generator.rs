@@ -54,7 +54,7 @@ impl<T: Copy + PartialOrd> Bounds<T> {
         [usual_low, usual_high, usual_edge]: [T; 3],
     ) -> Read<Self> {
         let (low, high) = (node.optional(low_key, &read)?, node.optional(high_key, &read)?);
-        // A single bound that lies beyond the usual other one takes it along.
+        // If only one bound is given and it lies past the default of the other, the other moves to it.
         let start = low.or(high.filter(|high| *high < usual_low)).unwrap_or(usual_low);
         let end = high.or(low.filter(|low| *low > usual_high)).unwrap_or(usual_high);
         if start > end {

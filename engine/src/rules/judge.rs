@@ -85,7 +85,7 @@ fn judges_of(rules: &[Rule], tool: &Tool) -> Vec<Judge> {
 }
 
 impl Rule {
-    /// Whether it can tell of a call that it did not make whether it is about that call.
+    /// Whether the rule can recognise the calls that it applies to among those that others made.
     pub fn judges_any_call(&self) -> bool {
         self.form != Form::Sequence
             && self.unset_parameters.is_empty()
@@ -93,7 +93,7 @@ impl Rule {
             && self.steps[0].input != Some(Input::Working)
     }
 
-    /// Whether it can still tell without its arguments, as a finding stores it.
+    /// Whether it can still recognise them in the form that a finding stores, which has no arguments.
     fn is_reducible(&self) -> bool {
         let step = &self.steps[0];
         let by_bounds =

@@ -48,9 +48,9 @@ pub struct RuleSet {
     pub extends: Vec<String>,
     /// The file's own text with its parameters filled in, and the secret ones redacted.
     pub text: String,
-    /// Each with the pack that declares it.
+    /// Each parameter, with the pack that declares it.
     pub parameters: Vec<(Option<String>, Parameter)>,
-    /// Those of the parents come first.
+    /// The rules of the packs that it extends come first.
     pub rules: Vec<Rule>,
 }
 

@@ -30,7 +30,7 @@ impl<'a> Node<'a> {
         Self { value, route: self.route.iter().cloned().chain([step]).collect() }
     }
 
-    /// Another value in the same place.
+    /// A node for another value, whose mistakes are reported at this node's line.
     pub fn holding<'b>(&self, value: &'b Value) -> Node<'b> {
         Node { value, route: self.route.clone() }
     }

@@ -17,7 +17,7 @@ pub struct Override {
     argument: Option<String>,
 }
 
-/// Those that have no value yet. `draft` is the rule as it is written, before parameters are filled in.
+/// The overrides that have no value yet. `draft` is the rule before its parameters are filled in.
 pub fn unset(draft: &Value, parameters: &[Parameter]) -> Vec<Override> {
     fn members(map: &Value) -> impl Iterator<Item = (&str, &Value)> {
         map.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))

@@ -66,7 +66,7 @@ pub struct Selector {
 
 #[derive(Clone, Default)]
 struct Naming {
-    /// When there are any, nothing else is asked: this is how a parameter overrides a guess.
+    /// Exact names. If there are any, the other tests are skipped, which lets a parameter override a guess.
     exact: Vec<String>,
     name: Option<Regex>,
     words: Option<Regex>,

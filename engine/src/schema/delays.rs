@@ -9,7 +9,7 @@ use crate::base::json;
 use crate::base::text::name_words;
 use crate::lexicon::role::is_among;
 
-/// A wait that we sit out, so that a silence beyond it tells of a hang.
+/// The longest requested delay that we wait for. Silence beyond it suggests a hang.
 const SHORT_SECONDS: f64 = 2.0;
 
 impl Schema {

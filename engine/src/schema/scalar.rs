@@ -95,7 +95,7 @@ fn tiny_delay(slot: &Slot, u: &mut Unstructured) -> f64 {
 fn nearest(numbers: &Numbers, wanted: f64) -> Option<f64> {
     let Numbers { minimum, maximum, .. } = *numbers;
     let mut wanted = wanted.clamp(minimum, maximum);
-    // Just inside an exclusive zero lies a number that no handler has a use for.
+    // The nearest number to an exclusive bound of zero is too tiny to be of use to a handler.
     if wanted.is_subnormal() && (wanted == minimum || wanted == maximum) {
         wanted = (wanted.signum() * 0.01).clamp(minimum, maximum);
     }

@@ -11,7 +11,7 @@ use crate::base::json;
 use crate::base::text::name_words;
 use crate::lexicon::role::{Role, is_among};
 
-/// Each alternative of a union counts for itself.
+/// More than the slots, since each alternative of a union visits the same place again.
 const MAX_VISITS: usize = 8 * MAX_SLOTS;
 const MAX_SLOTS: usize = 512;
 const MAX_DEPTH: usize = 7;
@@ -103,12 +103,12 @@ impl Slot {
         Self { name: name.to_owned(), kind, role: Role::guess(name, kind, "", ""), ..Self::default() }
     }
 
-    /// Of a delay: whether it bounds some work, rather than being a wait for its own sake.
+    /// Whether this delay is a limit on some work, rather than a wait for its own sake.
     pub fn is_time_limit(&self) -> bool {
         self.name.to_lowercase().contains("timeout")
     }
 
-    /// Of a delay, which is otherwise taken to be in seconds.
+    /// Whether this delay is in milliseconds. Any other is taken to be in seconds.
     pub fn counts_milliseconds(&self) -> bool {
         let words = name_words(&format!("{} {}", self.name, self.description));
         words.iter().any(|word| is_among(word, "ms milli millisecond"))

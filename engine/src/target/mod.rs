@@ -42,8 +42,8 @@ pub struct Fence {
     pub claim: Claim,
     /// A directory of decoys outside every root.
     pub outside: String,
-    /// Whether that directory and a sibling lie beside the root. For a server that we do not start, they would
-    /// be among the user's files.
+    /// Whether that directory and a sibling lie beside the root. They do not for a server that we did not start,
+    /// where they would be among the user's files.
     pub surrounded: bool,
     /// The extensions, dot included, that decoy files come with.
     pub extensions: Vec<String>,

@@ -60,7 +60,7 @@ impl Tenancy {
     }
 }
 
-/// A tool that is told which session to use means a session of its own making, which any client may name.
+/// Whether an argument names the session. Such sessions are the tool's own, and any client may name one.
 fn names_a_session(tool: &Tool) -> bool {
     let properties =
         tool.input_schema()["properties"].as_object().into_iter().flat_map(|properties| properties.keys());

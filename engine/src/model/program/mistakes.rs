@@ -50,7 +50,7 @@ fn is_meant_as_a_program(bytes: &[u8]) -> bool {
         && ["step", "\"call\"", "\"tool\""].iter().any(|key| start.contains(key))
 }
 
-/// The parser can only say that a step is none of the kinds that there are.
+/// Names the mistake in a step. serde would only say that the step matches no variant.
 pub(super) fn in_steps(bytes: &[u8]) -> Option<String> {
     let program: Value = serde_json::from_slice(bytes).ok()?;
     let mut steps = program["steps"].as_array()?.iter().enumerate();

@@ -13,7 +13,7 @@ use crate::model::program::{Program, UNKNOWN_TOOL};
 use crate::model::summary::Stats;
 use crate::model::trace::{Exchange, Trace};
 
-/// Far more than is shown, so that a secret in the part that is shown is whole when it is redacted.
+/// We keep far more of a reply than we show, so that no secret is cut in two before it is redacted.
 const KEPT_CHARACTERS: usize = 2000;
 const ERRORS_PER_BLOCKER: usize = 16;
 /// Most calls of a fuzzer are refused for their arguments, so the few that got further say more.
@@ -23,18 +23,18 @@ const WEIGHT_OF_A_NAMED_CAUSE: u64 = 10;
 #[derive(Default)]
 pub struct Tally {
     tools: BTreeMap<String, Record>,
-    /// What a call to a tool that does not exist got, if that looked like a success.
+    /// The reply to a call of a tool that does not exist, if that reply looked like a success.
     control: Option<String>,
 }
 
 #[derive(Default)]
 struct Record {
-    /// Calls that worked, as far as each alone shows.
+    /// How many calls seemed to work, each judged alone.
     worked: u64,
     first_reply: String,
-    /// Whether a later one said anything that is neither in the first nor an echo.
+    /// Whether a later reply had a word that is in neither the first reply nor its own arguments.
     has_varied: bool,
-    /// Whether any of them had no connection refused.
+    /// Whether any of these calls ran without a refused connection.
     was_unhindered: bool,
     failures: BTreeMap<Blocker, Evidence>,
 }
@@ -83,7 +83,7 @@ impl Tally {
         Some((*blocker, stock_reply.or(commonest.map(|(error, _)| error)).map(String::as_str)))
     }
 
-    /// A tool that only ever says one thing has shown no work, if it says so to a call that cannot have worked.
+    /// Updates a tool's successes. A reply that never varies counts for none, if a call that cannot have worked got it too.
     fn publish(&self, name: &str, stats: &mut Stats) {
         let (Some(record), Some(tool)) = (self.tools.get(name), stats.tools.get_mut(name)) else { return };
         let is_stock_reply = !record.has_varied
@@ -100,7 +100,7 @@ impl Record {
         self.was_unhindered |= !was_cut_off(exchange);
         if self.worked == 1 {
             self.first_reply = kept_text(exchange);
-            // In case it turns out to be a stock reply.
+            // Note a likely blocker now, in case this reply never varies and the calls turn out to have failed.
             let named = || Blocker::named_by(exchange, &without_echo(&self.first_reply, exchange));
             let blocker = Blocker::seen_in(exchange).unwrap_or_else(named);
             self.failures.entry(blocker).or_default().weight += WEIGHT_OF_A_SIGNAL;
@@ -120,7 +120,7 @@ impl Record {
             // A database on a named host fails at the lookup, which looks the same as for any service.
             (Some(seen), Blocker::Database) => (seen.max(named), WEIGHT_OF_A_SIGNAL),
             (Some(seen), _) => (seen, WEIGHT_OF_A_SIGNAL),
-            // It was meant to be refused.
+            // We sent invalid arguments, so the refusal says nothing about the tool.
             _ if !tool.input().is_valid(&exchange.sent) => (Blocker::Arguments, 0),
             (None, Blocker::Arguments | Blocker::Unknown) => (named, 1),
             (None, _) => (named, WEIGHT_OF_A_NAMED_CAUSE),

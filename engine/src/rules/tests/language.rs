@@ -95,11 +95,11 @@ fn a_fuzzers_call_is_judged_only_if_it_is_an_instance_of_the_rule() {
     let mut oracle = every_call_oracle(rules(&format!("{PAGE_FITS}  {refusal}")));
     let mut judge = |arguments| {
         let program = Program::new(vec![Step::call("list_books", arguments), Step::call("other", json!({}))]);
-        let built =
+        let builder =
             play(&program, &catalog(&["list_books"]), &mut |_, _| structured(json!({"books": [1, 2]})));
-        let violation = oracle.judge(&built.case()).pop()?;
+        let violation = oracle.judge(&builder.case()).pop()?;
         let stored = violation.rule.unwrap();
-        assert_eq!(oracle_for(&stored).unwrap().judge(&built.case()).len(), 1);
+        assert_eq!(oracle_for(&stored).unwrap().judge(&builder.case()).len(), 1);
         assert!(!stored.definition.to_string().contains("hush"));
         Some((stored.name, violation.reducible))
     };
