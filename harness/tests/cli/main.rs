@@ -4,6 +4,7 @@ mod campaigns;
 mod coverage;
 mod fuzzing;
 mod http;
+mod layers;
 mod protocol;
 mod rules;
 mod sandbox;
