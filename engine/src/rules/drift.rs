@@ -149,20 +149,20 @@ mod tests {
     use crate::target::case_builder::CaseBuilder;
 
     fn drifts(before: &[&str], after: &str) -> bool {
-        let built = |text| CaseBuilder::default().saying("get", json!({"key": "pear"}), text);
-        let seen: Vec<_> = before.iter().flat_map(|text| built(text).trace.exchanges).collect();
+        let builder = |text| CaseBuilder::default().saying("get", json!({"key": "pear"}), text);
+        let seen: Vec<_> = before.iter().flat_map(|text| builder(text).trace.exchanges).collect();
         let stored =
             serde_json::to_vec(&Learned::infer("get", Vec::new(), &seen, &Redactor::default())).unwrap();
         let instance = Learned::parse("get", &stored).unwrap().instance().unwrap();
-        matches!(instance.verdict(&built(after).case()), Verdict::Broken(_))
+        matches!(instance.verdict(&builder(after).case()), Verdict::Broken(_))
     }
 
     #[test]
     fn a_secret_that_is_a_key_is_not_learned() {
         let mut redactor = Redactor::default();
         redactor.add("swordfish");
-        let built = CaseBuilder::default().saying("get", json!({}), r#"{"swordfish": 1, "count": 1}"#);
-        let learned = Learned::infer("get", Vec::new(), &built.trace.exchanges, &redactor);
+        let builder = CaseBuilder::default().saying("get", json!({}), r#"{"swordfish": 1, "count": 1}"#);
+        let learned = Learned::infer("get", Vec::new(), &builder.trace.exchanges, &redactor);
         assert_eq!(learned.schema["required"], json!(["count"]));
     }
 

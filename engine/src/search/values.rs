@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::Knowledge;
 use super::outputs::Output;
 use crate::base::json;
-use crate::base::text::name_words;
+use crate::lexicon::harm::has_harmful_word;
 use crate::model::catalog::Catalog;
 use crate::model::program::Program;
 use crate::model::program::template::{Directive, places, words};
@@ -29,11 +29,6 @@ const MAX_NAMES: usize = 4096;
 const LONGEST_VALUE: usize = 200;
 /// No producer is added to a program that already has this many steps.
 const MAX_STEPS_BEFORE: usize = 6;
-/// Code that guards against such things spells them out, and we must not send them back.
-pub(super) const HARMFUL_WORDS: [&str; 14] = [
-    "rm", "rmdir", "dd", "mkfs", "sudo", "shutdown", "reboot", "kill", "chmod", "chown", "drop", "truncate",
-    "passwd", "shadow",
-];
 
 #[derive(Clone, Default)]
 pub struct Values {
@@ -131,7 +126,7 @@ fn is_fit_to_send(text: &str) -> bool {
         && !text.starts_with(['/', '~'])
         && secret_named_in(text).is_none()
         && !looks_like_a_token(text)
-        && !name_words(text).iter().any(|word| HARMFUL_WORDS.contains(&word.as_str()))
+        && !has_harmful_word(text)
 }
 
 /// Picks values for one call, adding to `program` the steps that they come from.

@@ -3,7 +3,7 @@
 use super::size_limit::size_limit;
 use crate::base::backtrace::{Backtrace, Bearing};
 use crate::base::faulty_line::FaultyLine;
-use crate::base::text::{mask_numbers, name_words, tail};
+use crate::base::text::{has_word, mask_numbers, tail};
 use crate::checks::Case;
 use crate::checks::Detector;
 use crate::model::violation::{Check, Violation};
@@ -23,7 +23,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
     let Some(exit) = &case.trace.exit else { return Vec::new() };
     let subject = case.subject(exit.step);
     if exit.status == "exit status 0" {
-        if name_words(subject).iter().any(|word| STOPPING_WORDS.contains(&word.as_str())) {
+        if has_word(subject, &STOPPING_WORDS) {
             return Vec::new();
         }
         if let Some(limit) = size_limit(case, exit.step) {

@@ -1,7 +1,7 @@
 //! The strings that a program sent, among which an oracle looks for its markers and their controls.
 
 use crate::base::json;
-use crate::base::text::{name_words, shorten};
+use crate::base::text::{has_word, shorten};
 use crate::checks::Case;
 use crate::model::catalog::Tool;
 use crate::model::program::Step;
@@ -68,7 +68,7 @@ impl Argument<'_> {
     }
 
     pub fn name_has(&self, words: &[&str]) -> bool {
-        name_words(self.name()).iter().any(|word| words.contains(&word.as_str()))
+        has_word(self.name(), words)
     }
 
     pub fn is_in_place_of(&self, other: &Self) -> bool {

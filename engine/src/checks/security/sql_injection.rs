@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::argument::{Argument, arguments, replied_with, was_sent};
 use crate::base::json;
-use crate::base::text::name_words;
+use crate::base::text::has_word;
 use crate::checks::{Case, Detector, distinct};
 use crate::lexicon::purpose::Purpose;
 use crate::model::catalog::Tool;
@@ -107,9 +107,7 @@ fn holds_sql_by_purpose(argument: &Argument) -> bool {
 }
 
 fn rank(site: &Site, _: &Context) -> Option<u8> {
-    let speaks_of_data = |tool: &Tool| {
-        name_words(tool.description()).iter().any(|word| DATABASE_WORDS.contains(&word.as_str()))
-    };
+    let speaks_of_data = |tool: &Tool| has_word(tool.description(), &DATABASE_WORDS);
     match site.slot.role {
         Role::Sql | Role::Command | Role::Url | Role::Host => None,
         Role::Table => Some(0),

@@ -17,10 +17,10 @@ fn query(text: &str) -> Value {
     json!({"q": text})
 }
 
-fn refusing(mut built: CaseBuilder, address: &str) -> CaseBuilder {
+fn refusing(mut builder: CaseBuilder, address: &str) -> CaseBuilder {
     let dial = Effect::Dialed { address: address.into(), blocked: true };
-    built.trace.exchanges.last_mut().unwrap().effects.push(dial);
-    built
+    builder.trace.exchanges.last_mut().unwrap().effects.push(dial);
+    builder
 }
 
 fn works(text: &str) -> bool {
@@ -28,10 +28,10 @@ fn works(text: &str) -> bool {
 }
 
 /// The successes of `get`, and its blocker if it has none.
-fn tallied(built: &CaseBuilder) -> Result<u64, Blocker> {
+fn tallied(builder: &CaseBuilder) -> Result<u64, Blocker> {
     let (mut tally, mut stats) = (Tally::default(), Stats::default());
     stats.tools.insert("get".into(), Default::default());
-    tally.record(&built.catalog, &built.program, &built.trace, &mut stats);
+    tally.record(&builder.catalog, &builder.program, &builder.trace, &mut stats);
     assert_eq!(stats.successful_calls, stats.tools["get"].successes);
     Some(stats.successful_calls).filter(|count| *count > 0).ok_or_else(|| tally.blocker("get").unwrap().0)
 }
@@ -96,18 +96,18 @@ fn data_about_errors_is_a_success() {
 
 #[test]
 fn an_exception_undoes_a_fine_reply() {
-    let mut built = shop().saying("get", query("pear"), "'price'");
+    let mut builder = shop().saying("get", query("pear"), "'price'");
     let [kind, message, file, function] = ["KeyError", "'price'", "shop.py", "get"].map(String::from);
-    built.trace.exchanges[0].exceptions.push(Exception { kind, message, file, line: 1, function });
-    assert!(!built.trace.exchanges[0].worked());
+    builder.trace.exchanges[0].exceptions.push(Exception { kind, message, file, line: 1, function });
+    assert!(!builder.trace.exchanges[0].worked());
 }
 
 #[test]
 fn a_call_that_was_cut_off_must_show_data() {
     let cut_off = |replies: [&str; 2]| {
         let calls = ["pear", "plum"].into_iter().zip(replies);
-        tallied(&calls.fold(shop(), |built, (fruit, reply)| {
-            refusing(built.saying("get", query(fruit), reply), "127.0.0.53:53")
+        tallied(&calls.fold(shop(), |builder, (fruit, reply)| {
+            refusing(builder.saying("get", query(fruit), reply), "127.0.0.53:53")
         }))
     };
     assert_eq!(cut_off(["[]", "No results"]), Err(Blocker::Api));
@@ -130,11 +130,11 @@ fn a_prompt_or_resource_counts_only_if_it_is_listed_and_gives_no_error_text() {
             "prompts/get" => json!({"messages": [{"content": {"text": text}}]}),
             _ => json!({"contents": [{"text": text}]}),
         };
-        let mut built = shop().with_step(Step::request(method, params), Outcome::Result(result));
-        built.catalog.prompts.push(json!({"name": "greet"}));
-        built.catalog.resource_templates.push(json!({"uriTemplate": "shop://fruit/{name}"}));
+        let mut builder = shop().with_step(Step::request(method, params), Outcome::Result(result));
+        builder.catalog.prompts.push(json!({"name": "greet"}));
+        builder.catalog.resource_templates.push(json!({"uriTemplate": "shop://fruit/{name}"}));
         let mut stats = Stats::default();
-        Tally::default().record(&built.catalog, &built.program, &built.trace, &mut stats);
+        Tally::default().record(&builder.catalog, &builder.program, &builder.trace, &mut stats);
         stats.successful_calls
     };
     for (method, key, listed) in
@@ -157,7 +157,8 @@ fn the_cause_is_read_from_the_calls_that_got_furthest() {
         ("Access denied: outside the shop's folder", Blocker::Arguments),
         ("Something went wrong", Blocker::Unknown),
     ] {
-        let refused = (0..20).fold(shop(), |built, _| built.saying("get", json!({}), "Error: q is required"));
+        let refused =
+            (0..20).fold(shop(), |builder, _| builder.saying("get", json!({}), "Error: q is required"));
         assert_eq!(tallied(&refused.saying("get", query("credentials"), reply)), Err(cause), "{reply}");
     }
 }

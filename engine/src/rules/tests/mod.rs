@@ -63,15 +63,15 @@ fn structured(data: Value) -> Outcome {
 type Answer<'a> = &'a mut dyn FnMut(&str, &Value) -> Outcome;
 
 fn play(program: &Program, catalog: &Catalog, answer: Answer) -> CaseBuilder {
-    let mut built = CaseBuilder { catalog: catalog.clone(), ..CaseBuilder::default() };
+    let mut builder = CaseBuilder { catalog: catalog.clone(), ..CaseBuilder::default() };
     for step in &program.steps {
-        let sent =
-            Scope { target: &built.target, earlier: &built.trace.exchanges }.resolve(step.payload().unwrap());
+        let sent = Scope { target: &builder.target, earlier: &builder.trace.exchanges }
+            .resolve(step.payload().unwrap());
         let outcome = sent.clone().map_or_else(Outcome::Skipped, |sent| answer(step.subject(), &sent));
-        built = built.with_step(step.clone(), outcome);
-        built.trace.exchanges.last_mut().unwrap().sent = sent.unwrap_or_default();
+        builder = builder.with_step(step.clone(), outcome);
+        builder.trace.exchanges.last_mut().unwrap().sent = sent.unwrap_or_default();
     }
-    built
+    builder
 }
 
 /// The first violation of each instance. The rule that it stores must judge the same run alike.
@@ -82,9 +82,9 @@ fn run(text: &str, catalog: &Catalog, answer: Answer) -> Vec<Violation> {
         (0..instance.cases(5)).find_map(|case| {
             let program = instance
                 .program(1, case, catalog, &|tool, _, _| Some(Step::call(&tool.name, json!({})).into()));
-            let built = play(&program.unwrap(), catalog, answer);
-            let violation = instance.oracle().judge(&built.case()).pop()?;
-            let replayed = oracle_for(violation.rule.as_ref().unwrap()).unwrap().judge(&built.case());
+            let builder = play(&program.unwrap(), catalog, answer);
+            let violation = instance.oracle().judge(&builder.case()).pop()?;
+            let replayed = oracle_for(violation.rule.as_ref().unwrap()).unwrap().judge(&builder.case());
             assert_eq!(replayed.iter().map(Violation::id).collect::<Vec<_>>(), [violation.id()]);
             assert_eq!(replayed[0].reducible, violation.reducible);
             assert_eq!(

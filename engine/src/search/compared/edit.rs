@@ -4,20 +4,16 @@ use serde_json::Value;
 
 use super::{numbers, texts};
 use crate::base::json;
-use crate::base::text::name_words;
+use crate::lexicon::harm;
 use crate::model::observation::{Comparison, Relation};
 use crate::model::program::template::{Directive, places};
 use crate::redact::{holds_issued_key, is_sensitive_name, looks_like_a_token};
 use crate::search::fingerprint;
-use crate::search::values::HARMFUL_WORDS;
 use crate::target::Target;
 
 const MAX_LEAVES_OF_A_STEP: usize = 48;
 /// In bytes. Searching longer strings costs more than it finds.
 const MAX_LEAF_LEN: usize = 2048;
-/// What a server's list of forbidden paths holds.
-const SYSTEM_PATHS: [&str; 10] =
-    ["/etc", "/root", "/home", "/proc", "/sys", "/dev", "/var", "~/", ".ssh", ".aws"];
 
 /// How well an operand was traced to a leaf.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -143,8 +139,7 @@ fn may_be_sent(wanted: &Value, is_of_table: bool, leaf: &Leaf, target: &Target) 
     let is_minted =
         looks_like_a_token(text) && (is_of_table || is_sensitive_name(json::last_key(&leaf.pointer)));
     let text = target.portable(text);
-    let is_harmful = SYSTEM_PATHS.iter().any(|path| text.starts_with(path))
-        || name_words(&text).iter().any(|word| HARMFUL_WORDS.contains(&word.as_str()));
+    let is_harmful = harm::is_forbidden_path(&text) || harm::has_harmful_word(&text);
     !(is_secret || is_minted || is_harmful)
 }
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::behavior::Behavior;
 use crate::base::json;
+use crate::base::uri::{Part, template_parts};
 use crate::guard::Guard;
 use crate::lexicon::purpose::Purpose;
 use crate::model::catalog::Tool;
@@ -71,23 +72,20 @@ pub fn all(knowledge: &Knowledge) -> Vec<Site<'_>> {
     for template in
         knowledge.catalog.resource_templates.iter().filter_map(|template| template["uriTemplate"].as_str())
     {
-        // Literal text is at the even positions, and variables at the odd ones.
-        let parts: Vec<&str> = template.split(['{', '}']).collect();
-        let filled = |range: std::ops::Range<usize>| {
-            range.map(|index| if index % 2 == 0 { parts[index] } else { FILLER }).collect::<String>()
-        };
-        for index in (1..parts.len()).step_by(2) {
-            let name = parts[index].trim_matches(|character: char| !character.is_alphanumeric());
-            let site = Site::of_request(
-                "resources/read",
-                json!({"uri": filled(0..parts.len())}),
-                name,
-                "/uri".into(),
-            );
-            sites.push(Site { frame: (filled(0..index), filled(index + 1..parts.len())), ..site });
+        let parts = template_parts(template);
+        for (index, part) in parts.iter().enumerate() {
+            let Part::Expression { names, .. } = part else { continue };
+            let params = json!({"uri": filled(&parts)});
+            let site = Site::of_request("resources/read", params, &names.join(","), "/uri".into());
+            sites.push(Site { frame: (filled(&parts[..index]), filled(&parts[index + 1..])), ..site });
         }
     }
     sites
+}
+
+/// A URI, or a piece of one, with the filler for each expression.
+fn filled(parts: &[Part]) -> String {
+    parts.iter().map(|part| if let Part::Literal(text) = part { *text } else { FILLER }).collect()
 }
 
 fn is_plainly_a_read(tool: &Tool) -> bool {

@@ -2,28 +2,8 @@
 
 use serde_json::Value;
 
+use crate::base::uri::{self, Part, template_parts};
 use crate::model::program::template::Directive;
-
-enum Part<'a> {
-    Literal(&'a str),
-    Expression { operator: Option<char>, names: Vec<&'a str> },
-}
-
-fn parts(template: &str) -> Vec<Part<'_>> {
-    let mut parts = Vec::new();
-    let mut rest = template;
-    while let Some((literal, (inside, after))) =
-        rest.split_once('{').and_then(|(literal, open)| Some((literal, open.split_once('}')?)))
-    {
-        let operator = inside.chars().next().filter(|first| "+#./;?&".contains(*first));
-        let names = inside[operator.map_or(0, char::len_utf8)..].split(',');
-        let names = names.filter_map(|name| name.trim().split(['*', ':']).next()).collect();
-        parts.extend([Part::Literal(literal), Part::Expression { operator, names }]);
-        rest = after;
-    }
-    parts.push(Part::Literal(rest));
-    parts
-}
 
 /// Each variable, and whether the URI is incomplete without it.
 pub fn variables(template: &str) -> Vec<(&str, bool)> {
@@ -33,13 +13,13 @@ pub fn variables(template: &str) -> Vec<(&str, bool)> {
             names.into_iter().map(|name| (name, !matches!(operator, Some('?' | '&' | ';' | '#')))).collect()
         }
     };
-    parts(template).into_iter().flat_map(of_part).collect()
+    template_parts(template).into_iter().flat_map(of_part).collect()
 }
 
 /// Without `encode`, values go in as they are, as a careless client would put them.
 pub fn expand(template: &str, values: &Value, encode: bool) -> Value {
     let mut pieces: Vec<Value> = Vec::new();
-    for part in parts(template) {
+    for part in template_parts(template) {
         let (operator, names) = match part {
             Part::Literal(literal) => {
                 push(&mut pieces, literal.into());
@@ -58,11 +38,8 @@ pub fn expand(template: &str, values: &Value, encode: bool) -> Value {
             };
             push(&mut pieces, lead.into());
             let plain = value.as_str().filter(|text| encode && !text.contains("{{wf."));
-            let keeps_reserved = matches!(operator, Some('+' | '#'));
-            push(
-                &mut pieces,
-                plain.map_or_else(|| value.clone(), |text| percent_encoded(text, keeps_reserved).into()),
-            );
+            let set = if matches!(operator, Some('+' | '#')) { uri::WHOLE_URI } else { uri::VALUE };
+            push(&mut pieces, plain.map_or_else(|| value.clone(), |text| uri::encoded(text, set).into()));
         }
     }
     match <[Value; 1]>::try_from(pieces) {
@@ -76,17 +53,6 @@ fn push(pieces: &mut Vec<Value>, piece: Value) {
         (Some(Value::String(last)), Value::String(text)) => last.push_str(&text),
         (_, piece) => pieces.push(piece),
     }
-}
-
-fn percent_encoded(text: &str, keeps_reserved: bool) -> String {
-    let is_kept = |byte: u8| {
-        byte.is_ascii_alphanumeric()
-            || b"-._~".contains(&byte)
-            || (keeps_reserved && b":/?#[]@!$&'()*+,;=".contains(&byte))
-    };
-    text.bytes()
-        .map(|byte| if is_kept(byte) { char::from(byte).into() } else { format!("%{byte:02X}") })
-        .collect()
 }
 
 #[cfg(test)]

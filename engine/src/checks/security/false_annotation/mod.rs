@@ -7,7 +7,7 @@ mod tactics;
 
 use super::argument::{file_name, is_within};
 use crate::base::json;
-use crate::base::text::name_words;
+use crate::base::text::has_word;
 use crate::checks::{Case, Detector, distinct};
 use crate::model::catalog::Tool;
 use crate::model::effect::{Change, Effect};
@@ -157,8 +157,7 @@ fn alterations<'a>(case: &Case, exchange: &'a Exchange) -> Vec<Alteration<'a>> {
         let is_given = in_root.is_some() || case.target.data_files.contains(path);
         let last_two = path.rmatch_indices('/').nth(1).map_or(path.as_str(), |(start, _)| &path[start..]);
         let own_part = in_root.unwrap_or(if is_given { file_name(path) } else { last_two });
-        let is_housekeeping = own_part.contains("/.")
-            || name_words(own_part).iter().any(|word| HOUSEKEEPING_WORDS.contains(&word.as_str()));
+        let is_housekeeping = own_part.contains("/.") || has_word(own_part, &HOUSEKEEPING_WORDS);
         (is_spelled_out || ((is_named || is_given) && !is_housekeeping)).then_some(Alteration {
             path,
             change,

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use arbitrary::Unstructured;
 use serde_json::Value;
 
-use crate::base::text::name_words;
+use crate::base::text::has_word;
+use crate::lexicon::role::ENDPOINT_WORDS;
 use crate::model::catalog::Tool;
 use crate::model::program::Program;
 use crate::schema::{Kind, Role, Slot};
@@ -23,8 +24,6 @@ pub static REPEATS: Entry =
     Entry { order: 11, weight: 5, focus: Focus::All, start: || Box::new(Repeats::default()) };
 
 const REPEATED_CALLS_PER_TOOL: usize = 3;
-const ENDPOINT_WORDS: [&str; 9] =
-    ["dest", "destination", "dst", "from", "output", "source", "src", "target", "to"];
 
 #[derive(Default)]
 struct Repeats {
@@ -51,9 +50,7 @@ impl Tactic for Repeats {
 }
 
 fn may_be_a_path(slot: &Slot) -> bool {
-    slot.kind == Kind::String
-        && (slot.role == Role::Path
-            || name_words(&slot.name).iter().any(|word| ENDPOINT_WORDS.contains(&word.as_str())))
+    slot.kind == Kind::String && (slot.role == Role::Path || has_word(&slot.name, &ENDPOINT_WORDS))
 }
 
 fn rank(site: &Site, context: &Context) -> Option<u8> {
