@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use wallfacer_engine::model::catalog::Catalog;
 use wallfacer_engine::model::program::{Program, UNKNOWN_TOOL};
-use wallfacer_engine::model::trace::{Exchange, Trace};
+use wallfacer_engine::model::trace::Trace;
 
 /// The requests besides tool calls that reach the server's own code.
 const SERVED_METHODS: [&str; 2] = ["resources/read", "prompts/get"];
@@ -46,7 +46,7 @@ impl Health {
                 failed.push(step.subject().to_owned());
             }
         }
-        Doubts { broke_down: trace.exit.is_some() || trace.exchanges.iter().any(Exchange::stalled), failed }
+        Doubts { broke_down: trace.broke_down(), failed }
     }
 
     /// A refusal is taken for the program's own doing only if that tool works more often than not.
@@ -62,9 +62,9 @@ impl Health {
 }
 
 /// Whether every tool that the program calls is there, and may be called.
-pub fn can_run(tester: &crate::run::Tester, program: &Program) -> bool {
+pub fn can_run(runner: &crate::run::Runner, program: &Program) -> bool {
     program.steps.iter().filter_map(|step| step.tool()).all(|tool| {
-        (tool == UNKNOWN_TOOL || tester.catalog().tool(tool).is_some())
-            && !tester.executor.guarded.contains_key(tool)
+        (tool == UNKNOWN_TOOL || runner.catalog().tool(tool).is_some())
+            && runner.executor().objection(tool).is_none()
     })
 }

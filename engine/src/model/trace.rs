@@ -100,6 +100,13 @@ pub enum HttpFault {
     Malformed,
 }
 
+impl Trace {
+    /// Whether the server ended or stopped answering.
+    pub fn broke_down(&self) -> bool {
+        self.exit.is_some() || self.exchanges.iter().any(Exchange::stalled)
+    }
+}
+
 impl HttpReply {
     /// `name` is in lower case.
     pub fn header(&self, name: &str) -> Option<&str> {

@@ -13,10 +13,10 @@ use super::pack::PackChoice;
 use super::target::TargetArgs;
 use super::{Global, parse_duration};
 use crate::config::Settings;
-use crate::run::{Limits, Tester};
+use crate::run::{Limits, Runner};
 use crate::sources::campaign::Plan;
+use crate::sources::replay::retest;
 use crate::sources::rules::{Rulebook, run_packs};
-use crate::store::Store;
 
 const DEFAULT_CALLS: u64 = 5000;
 const CASES_PER_RULE: usize = 20;
@@ -49,13 +49,13 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     rulebook.load(&settings.config.invariants, &packs)?;
     let output = Output::new(&args.output, &args.target, global, &settings, Limits::default());
     let (mut can_go_on, mut failure) = (false, None);
-    let mut output = output.test(settings.clone(), |tester| {
-        tester.limit(Limits { time: Some(args.max_duration), calls: None });
-        tester.judge_survey()?;
-        let unreplayed = replay_stored_findings(tester);
-        run_packs(tester, &packs, CASES_PER_RULE)?;
+    let mut output = output.test(settings.clone(), |runner| {
+        runner.limit(Limits { time: Some(args.max_duration), calls: None });
+        runner.judge_survey()?;
+        let unreplayed = replay_stored_findings(runner);
+        run_packs(runner, &packs, CASES_PER_RULE)?;
         failure = match unreplayed.as_slice() {
-            [] => tester.store_error.take(),
+            [] => runner.reporter().store_error().map(str::to_owned),
             [first, ..] => {
                 Some(format!("stored findings that could not be replayed: {}\n  {first}", unreplayed.len()))
             }
@@ -105,19 +105,19 @@ fn fuzzing_calls(args: &Args, settings: &Settings) -> anyhow::Result<u64> {
 }
 
 /// Each stored finding is a regression test. Gives a line for each one that could not be run as such.
-fn replay_stored_findings(tester: &mut Tester) -> Vec<String> {
-    let stored = Store::new(&tester.settings.config.output.corpus_dir).load();
+fn replay_stored_findings(runner: &mut Runner) -> Vec<String> {
+    let stored = runner.store().load();
     let mut unreplayed = stored.warnings;
     for finding in stored.findings {
-        if tester.is_done() {
+        if runner.is_done() {
             break;
         }
-        if let Err(error) = tester.retest(&finding) {
+        if let Err(error) = retest(runner, &finding) {
             unreplayed.push(
-                tester.redactor.text(&format!("finding {} could not be replayed: {error:#}", finding.id)),
+                runner.redactor().text(&format!("finding {} could not be replayed: {error:#}", finding.id)),
             );
         }
     }
-    unreplayed.iter().for_each(|why| tester.warn(why));
+    unreplayed.iter().for_each(|why| runner.warn(why));
     unreplayed
 }

@@ -11,7 +11,7 @@ use wallfacer_engine::rules::{Instance, RuleSet};
 use super::pack::PackChoice;
 use super::target::TargetArgs;
 use super::{Global, table, terminal};
-use crate::run::Tester;
+use crate::run::Runner;
 use crate::sources::rules::{Rulebook, bind};
 
 #[derive(clap::Args)]
@@ -57,7 +57,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let packs = Some(args.packs.names(&rulebook)).filter(|names| !names.is_empty());
     let packs = packs.unwrap_or_else(|| rulebook.pack_names());
     let sets = rulebook.load(&[], &packs)?;
-    let matrix = Matrix::new(&Tester::start(settings, Box::new(terminal::print_notes))?, packs, &sets);
+    let matrix = Matrix::new(&Runner::start(settings, Box::new(terminal::print_notes))?, packs, &sets);
     match args.format.as_str() {
         "json" => say!("{:#}", serde_json::json!(matrix)),
         _ => matrix.print(),
@@ -71,11 +71,11 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
 }
 
 impl Matrix {
-    fn new(tester: &Tester, packs: Vec<String>, sets: &[RuleSet]) -> Self {
-        let tools: Vec<_> = tester.catalog().tools.iter().map(|tool| tool.name.clone()).collect();
+    fn new(runner: &Runner, packs: Vec<String>, sets: &[RuleSet]) -> Self {
+        let tools: Vec<_> = runner.catalog().tools.iter().map(|tool| tool.name.clone()).collect();
         let mut cells: BTreeMap<String, BTreeMap<String, Cell>> = BTreeMap::new();
         for (pack, set) in packs.iter().zip(sets) {
-            let bound: Vec<_> = set.rules.iter().map(|rule| bind(rule, tester)).collect();
+            let bound: Vec<_> = set.rules.iter().map(|rule| bind(rule, runner)).collect();
             for tool in &tools {
                 let mut called = bound.iter().flat_map(|bound| &bound.instances).flat_map(Instance::tools);
                 let cell = if called.any(|name| name == tool) {

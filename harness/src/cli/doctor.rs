@@ -4,7 +4,7 @@ use wallfacer_engine::base::text::printable;
 
 use super::target::TargetArgs;
 use super::{Global, table};
-use crate::run::Tester;
+use crate::run::Runner;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,15 +13,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
-    let mut tester = Tester::start(args.target.settings(global)?, Box::new(super::terminal::print_notes))?;
-    tester.executor.find_other_era()?;
-    let knowledge = tester.knowledge(|_| true);
-    let (header, catalog) = (tester.header(), tester.catalog());
+    let mut runner = Runner::start(args.target.settings(global)?, Box::new(super::terminal::print_notes))?;
+    runner.executor_mut().find_other_era()?;
+    let knowledge = runner.knowledge();
+    let (header, catalog) = (runner.header(), runner.catalog());
     let count = |capability, count: usize| {
         if catalog.declares(capability) || count > 0 { count.to_string() } else { "n/a".into() }
     };
     let facts = [
-        ("Config", tester.settings.path.as_ref().map_or("none".into(), |path| path.display().to_string())),
+        ("Config", runner.settings().path.as_ref().map_or("none".into(), |path| path.display().to_string())),
         ("Target", header.target),
         ("Server", header.server),
         ("Transport", knowledge.transport.name.into()),
@@ -44,11 +44,11 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
             [
                 tool.name.clone(),
                 if is_called { "yes" } else { "no" }.into(),
-                tester.redactor.text(tool.description()),
+                runner.redactor().text(tool.description()),
             ]
         });
         table::print(&["Tool", "Fuzzed", "Description"], rows);
     }
-    tester.executor.server.warnings().into_iter().for_each(|warning| tester.warn(warning));
+    runner.executor().server().warnings().into_iter().for_each(|warning| runner.warn(warning));
     Ok(0)
 }

@@ -14,7 +14,7 @@ use super::target::TargetArgs;
 use super::terminal::Terminal;
 use super::{Global, last_run};
 use crate::config::Settings;
-use crate::run::{Limits, Tester};
+use crate::run::{Limits, Runner};
 use crate::store::write_private;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -102,18 +102,18 @@ impl Output {
         }
     }
 
-    /// Starts a tester whose events come here, gives it to `work`, and ends it.
-    pub fn test(self, settings: Settings, work: impl FnOnce(&mut Tester) -> anyhow::Result<()>) -> Self {
+    /// Starts a runner whose events come here, gives it to `work`, and ends it.
+    pub fn test(self, settings: Settings, work: impl FnOnce(&mut Runner) -> anyhow::Result<()>) -> Self {
         let shared = Rc::new(RefCell::new(self));
         let listener = Rc::clone(&shared);
-        match Tester::start(settings, Box::new(move |event| listener.borrow_mut().take(0, &event))) {
-            Ok(mut tester) => {
-                let outcome = work(&mut tester);
-                tester.finish(outcome);
+        match Runner::start(settings, Box::new(move |event| listener.borrow_mut().take(0, &event))) {
+            Ok(mut runner) => {
+                let outcome = work(&mut runner);
+                runner.finish(outcome);
             }
             Err(error) => shared.borrow_mut().take(0, &Event::Failed(format!("{error:#}"))),
         }
-        Rc::into_inner(shared).expect("the tester has ended").into_inner()
+        Rc::into_inner(shared).expect("the runner has ended").into_inner()
     }
 
     /// Says what kept tools from working, and fails a run that exercised too little. Only the sum of all jobs can tell.

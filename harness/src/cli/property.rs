@@ -10,9 +10,9 @@ use super::corpus::programs::files_in;
 use super::output::{Output, OutputArgs};
 use super::pack::{PackChoice, Parameters};
 use super::target::TargetArgs;
-use crate::run::Limits;
-use crate::sources::campaign::Selection;
-use crate::sources::rules::{Feedback, Rulebook, Runner, distinct_rules, warm_up};
+use crate::run::{Limits, Selection};
+use crate::sources::rules::{Feedback, RuleRun, Rulebook, distinct_rules};
+use crate::sources::search::warm_up;
 
 /// No rule can be judged on a server that shows one of these, so they apply whatever the rules name.
 const ALWAYS: [Check; 3] = [Check::Crash, Check::Hang, Check::StdoutNoise];
@@ -78,21 +78,20 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
 
     let limits = Limits { time: None, calls: args.max_calls };
     let output = Output::new(&args.output, &args.target, global, &settings, limits);
-    let output = output.test(settings, |tester| {
-        tester.limit(limits);
-        tester.only = Some(rules.iter().flat_map(|rule| rule.checks.clone()).chain(ALWAYS).collect());
-        let selected = args.selection.matcher(tester)?;
-        tester.selection = args.selection.clone();
-        tester.executor.leave_out(|tool| !selected(tool));
-        let knowledge = tester.knowledge(selected);
-        let applied = Runner::new(tester, knowledge.clone(), args.cases).run(&rules)?;
-        feedback.map(|feedback| feedback.run(tester, knowledge.clone(), &rules)).transpose()?;
+    let output = output.test(settings, |runner| {
+        runner.limit(limits);
+        runner
+            .judge_mut()
+            .keep_only(rules.iter().flat_map(|rule| rule.checks.clone()).chain(ALWAYS).collect());
+        let knowledge = runner.select(&args.selection)?;
+        let applied = RuleRun::new(runner, knowledge.clone(), args.cases).run(&rules)?;
+        feedback.map(|feedback| feedback.run(runner, knowledge.clone(), &rules)).transpose()?;
         // A server that refuses everything keeps every rule about refusals, so show that this one can do more.
-        if applied > 0 && tester.executor.stats.successful_calls == 0 {
-            warm_up(tester, knowledge)?;
+        if applied > 0 && runner.executor().stats().successful_calls == 0 {
+            warm_up(runner, knowledge)?;
         }
-        if tester.is_done() {
-            tester.warn("the run was cut short, so not every case was tried");
+        if runner.is_done() {
+            runner.warn("the run was cut short, so not every case was tried");
         }
         ensure!(applied > 0, "nothing was tested: every rule was skipped");
         Ok(())

@@ -4,7 +4,8 @@ use wallfacer_engine::base::text::printable;
 
 use super::Global;
 use super::target::TargetArgs;
-use crate::run::Tester;
+use crate::run::Runner;
+use crate::sources::replay::replay;
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -21,8 +22,8 @@ pub struct Args {
 pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let settings = args.target.settings(global)?;
     let finding = Store::new(&settings.config.output.corpus_dir).find(&args.id)?;
-    let mut tester = Tester::start(settings, Box::new(super::terminal::print_notes))?;
-    let replayed = tester.replay(&finding)?;
+    let mut runner = Runner::start(settings, Box::new(super::terminal::print_notes))?;
+    let replayed = replay(&mut runner, &finding)?;
     if args.show_payload {
         for (step, exchange) in replayed.program.steps.iter().zip(&replayed.trace.exchanges) {
             note!("{}", printable(&format!("{} {}", step.subject(), exchange.sent)));
@@ -44,6 +45,6 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
             format!("did not reproduce: {} in {}{others}", finding.check, finding.tool)
         }
     };
-    say!("{}", printable(&tester.redactor.text(&line)));
+    say!("{}", printable(&runner.redactor().text(&line)));
     Ok(u8::from(replayed.violation.is_none()))
 }

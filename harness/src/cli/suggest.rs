@@ -9,7 +9,7 @@ use wallfacer_engine::rules::{Instance, RuleSet};
 use super::target::TargetArgs;
 use super::{Global, table, terminal};
 use crate::config::shell_words;
-use crate::run::Tester;
+use crate::run::Runner;
 use crate::sources::rules::{Rulebook, bind};
 
 #[derive(clap::Args)]
@@ -36,9 +36,9 @@ struct Suggestion {
 }
 
 impl Suggestion {
-    fn of(pack: String, set: &RuleSet, tester: &Tester) -> Option<Self> {
+    fn of(pack: String, set: &RuleSet, runner: &Runner) -> Option<Self> {
         let own = set.rules.iter().filter(|rule| rule.pack.as_ref() == Some(&pack));
-        let bound = own.map(|rule| bind(rule, tester)).filter(|bound| bound.reason.is_none());
+        let bound = own.map(|rule| bind(rule, runner)).filter(|bound| bound.reason.is_none());
         let instances: Vec<_> = bound.flat_map(|bound| bound.instances).collect();
         // A rule that picks its tools says more than one that takes them all.
         let first = instances.iter().min_by_key(|instance| instance.rule.purpose().is_none())?;
@@ -81,10 +81,10 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let rulebook = Rulebook::new(&settings, &[]);
     let names = rulebook.pack_names();
     let sets = rulebook.load(&[], &names)?;
-    let tester = Tester::start(settings, Box::new(terminal::print_notes))?;
+    let runner = Runner::start(settings, Box::new(terminal::print_notes))?;
 
     let suggestions: Vec<_> =
-        names.into_iter().zip(&sets).filter_map(|(pack, set)| Suggestion::of(pack, set, &tester)).collect();
+        names.into_iter().zip(&sets).filter_map(|(pack, set)| Suggestion::of(pack, set, &runner)).collect();
 
     match args.format.as_str() {
         "json" => say!("{:#}", serde_json::json!(suggestions)),
@@ -100,7 +100,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
                 suggestions.iter().map(|found| [found.pack.clone(), found.reason.clone()]),
             );
             let flags = suggestions.iter().flat_map(|found| ["--pack".to_owned(), found.pack.clone()]);
-            let typed = args.target.as_typed(global, &tester.settings);
+            let typed = args.target.as_typed(global, runner.settings());
             let command = format!("wallfacer property {} {typed}", shell_words(&flags.collect::<Vec<_>>()));
             say!("\n{}", printable(command.trim_end()));
         }

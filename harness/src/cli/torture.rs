@@ -2,20 +2,17 @@
 
 use std::time::Duration;
 
-use anyhow::{bail, ensure};
-use wallfacer_engine::search::Knowledge;
+use anyhow::ensure;
 use wallfacer_engine::tactics::{Ordeal, Torture};
 
 use super::output::{Output, OutputArgs};
 use super::target::TargetArgs;
 use super::{Global, parse_duration};
-use crate::executor::Patience;
-use crate::run::{Limits, Tester};
+use crate::run::Limits;
+use crate::sources::torture::inflict;
 
 const PER_CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const TIMEOUTS_PER_RUN: u32 = 4;
-const TOO_LATE: &str = "the time was up before any calls overlapped\n  Try: a longer `--global-deadline`";
-const WARM_UP_CALLS_PER_TOOL: u64 = 40;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Mode {
@@ -74,58 +71,9 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let torture = Torture { ordeal, target: args.target_tool };
     let output = Output::new(&args.output, &args.target, global, &settings, limits);
     output
-        .test(settings, |tester| {
-            tester.limit(limits);
-            inflict(&torture, warm_up_timeout, tester)
+        .test(settings, |runner| {
+            runner.limit(limits);
+            inflict(&torture, warm_up_timeout, runner)
         })
         .finish()
-}
-
-fn inflict(torture: &Torture, warm_up_timeout: Duration, tester: &mut Tester) -> anyhow::Result<()> {
-    if let Some(name) = &torture.target {
-        ensure!(
-            tester.catalog().tool(name).is_some(),
-            "the server has no tool named {name}\n  Try: `wallfacer doctor` lists its tools"
-        );
-    }
-    let knowledge = tester.knowledge(|_| true);
-    let is_target = |name: &String| torture.target.as_ref().is_none_or(|target| target == name);
-    let targets: Vec<String> = knowledge.tools().map(|tool| tool.name.clone()).filter(is_target).collect();
-    ensure!(!targets.is_empty(), "nothing was tested: there is no tool to torture that may be called");
-
-    let warm_up_calls = WARM_UP_CALLS_PER_TOOL * knowledge.tools().count() as u64;
-    let timeout = std::mem::replace(&mut tester.executor.timeout, warm_up_timeout);
-    tester.patience = Patience::Learned;
-    let knowledge = tester.warm_up(knowledge, warm_up_calls)?;
-    (tester.executor.timeout, tester.patience) = (timeout, Patience::Full);
-    ensure!(!tester.is_done(), TOO_LATE);
-    let failing: Vec<&String> = targets.iter().filter(|name| knowledge.working(name).is_empty()).collect();
-    for name in &failing {
-        let error = knowledge.commonest_error(name).map(|error| format!(", most often: {error}"));
-        tester.skip(*name, format!("no call to it worked{}", error.unwrap_or_default()));
-    }
-    if failing.len() == targets.len() {
-        bail!(
-            "no call worked, so none was made to overlap\n  Try: give arguments that work under `[examples.TOOL]` in the config"
-        );
-    }
-    if torture.ordeal == Ordeal::StateLeak && !promises_privacy(&knowledge) {
-        tester.warn(
-            "no tool says that its data is private, so data that sessions share is no finding; \
-             name such tools in `sessions.private_tools`",
-        );
-    }
-
-    let calls_before = tester.executor.stats.calls;
-    tester.drive(&mut torture.search(knowledge), u64::MAX)?;
-    if tester.is_done() {
-        ensure!(tester.executor.stats.calls > calls_before, TOO_LATE);
-        tester.warn("the run was stopped before every tool had been tried; see `--global-deadline`");
-    }
-    Ok(())
-}
-
-fn promises_privacy(knowledge: &Knowledge) -> bool {
-    let tenancy = &knowledge.target.tenancy;
-    tenancy.has_other_user || knowledge.tools().any(|tool| tenancy.reason_for_privacy(tool, tool).is_some())
 }

@@ -9,7 +9,7 @@ use wallfacer_engine::model::trace::{Exchange, Exit, Outcome, Trace};
 
 use super::large_replies::LargeReplies;
 use super::waiting::GLANCE;
-use super::{Executor, Options, SILENCES_BEFORE_RESTART};
+use super::{Executor, Options};
 use crate::interrupt;
 
 const ABANDONED_IDS: usize = 256;
@@ -96,7 +96,7 @@ impl<'a> Execution<'a> {
             .for_each(|probe| probe.record_comparisons(self.options.record_comparisons));
         let mut was_cut_short = false;
         for (index, step) in steps.iter().enumerate() {
-            if self.is_over() || self.executor.cutoff.is_some_and(|cutoff| Instant::now() >= cutoff) {
+            if self.is_over() || self.options.cutoff.is_some_and(|cutoff| Instant::now() >= cutoff) {
                 was_cut_short = true;
                 break;
             }
@@ -122,12 +122,18 @@ impl<'a> Execution<'a> {
         Ok(Trace { exchanges: self.exchanges, exit: self.exit })
     }
 
+    pub fn start_timeout(&self) -> Duration {
+        self.options.start_timeout.unwrap_or(self.executor.deadlines.for_start())
+    }
+
     pub fn is_over(&self) -> bool {
-        self.executor.spent || interrupt::requested()
+        self.executor.lifetime.needs_restart() || interrupt::requested()
     }
 
     fn take_step(&mut self, index: usize, step: &Step) -> anyhow::Result<()> {
-        if self.executor.conforms && !conduct::allows_step(self.program, index, &self.executor.catalog) {
+        if self.executor.permissions.must_conform()
+            && !conduct::allows_step(self.program, index, &self.executor.catalog)
+        {
             self.exchanges[index].outcome = Outcome::Skipped(NOT_CONFORMING.into());
             return Ok(());
         }
@@ -222,7 +228,7 @@ impl<'a> Execution<'a> {
         };
         let step = Some(self.current).filter(is_a_message).or(in_flight).unwrap_or(self.current);
         self.exit = Some(Exit { step: step.min(self.program.steps.len().saturating_sub(1)), ..exit });
-        self.executor.spent = true;
+        self.executor.lifetime.end();
         self.give_up_on(|_| true, |_| Outcome::Lost);
     }
 
@@ -259,6 +265,6 @@ impl<'a> Execution<'a> {
         if self.executor.server.capabilities().shares_process {
             self.notice_exit(0, Duration::ZERO);
         }
-        self.executor.spent |= self.executor.silences >= SILENCES_BEFORE_RESTART;
+        self.executor.lifetime.end_if_often_silent();
     }
 }

@@ -44,7 +44,7 @@ impl Execution<'_> {
             probe.discard_edges();
         }
         self.current = resume;
-        self.executor.overhead += started.elapsed();
+        self.executor.lifetime.charge(started.elapsed());
         let exchange = std::mem::take(&mut self.exchanges[scratch]);
         opened?;
         if self.executor.sessions.get(&session).is_some_and(|open| open.revision.is_some())
@@ -52,7 +52,7 @@ impl Execution<'_> {
         {
             return Ok(());
         }
-        let error = handshake_error(&exchange, self.exit.as_ref(), &self.executor.last_words);
+        let error = handshake_error(&exchange, self.exit.as_ref(), &self.executor.client.last_words);
         self.close(session, Closing::Abruptly);
         if !self.executor.server.capabilities().shares_process {
             self.exit = None;
@@ -63,7 +63,7 @@ impl Execution<'_> {
     /// The handshake's reply becomes the outcome of exchange `index`.
     pub fn open(&mut self, index: usize, session: Session, client: &Client) -> anyhow::Result<()> {
         self.executor.server.open(session)?;
-        let asked = client.revision.unwrap_or(self.executor.revision);
+        let asked = client.revision.unwrap_or(self.executor.client.revision);
         let usual = || json!({"roots": {"listChanged": true}, "sampling": {}, "elicitation": {}});
         let capabilities = client.capabilities.clone().unwrap_or_else(usual);
         let revision = Some(asked).filter(|asked| !asked.has_handshake() && !client.skip_handshake);
@@ -92,7 +92,7 @@ impl Execution<'_> {
         let id = self.next_id();
         let message = self.envelope(session, Some(id.clone()), method, params);
         (self.exchanges[index].id, self.exchanges[index].sent) = (id, message["params"].clone());
-        self.send(Some(index), session, message, Some(self.executor.start_timeout));
+        self.send(Some(index), session, message, Some(self.start_timeout()));
         self.await_handshake(index);
         let greeting = self.exchanges[index].result();
         let agreed = match revision {
@@ -111,7 +111,7 @@ impl Execution<'_> {
         };
         self.exchanges[index].revision = agreed;
         if agreed.is_none() && session == 0 {
-            self.executor.last_words = self.executor.server.last_words(session);
+            self.executor.client.last_words = self.executor.server.last_words(session);
         }
         let Some(connection) = self.executor.sessions.get_mut(&session) else { return Ok(()) };
         connection.revision = agreed;

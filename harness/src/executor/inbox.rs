@@ -57,7 +57,7 @@ impl Execution<'_> {
 
     fn pass_over_long_message(&mut self, session: Session) {
         self.give_up_on(|pending| pending.session == session, |_| Outcome::Unreadable(too_long()));
-        self.executor.spent = true;
+        self.executor.lifetime.end();
     }
 
     fn take_http(&mut self, session: Session, ticket: u64, reply: HttpReply, finished: bool) {
@@ -178,7 +178,7 @@ impl Execution<'_> {
             Outcome::Result(member.unwrap_or_default())
         };
         // Only histories and reductions have a cutoff. The program of a command may need every reply.
-        if let Some(step) = pending.step.filter(|_| self.executor.cutoff.is_some()) {
+        if let Some(step) = pending.step.filter(|_| self.options.cutoff.is_some()) {
             for earlier in self.large_replies.admit(step, size) {
                 self.exchanges[earlier].outcome = Outcome::Unreadable("it was not kept".into());
             }
@@ -211,16 +211,14 @@ impl Execution<'_> {
             pending.message["params"]["name"].as_str(),
         );
         let executor = &mut *self.executor;
-        let tool = name.filter(|_| method == "tools/call").and_then(|name| executor.stats.tools.get(name));
+        let tool =
+            name.filter(|_| method == "tools/call").and_then(|name| executor.totals.stats.tools.get(name));
         // The time to open a session includes the server's start.
         let is_opening = self.program.steps.get(step).is_none_or(|step| step.subject() == "initialize");
         if tool.is_some() || (exchange.succeeded() && !is_opening) {
-            let speed = executor
-                .speeds
-                .entry(name.filter(|_| tool.is_some()).unwrap_or(method).to_owned())
-                .or_default();
-            (speed.replies, speed.slowest) =
-                (speed.replies.saturating_add(1), speed.slowest.max(exchange.elapsed));
+            executor
+                .deadlines
+                .note_reply(name.filter(|_| tool.is_some()).unwrap_or(method), exchange.elapsed);
         }
         let improvised = executor
             .sessions

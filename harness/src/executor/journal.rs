@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use wallfacer_engine::model::effect::Effect;
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::model::trace::Trace;
+use wallfacer_engine::triage::History;
 
 /// A restart costs as much as a thousand calls, so it is rare. On a server that changes files the first
 /// comes sooner, since early calls are the likeliest to wreck those that later ones need.
@@ -91,16 +92,6 @@ impl Journal {
         self.keeps_whole = true;
     }
 
-    /// Whether it forgot programs that a restart in good time would have kept.
-    pub fn has_forgotten(&self) -> bool {
-        self.forgotten > 0 && !self.keeps_whole
-    }
-
-    /// About how long its programs took, from the first to the last.
-    pub fn span(&self) -> Duration {
-        self.worked.max(self.until_last_end)
-    }
-
     pub fn is_empty(&self) -> bool {
         self.programs.is_empty()
     }
@@ -114,9 +105,19 @@ impl Journal {
         let empty = Self { lives: self.lives, keeps_whole: self.keeps_whole, ..Self::default() };
         std::mem::replace(self, empty)
     }
+}
 
-    /// Ever longer programs that end in the last one: after the session's opening, after a few more, after all.
-    pub fn histories(&self) -> impl Iterator<Item = Program> {
+impl History for Journal {
+    fn has_forgotten(&self) -> bool {
+        self.forgotten > 0 && !self.keeps_whole
+    }
+
+    fn span(&self) -> Duration {
+        self.worked.max(self.until_last_end)
+    }
+
+    /// After the session's opening, after a few more programs, and after all of them.
+    fn endings(&self) -> Box<dyn Iterator<Item = Program> + '_> {
         let total = self.programs.len();
         let opener_before = move |length: usize| {
             let (opener, position) = self.opener.as_ref()?;
@@ -127,13 +128,13 @@ impl Journal {
             *length == total || (*length < total && (*length > 1 || opener_before(1).is_some()))
         });
         lengths.dedup();
-        lengths.into_iter().filter(move |_| total > 1).map(move |length| {
+        Box::new(lengths.into_iter().filter(move |_| total > 1).map(move |length| {
             let latest = self.programs.range(total - length..);
             let latest = latest.filter_map(|(encoded, _)| Program::parse(encoded).ok());
             Program::concatenate(
                 &opener_before(length).cloned().into_iter().chain(latest).collect::<Vec<_>>(),
             )
-        })
+        }))
     }
 }
 
@@ -160,10 +161,7 @@ mod tests {
         let mut journal = Journal::default();
         journal.record(&Step::from(Action::Open { client: Client::default() }).into(), &Trace::default());
         record_calls(&mut journal, 100, 1);
-        assert_eq!(
-            journal.histories().map(|program| program.steps.len()).collect::<Vec<_>>(),
-            [2, 4, 65, 101]
-        );
+        assert_eq!(journal.endings().map(|program| program.steps.len()).collect::<Vec<_>>(), [2, 4, 65, 101]);
     }
 
     #[test]
@@ -173,7 +171,7 @@ mod tests {
         record_calls(&mut journal, MAX_STEPS + 10, 0);
         assert!(journal.has_forgotten() && !journal.is_due_for_restart());
         assert_eq!(journal.programs.len(), MAX_STEPS);
-        assert!(matches!(journal.histories().next().unwrap().steps[0].action, Action::Open { .. }));
+        assert!(matches!(journal.endings().next().unwrap().steps[0].action, Action::Open { .. }));
         journal.keep_whole();
         assert!(journal.is_due_for_restart());
     }

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use wallfacer_engine::conduct;
 use wallfacer_engine::model::program::template::Directive;
-use wallfacer_engine::model::program::{Action, HttpOptions, Session, Step, UNKNOWN_TOOL};
+use wallfacer_engine::model::program::{Action, HttpOptions, Session, Step};
 use wallfacer_engine::model::revision::Revision;
 use wallfacer_engine::model::trace::{Exchange, Outcome};
 use wallfacer_engine::resolve::{Scope, render};
 
 use super::execution::{Execution, NOT_CONFORMING, Pending};
-use super::{Executor, Patience};
+use super::{Executor, Patience, Totals};
 use crate::transport::Outgoing;
 
 /// TypeScript SDK servers quit above this, by design.
@@ -22,7 +22,9 @@ impl Execution<'_> {
     pub fn send_step(&mut self, index: usize, step: &Step) -> Result<(), String> {
         let scope = Scope { target: &self.executor.target, earlier: &self.exchanges[..index] };
         let sent = step.payload().map(|payload| scope.resolve(payload)).transpose()?.unwrap_or_default();
-        if self.executor.conforms && !conduct::allows_payload(step, &sent, &self.executor.catalog) {
+        if self.executor.permissions.must_conform()
+            && !conduct::allows_payload(step, &sent, &self.executor.catalog)
+        {
             return Err(NOT_CONFORMING.into());
         }
         let id = match &step.id {
@@ -50,7 +52,7 @@ impl Execution<'_> {
         if bytes.len() > MAX_LINE_BYTES {
             return Err("the message is over 10 MiB".into());
         }
-        self.check_guard(step, &message, &bytes)?;
+        self.executor.permissions.check(&self.executor.catalog, step, &message, &bytes)?;
         let connection = self.executor.sessions.get_mut(&step.session).ok_or("its session has ended")?;
         connection.improvised |=
             message["method"] == "initialize" && connection.revision.is_some_and(Revision::has_handshake);
@@ -74,34 +76,15 @@ impl Execution<'_> {
         let asked = tool
             .filter(|_| patience != Patience::Brief)
             .and_then(|tool| tool.input().short_wait(&self.exchanges[index].sent));
-        let deadline = self.executor.deadline_for(step.subject(), step.tool().is_some(), patience);
+        let deadline = self.executor.deadlines.for_reply(step.subject(), step.tool().is_some(), patience);
         let patience = owed.then(|| deadline + 2 * asked.unwrap_or_default());
         self.transmit(Some(index), step.session, message, &bytes, &step.http, patience);
         Ok(())
     }
 
-    /// A message in any form that could reach a tool is judged by the guard: raw and malformed ones too.
-    fn check_guard(&self, step: &Step, message: &Value, bytes: &[u8]) -> Result<(), String> {
-        let Executor { guarded, catalog, server, guard, .. } = &*self.executor;
-        let holds = |text: &str| memchr::memmem::find(bytes, text.as_bytes()).is_some();
-        let named = message["params"]["name"].as_str().filter(|_| message["method"] == "tools/call");
-        let objection = match named.filter(|name| *name != UNKNOWN_TOOL && catalog.tool(name).is_none()) {
-            // A server may have tools that it does not list.
-            Some(unlisted) if !server.confined && !guard.allowed.is_match(unlisted) => {
-                Some("the server does not list it")
-            }
-            _ if step.tool().is_some() => guarded.get(step.subject()).copied(),
-            _ => guarded
-                .iter()
-                .find(|(name, _)| holds("call") && holds(&Value::from(name.as_str()).to_string()))
-                .map(|(_, why)| *why),
-        };
-        objection.map_or(Ok(()), |why| Err(format!("the guard stops this tool: {why}")))
-    }
-
     pub fn next_id(&mut self) -> Value {
         // Far from the small ids that programs choose for themselves.
-        (1000 + self.executor.next_ticket).into()
+        (1000 + self.executor.client.next_ticket).into()
     }
 
     pub fn send(
@@ -126,8 +109,8 @@ impl Execution<'_> {
         http: &HttpOptions,
         patience: Option<Duration>,
     ) {
-        self.executor.next_ticket += 1;
-        let ticket = self.executor.next_ticket;
+        self.executor.client.next_ticket += 1;
+        let ticket = self.executor.client.next_ticket;
         self.executor.server.transport().send(session, Outgoing { bytes, message: &message, ticket, http });
         if let Some(step) = step.filter(|_| self.executor.server.capabilities().has_headers) {
             self.tickets.push((ticket, step, true));
@@ -158,7 +141,7 @@ impl Execution<'_> {
     }
 
     fn count_request(&mut self, message: &Value) {
-        let Executor { stats, catalog, .. } = &mut *self.executor;
+        let Executor { totals: Totals { stats, .. }, catalog, .. } = &mut *self.executor;
         stats.calls += 1;
         let tool = message["params"]["name"].as_str().filter(|_| message["method"] == "tools/call");
         if let Some(tool) = tool.and_then(|name| catalog.tool(name)) {

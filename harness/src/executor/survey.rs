@@ -29,8 +29,8 @@ impl Executor {
     pub fn survey(&mut self) -> anyhow::Result<Survey> {
         let (opening, trace) = self.find_era()?;
         let greeting = &trace.exchanges[0];
-        self.revision = greeting.revision.unwrap_or(self.revision);
-        self.catalog.revisions = vec![self.revision];
+        self.client.revision = greeting.revision.unwrap_or(self.client.revision);
+        self.catalog.revisions = vec![self.client.revision];
         self.catalog.greeting = greeting.result().cloned().unwrap_or_default();
         let mut survey = vec![(opening, trace)];
         self.catalog.tools = self
@@ -54,29 +54,21 @@ impl Executor {
     }
 
     fn admit(&mut self, tool: Tool) {
-        self.stats.tools.insert(tool.name.clone(), ToolStats::default());
-        self.guarded
-            .extend(self.guard.objection(&tool, self.server.confined).map(|why| (tool.name.clone(), why)));
+        self.totals.stats.tools.insert(tool.name.clone(), ToolStats::default());
+        self.permissions.assess(&tool);
         self.catalog.tools.push(tool);
     }
 
     /// Finds out whether a server that has shaken hands also speaks the handshake-free revision. That takes
     /// another process, since the first request locks one to its era.
     pub fn find_other_era(&mut self) -> anyhow::Result<()> {
-        if self.revision == Revision::NEWEST_WITH_HANDSHAKE {
+        if self.client.revision == Revision::NEWEST_WITH_HANDSHAKE {
             let client = Client { revision: Some(Revision::NEWEST), ..Client::default() };
-            let usual = self.start_timeout;
-            self.start_timeout = usual.min(SECOND_CHANCE + 2 * self.start_time);
-            let trace = Execution::new(
-                self,
-                &Step::from(Action::Open { client }).in_session(1).into(),
-                Options::default(),
-            )
-            .run(&mut || {});
-            self.start_timeout = usual;
+            let opening = Step::from(Action::Open { client }).in_session(1).into();
+            let trace = self.open_within(&opening, SECOND_CHANCE + 2 * self.start_time());
             let greeting = &trace?.exchanges[0];
             self.catalog.revisions.extend(greeting.revision);
-            self.runs_twice = greeting.reply().is_some();
+            self.client.runs_twice = greeting.reply().is_some();
         }
         Ok(())
     }
@@ -84,27 +76,31 @@ impl Executor {
     /// `initialize` goes first, because older SDKs die on `server/discover`.
     fn find_era(&mut self) -> anyhow::Result<(Program, Trace)> {
         let opening = Program::from(Step::from(Action::Open { client: Client::default() }));
-        let first = Execution::new(self, &opening, Options::default()).run(&mut || {})?;
-        self.start_time = first.exchanges[0].elapsed;
+        let first = self.open_within(&opening, Duration::MAX)?;
+        self.lifetime.note_first_start(first.exchanges[0].elapsed);
         if first.exchanges[0].revision.is_some() && first.exit.is_none() {
             return Ok((opening, first));
         }
-        let error = handshake_error(&first.exchanges[0], first.exit.as_ref(), &self.last_words);
-        if !self.revision.has_handshake() || interrupt::requested() {
+        let error = handshake_error(&first.exchanges[0], first.exit.as_ref(), &self.client.last_words);
+        if !self.client.revision.has_handshake() || interrupt::requested() {
             return Err(error);
         }
-        self.spent = true;
+        self.lifetime.end();
         self.restart()?;
-        let usual = self.start_timeout;
-        self.start_timeout = if self.start_time >= usual { usual.min(SECOND_CHANCE) } else { usual };
-        self.revision = Revision::NEWEST;
-        let second = Execution::new(self, &opening, Options::default()).run(&mut || {});
-        self.start_timeout = usual;
+        let was_silent = self.start_time() >= self.deadlines.for_start();
+        self.client.revision = Revision::NEWEST;
+        let second = self.open_within(&opening, if was_silent { SECOND_CHANCE } else { Duration::MAX });
         second
             .ok()
             .filter(|second| second.exchanges[0].revision.is_some())
             .map(|second| (opening, second))
             .ok_or(error)
+    }
+
+    /// Runs a handshake outside the journal, and waits no longer than `limit` or the start timeout.
+    fn open_within(&mut self, opening: &Program, limit: Duration) -> anyhow::Result<Trace> {
+        let start_timeout = Some(limit.min(self.deadlines.for_start()));
+        Execution::new(self, opening, Options { start_timeout, ..Options::default() }).run(&mut || {})
     }
 
     fn list(

@@ -7,7 +7,7 @@ use wallfacer_engine::model::program::{Action, Session, Step};
 use wallfacer_engine::model::revision::Revision;
 use wallfacer_engine::model::trace::Outcome;
 
-use super::BRIEF_DEADLINE;
+use super::deadlines::BRIEF_DEADLINE;
 use super::execution::{Execution, Pending};
 
 /// A server whose event loop has died may only exit once its reading thread gets another line.
@@ -74,7 +74,7 @@ impl Execution<'_> {
     /// A server that is still starting is not to be nudged.
     pub fn await_handshake(&mut self, index: usize) {
         let is_handshake = |pending: &Pending| pending.step == Some(index);
-        let patience = self.executor.start_timeout;
+        let patience = self.start_timeout();
         self.listen_until(Instant::now() + patience, |execution| !execution.pending.iter().any(is_handshake));
         let outcome = if self.is_over() { Outcome::Sent } else { Outcome::Silence(patience) };
         self.give_up_on(is_handshake, |_| outcome.clone());
@@ -83,7 +83,7 @@ impl Execution<'_> {
     pub fn is_known_to_hang(&self, step: usize) -> bool {
         let subject = self.program.steps.get(step).map(Step::subject);
         self.options.skips_known_hangs
-            && subject.is_some_and(|subject| self.executor.known_hangs.contains(subject))
+            && subject.is_some_and(|subject| self.executor.deadlines.is_known_to_hang(subject))
     }
 
     fn time_out(&mut self, session: Session, now: Instant) {
@@ -106,15 +106,17 @@ impl Execution<'_> {
         if !self.is_over() {
             self.give_up_on(is_late, |pending| Outcome::Silence(pending.patience.unwrap_or_default()));
             late.iter().for_each(|step| self.exchanges[*step].still_serving = Some(serving));
-            let was_taken_on = |step: &usize| self.exchanges[*step].extreme_feature().is_none();
-            self.executor.silences += u32::from(late.iter().any(was_taken_on));
-            self.executor.spent |= !late.is_empty() && !serving;
+            let was_ordinary = |step: &usize| self.exchanges[*step].extreme_feature().is_none();
+            if late.iter().any(was_ordinary) {
+                self.executor.lifetime.note_silence();
+            }
+            self.executor.lifetime.end_if(!late.is_empty() && !serving);
         }
     }
 
     /// After a message that is owed no reply, the only demand is that the server answers the next request.
     pub fn await_acceptance(&mut self, index: usize, session: Session) {
-        let patience = self.executor.deadline_for("", false, self.options.patience);
+        let patience = self.executor.deadlines.for_reply("", false, self.options.patience);
         self.listen_until(Instant::now() + patience, |execution| {
             !execution.tickets.iter().any(|(_, step, open)| *step == index && *open)
         });
@@ -122,11 +124,11 @@ impl Execution<'_> {
         let busy = self.next_deadline().is_some()
             || matches!(self.program.steps[index].action, Action::Cancel { .. });
         if self.executor.sessions.get(&session).is_some_and(|open| open.revision.is_some()) {
-            let serving =
-                self.is_serving(session) || (busy && self.is_serving_within(session, self.executor.timeout));
+            let serving = self.is_serving(session)
+                || (busy && self.is_serving_within(session, self.executor.deadlines.timeout()));
             if !self.is_over() {
                 self.exchanges[index].still_serving = Some(serving);
-                self.executor.spent |= !serving;
+                self.executor.lifetime.end_if(!serving);
             }
         }
     }
@@ -140,7 +142,7 @@ impl Execution<'_> {
     }
 
     pub fn is_serving(&mut self, session: Session) -> bool {
-        self.is_serving_within(session, self.executor.deadline_for("", false, self.options.patience))
+        self.is_serving_within(session, self.executor.deadlines.for_reply("", false, self.options.patience))
     }
 
     fn is_serving_within(&mut self, session: Session, patience: Duration) -> bool {

@@ -60,14 +60,14 @@ impl Driver for Worker {
             return Corpus::Reject;
         }
         let outcome = match self.campaign().run(input) {
-            Ok(ran) if !self.campaign().tester.is_done() => {
+            Ok(ran) if !self.campaign().runner.is_done() => {
                 return if ran.keep { Corpus::Keep } else { Corpus::Reject };
             }
             ended => ended.map(drop),
         };
         if let Some(mut campaign) = self.campaign.take() {
             if self.is_replaying_corpus && outcome.is_ok() {
-                campaign.tester.warn(
+                campaign.runner.warn(
                     "shallow run: it ended within the stored corpus, and tried nothing new. Give it more time or \
                      calls, or run `wallfacer corpus cmin`.",
                 );

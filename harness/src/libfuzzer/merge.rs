@@ -17,6 +17,7 @@ use super::{Driver, Focus};
 use crate::executor::Patience;
 use crate::health::{Health, can_run};
 use crate::sources::campaign::Campaign;
+use crate::sources::list::run_each;
 use crate::store::{later_program, name_by_content, write_private};
 
 /// Tells the inner processes the result's folder. Those of `-fork`, which merges too, do not get it.
@@ -58,16 +59,18 @@ impl Merger {
 
     fn measure(&mut self, input: &[u8]) -> anyhow::Result<bool> {
         self.campaign();
-        let Some(Campaign { tester, search, .. }) = &mut self.campaign else { return Ok(false) };
+        let Some(campaign) = &mut self.campaign else { return Ok(false) };
         if later_program(input).is_some()
-            || Program::parse(input).is_ok_and(|stored| !can_run(tester, &stored))
+            || Program::parse(input).is_ok_and(|stored| !can_run(&campaign.runner, &stored))
         {
             return Ok(false);
         }
-        let program = search.decode(input);
-        let trace = tester.test(&program)?.trace;
-        let doubts = self.health.observe(tester.catalog(), &program, &trace);
-        Ok(self.health.dispels(&doubts))
+        let (program, mut is_measured) = (campaign.search().decode(input), false);
+        run_each(&mut campaign.runner, [program], |runner, program, tested| {
+            let doubts = self.health.observe(runner.catalog(), program, &tested.judged.trace);
+            is_measured = self.health.dispels(&doubts);
+        })?;
+        Ok(is_measured)
     }
 
     fn run_or_keep(&mut self, input: &[u8], copy: Option<&Path>) -> anyhow::Result<()> {
@@ -81,8 +84,8 @@ impl Driver for Merger {
     fn campaign(&mut self) -> &mut Campaign {
         self.campaign.get_or_insert_with(|| {
             let mut campaign = start_campaign(self.focus);
-            let tester = &mut campaign.tester;
-            (tester.only, tester.oracles, tester.patience) = (Some(Vec::new()), Vec::new(), Patience::Full);
+            campaign.runner.judge_mut().switch_off();
+            campaign.runner.policy_mut().patience = Patience::Full;
             campaign
         })
     }
@@ -91,7 +94,7 @@ impl Driver for Merger {
         let name = name_by_content(input);
         let copy = (!self.held.contains(&name)).then(|| self.result.join(&name));
         if let Err(error) = self.run_or_keep(input, copy.as_deref()) {
-            let error = self.campaign().tester.redactor.text(&format!("{error:#}"));
+            let error = self.campaign().runner.redactor().text(&format!("{error:#}"));
             self.campaign = None;
             fail(error)
         }
@@ -103,6 +106,6 @@ impl Driver for Merger {
 
     /// An input that is already in the result must not stand in for one that is not.
     fn hits(&mut self) -> Option<&[(usize, u8)]> {
-        self.is_measured.then(|| self.campaign().tester.coverage.last())
+        self.is_measured.then(|| self.campaign().runner.coverage().last())
     }
 }

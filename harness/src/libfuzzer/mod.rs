@@ -30,7 +30,7 @@ trait Driver {
 
     /// What libFuzzer is shown of the last input.
     fn hits(&mut self) -> Option<&[(usize, u8)]> {
-        Some(self.campaign().tester.coverage.last())
+        Some(self.campaign().runner.coverage().last())
     }
 
     fn mutate(&mut self, parents: Parents, seed: u64, room: usize) -> Vec<u8> {

@@ -15,7 +15,7 @@ use super::{Driver, Focus};
 use crate::config::{FILE_NAME, Settings, TargetConfig};
 use crate::interrupt::exit_now;
 use crate::sources::campaign::{Campaign, Plan, Ran};
-use crate::store::{Store, later_program};
+use crate::store::later_program;
 
 const EMPTY_PROGRAM: &[u8] = br#"{"version":1,"steps":[]}"#;
 /// Engines allow an input 25 s, and confirming a hang takes about five deadlines.
@@ -40,8 +40,9 @@ impl Standalone {
         let minimizing = std::env::args().any(|flag| flag == "-minimize_crash_internal_step=1");
         let mut campaign = start_campaign(focus);
         // Engines allow an input 25 s, and have their own step for shrinking it.
-        (campaign.tester.reduces, campaign.tester.stores) = (keep_going || minimizing, keep_going);
-        let knowledge = &campaign.search.knowledge;
+        let policy = campaign.runner.policy_mut();
+        (policy.reduces, policy.stores) = (keep_going || minimizing, keep_going);
+        let knowledge = &campaign.search().knowledge;
         let is_barred =
             focus != Focus::Protocol && !knowledge.catalog.tools.is_empty() && knowledge.tools().count() == 0;
         Self {
@@ -56,7 +57,7 @@ impl Standalone {
 
     fn end(&mut self, outcome: anyhow::Result<()>) {
         if let Some(mut campaign) = self.campaign.take() {
-            campaign.tester.stats().advice().into_iter().for_each(|advice| campaign.tester.warn(advice));
+            campaign.runner.stats().advice().into_iter().for_each(|advice| campaign.runner.warn(advice));
             campaign.finish(outcome);
         }
     }
@@ -86,7 +87,7 @@ impl Standalone {
 
     /// For a finding that no artifact will show.
     fn store(&mut self, finding: &Finding, why: &str) {
-        let stored = Store::new(&self.campaign().tester.settings.config.output.corpus_dir).save(finding);
+        let stored = self.campaign().runner.store().save(finding);
         let place = stored
             .map_or_else(|error| format!("not stored: {error:#}"), |path| format!("in {}", path.display()));
         eprintln!("wallfacer: {why}, so no artifact shows this bug. The finding is {place}");
@@ -111,7 +112,7 @@ impl Driver for Standalone {
                 self.campaign = None;
                 fail(refusal)
             }
-            self.campaign().tester.warn(refusal);
+            self.campaign().runner.warn(refusal);
             return Corpus::Reject;
         }
         let mut ran = self.run_or_exit(input);
@@ -155,9 +156,10 @@ impl Drop for Standalone {
         if runs_given_files() {
             return;
         }
-        let has_lost_a_finding = self.campaign.as_ref().is_some_and(|it| it.tester.store_error.is_some());
+        let has_lost_a_finding =
+            self.campaign.as_ref().is_some_and(|it| it.runner.reporter().store_error().is_some());
         let has_tested_nothing = self.is_barred
-            && self.campaign.as_ref().is_some_and(|it| it.tester.stats().successful_calls == 0);
+            && self.campaign.as_ref().is_some_and(|it| it.runner.stats().successful_calls == 0);
         self.end(Ok(()));
         if has_tested_nothing || has_lost_a_finding {
             exit_now(2)

@@ -1,13 +1,14 @@
-//! The limits of a run. Confirming and reducing may add half as much again, and past that they eat into the search.
+//! The limits of a run. Confirming and reducing may extend them by half; beyond that, the search gets less.
 
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use wallfacer_engine::triage::Allowance;
 
 /// What one reduction may take where no limit says less.
 const REDUCTION_TIME: Duration = Duration::from_secs(60);
 const REDUCTION_CALLS: u64 = 200_000;
-/// Only a short search needs its time made up, and a long one may have a job's timeout to keep to.
+/// The most time that a search gets back from triage. A long run may have to fit the timeout of a CI job.
 const MOST_TIME_FORGIVEN: Duration = Duration::from_secs(60);
 /// Kept back for the handshakes and reruns that verify a reduction.
 const RESERVED_CALLS: u64 = 30;
@@ -19,17 +20,10 @@ pub struct Limits {
 }
 
 pub struct Budget {
-    pub limits: Limits,
+    limits: Limits,
     started: Instant,
     triage_time: Duration,
     triage_calls: u64,
-}
-
-/// A moment, in both measures.
-#[derive(Clone, Copy)]
-pub struct Mark {
-    pub time: Instant,
-    calls: u64,
 }
 
 impl Budget {
@@ -48,7 +42,7 @@ impl Budget {
     }
 
     pub fn is_search_over(&self, calls: u64) -> bool {
-        // The last finding needs room too, so triage is forgiven less than its half.
+        // The search gets back a third at most, which leaves room to triage its last finding.
         let forgiven_calls = |limit: u64| self.triage_calls.min((limit / 3).saturating_sub(RESERVED_CALLS));
         self.limits.time.is_some_and(|limit| self.elapsed() >= self.end_of_search(limit))
             || self.limits.calls.is_some_and(|limit| calls >= limit.saturating_add(forgiven_calls(limit)))
@@ -58,34 +52,31 @@ impl Budget {
         limit + self.triage_time.min(limit / 3).min(MOST_TIME_FORGIVEN)
     }
 
-    pub fn start_triage(&self, calls: u64) -> Mark {
-        Mark { time: Instant::now(), calls }
+    pub fn charge_triage(&mut self, time: Duration, calls: u64) {
+        self.triage_time += time;
+        self.triage_calls += calls;
     }
 
-    pub fn end_triage(&mut self, start: Mark, calls: u64) {
-        self.triage_time += start.time.elapsed();
-        self.triage_calls += calls - start.calls;
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.limits = limits;
+    }
+
+    pub fn end_of(&self, allowance: Allowance) -> Instant {
+        self.started + allowance.time
     }
 
     /// When work on one finding must stop. It gets one of `parts` of the limit, so that others get their turn.
-    pub fn allowance(&self, calls: u64, parts: u32) -> Mark {
-        let now = Instant::now();
-        let time_share =
-            |limit: Duration| (now + (limit / parts).min(REDUCTION_TIME)).min(self.started + limit * 7 / 5);
+    pub fn allowance(&self, calls: u64, parts: u32) -> Allowance {
+        let now = self.elapsed();
+        let time_share = |limit: Duration| (now + (limit / parts).min(REDUCTION_TIME)).min(limit * 7 / 5);
         let call_share = |limit: u64| {
             let last = limit.saturating_add(limit / 2).saturating_sub(RESERVED_CALLS);
             (calls + (limit / u64::from(parts)).clamp(2 * RESERVED_CALLS, REDUCTION_CALLS)).min(last)
         };
-        Mark {
+        Allowance {
             time: self.limits.time.map_or(now + REDUCTION_TIME, time_share),
             calls: self.limits.calls.map_or(calls + REDUCTION_CALLS, call_share),
         }
-    }
-}
-
-impl Mark {
-    pub fn has_room(&self, calls_after: u64) -> bool {
-        Instant::now() < self.time && calls_after <= self.calls && !crate::interrupt::requested()
     }
 }
 

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 use wallfacer_engine::model::catalog::Tool;
 use wallfacer_engine::model::program::{Program, Step, UNKNOWN_TOOL};
 use wallfacer_engine::model::trace::{Exchange, Trace};
-use wallfacer_engine::search::Search;
+use wallfacer_engine::search::Knowledge;
 
-use super::{Found, Tester};
+use super::{Found, Past, Runner, Selection};
 use crate::executor::{Options, Patience};
 
 const MAX_PAGES: usize = 32;
@@ -17,6 +17,7 @@ const VAIN_LOOKS: u32 = 32;
 
 #[derive(Default)]
 pub(super) struct LateTools {
+    selection: Selection,
     /// Announcements since the last new tool.
     announcements: u32,
     adopted: usize,
@@ -28,38 +29,40 @@ fn announces_a_change(exchange: &Exchange) -> bool {
     exchange.messages.iter().any(|message| message["method"] == "notifications/tools/list_changed")
 }
 
-/// After anything else, the next request may go to a fresh server, which has none of the late tools.
-fn leaves_server_running(trace: &Trace) -> bool {
-    trace.exit.is_none() && !trace.exchanges.iter().any(Exchange::stalled)
+impl LateTools {
+    pub fn select(&mut self, selection: Selection) {
+        self.selection = selection;
+    }
 }
 
-impl Tester {
-    /// Hands the search the tools that a program has brought out, whether the server announced or only listed them.
-    pub(super) fn search_late_tools(
+impl Runner {
+    /// Adds to `knowledge` the tools that a program has brought out, whether the server announced or only listed them.
+    pub fn add_late_tools(
         &mut self,
-        search: &mut Search,
+        knowledge: &mut Knowledge,
         program: &Program,
         trace: &Trace,
     ) -> anyhow::Result<Vec<Found>> {
         let mut findings = Vec::new();
         self.adopt_listed(program, trace);
         let announcer = trace.exchanges.iter().position(announces_a_change);
-        if announcer.is_some() && leaves_server_running(trace) && self.is_time_to_look() {
+        // After a crash or a hang the next request may go to a fresh server, which has none of the late tools.
+        if announcer.is_some() && !trace.broke_down() && self.is_time_to_look() {
             for (list, trace) in self.list_tools_again()? {
-                let violations = self.judge(&list, &trace, &mut None);
-                findings.extend(self.look_into(&list, &violations, true, &mut None)?);
+                let judged = self.judge(&list, trace, None);
+                findings.extend(self.triage(&list, &judged, Past::Journaled, None)?);
             }
         }
         let prelude = announcer.filter(|index| program.steps[*index].tool().is_some());
-        for tool in std::mem::take(&mut self.late_tools.unsearched) {
-            if !self.selection.admits_late(&tool.name) {
+        for tool in std::mem::take(&mut self.tools.late.unsearched) {
+            if !self.tools.late.selection.admits_late(&tool.name) {
                 self.executor.leave_out(|other| other.name == tool.name);
                 continue;
             }
             self.skip_if_guarded(&tool.name);
-            if !self.executor.guarded.contains_key(&tool.name) {
+            if self.executor.objection(&tool.name).is_none() {
                 let prelude = prelude.map(|index| program.leading_to(index).serialized());
-                let unusable = search.knowledge.add_tool(tool, prelude);
+                let unusable = knowledge.add_tool(tool, prelude);
                 unusable.into_iter().for_each(|skipped| self.skip_unusable(skipped));
             }
         }
@@ -68,11 +71,11 @@ impl Tester {
 
     /// A stored program may call a tool that its own earlier steps bring out, and the checks need its entry.
     pub(super) fn meet_called_tools(&mut self, program: &Program, trace: &Trace) -> anyhow::Result<()> {
-        let is_a_stranger = |name: &str| name != UNKNOWN_TOOL && self.catalog().tool(name).is_none();
+        let is_unlisted = |name: &str| name != UNKNOWN_TOOL && self.catalog().tool(name).is_none();
         let mut calls = program.steps.iter().zip(&trace.exchanges);
-        if leaves_server_running(trace)
+        if !trace.broke_down()
             && calls
-                .any(|(step, exchange)| exchange.result().is_some() && step.tool().is_some_and(is_a_stranger))
+                .any(|(step, exchange)| exchange.result().is_some() && step.tool().is_some_and(is_unlisted))
         {
             self.list_tools_again()?;
         }
@@ -80,7 +83,7 @@ impl Tester {
     }
 
     fn is_time_to_look(&mut self) -> bool {
-        let announcements = &mut self.late_tools.announcements;
+        let announcements = &mut self.tools.late.announcements;
         *announcements = announcements.saturating_add(1);
         *announcements <= VAIN_LOOKS || announcements.is_power_of_two()
     }
@@ -107,14 +110,14 @@ impl Tester {
         for entry in lists.filter_map(|(_, exchange)| exchange.result()?["tools"].as_array()).flatten() {
             let is_new = entry["name"].as_str().is_some_and(|name| self.catalog().tool(name).is_none());
             let Some(tool) = is_new.then(|| Tool::from_entry(entry.clone())).flatten() else { continue };
-            if self.late_tools.adopted == MAX_LATE_TOOLS {
+            if self.tools.late.adopted == MAX_LATE_TOOLS {
                 return self
                     .warn(format!("the server keeps adding tools; the first {MAX_LATE_TOOLS} are tested"));
             }
             self.executor.add_tool(tool.clone());
-            self.late_tools.adopted += 1;
-            self.late_tools.announcements = 0;
-            self.late_tools.unsearched.push(tool);
+            self.tools.late.adopted += 1;
+            self.tools.late.announcements = 0;
+            self.tools.late.unsearched.push(tool);
         }
     }
 }

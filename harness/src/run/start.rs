@@ -34,10 +34,10 @@ fn survey(settings: &Settings) -> anyhow::Result<(Executor, Survey)> {
         Executor::new(settings).map_err(|error| anyhow!(redactor.text(&format!("{error:#}"))))?;
     let survey = executor.survey().map_err(|error| {
         let blocked: String =
-            executor.server.warnings().iter().map(|warning| format!("\n  Note: {warning}")).collect();
+            executor.server().warnings().iter().map(|warning| format!("\n  Note: {warning}")).collect();
         let mut text = format!("{error:#}{blocked}");
         // Each job has a directory of its own, and their warnings are merged only if they read the same.
-        if let Some(probe) = &executor.server.probe {
+        if let Some(probe) = executor.probe() {
             text = text.replace(&*probe.directory().to_string_lossy(), "$WALLFACER_PROBE");
         }
         anyhow!(redactor.text(&text))

@@ -1,4 +1,9 @@
-//! Where programs come from.
+//! Where programs come from. Each is a [`Source`](crate::run::Source), and none calls the server itself.
 
 pub mod campaign;
+pub mod differential;
+pub mod list;
+pub mod replay;
 pub mod rules;
+pub mod search;
+pub mod torture;

@@ -14,9 +14,9 @@ use wallfacer_engine::search::{Focus, Search};
 use super::programs::{File, files_in, refusals};
 use crate::cli::target::TargetArgs;
 use crate::cli::{Global, last_run, terminal};
-use crate::executor::Patience;
 use crate::health::{Health, can_run};
-use crate::run::Tester;
+use crate::run::Runner;
+use crate::sources::list::run_each;
 
 /// How often the corpus is run again to tell which of the programs without news are needed for their effects.
 const MAX_TRIALS: usize = 24;
@@ -39,36 +39,40 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let settings = args.target.settings(global)?;
     let directory = args.directory.unwrap_or_else(|| settings.fuzz_corpus_dir());
     let (cut_off, files): (Vec<_>, Vec<_>) = files_in(&directory)?.into_iter().partition(File::is_cut_off);
-    let mut tester = Tester::start(settings, Box::new(terminal::print_notes))?;
-    (tester.only, tester.patience) = (Some(Vec::new()), Patience::Full);
-    refusals(&files).for_each(|refusal| tester.warn(refusal));
-    let search = Search::new(tester.knowledge(|_| true), Focus::All, 0.0);
+    let mut runner = Runner::start(settings, Box::new(terminal::print_notes))?;
+    runner.judge_mut().switch_off();
+    refusals(&files).for_each(|refusal| runner.warn(refusal));
+    let search = Search::new(runner.knowledge(), Focus::All, 0.0);
     let (files, unmeasured): (Vec<_>, Vec<_>) =
-        files.into_iter().partition(|file| can_measure(&tester, file));
+        files.into_iter().partition(|file| can_measure(&runner, file));
     ensure!(!files.is_empty(), "{} holds no program that can be run on this server", directory.display());
 
     let programs: Vec<Program> = files.iter().map(|file| search.decode(&file.bytes)).collect();
     let (mut health, mut doubts) = (Health::default(), Vec::new());
     let chosen = choose(programs.len(), &mut |chosen| {
-        tester.executor.refresh();
-        let mut run = |index: &usize| {
-            ensure!(!crate::interrupt::requested(), "interrupted, and nothing was removed");
-            let trace = tester.test(&programs[*index])?.trace;
-            // In a smaller corpus, a program may fail for want of another.
-            if chosen.len() == programs.len() {
-                doubts.push((*index, health.observe(tester.catalog(), &programs[*index], &trace)));
-            }
-            Ok(tester.coverage.last().iter().map(|(edge, _)| *edge).collect())
-        };
-        chosen.iter().map(&mut run).collect()
+        runner.executor_mut().refresh();
+        let mut edges: Vec<Positions> = Vec::new();
+        run_each(
+            &mut runner,
+            chosen.iter().map(|index| programs[*index].clone()),
+            |runner, program, tested| {
+                // In a smaller corpus, a program may fail for want of another.
+                if chosen.len() == programs.len() {
+                    doubts
+                        .push((edges.len(), health.observe(runner.catalog(), program, &tested.judged.trace)));
+                }
+                edges.push(runner.coverage().last().iter().map(|(edge, _)| *edge).collect());
+            },
+        )?;
+        ensure!(!runner.is_done(), "interrupted, and nothing was removed");
+        Ok(edges)
     })?;
-    ensure!(!crate::interrupt::requested(), "interrupted, and nothing was removed");
     ensure!(
         health.has_anything_worked(),
         "no call succeeded, so nothing was removed\n  Try: `wallfacer doctor`, and check what the server depends on"
     );
     ensure!(
-        !has_lost_its_probe(&tester),
+        !has_lost_its_probe(&runner),
         "the last run saw the server's edges and this one does not, so nothing was removed\n  Try: the same command for the server"
     );
     let doubtful = doubts.iter().filter(|(_, doubts)| !health.dispels(doubts)).map(|(index, _)| *index);
@@ -78,7 +82,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         needless.map(|(_, file)| file).chain(&cut_off).try_for_each(File::remove)?;
     }
     let verb = if args.dry_run { "would keep" } else { "kept" };
-    say!("{verb} {} of {} programs, which reach {} edges", kept.len(), files.len(), tester.stats().edges);
+    say!("{verb} {} of {} programs, which reach {} edges", kept.len(), files.len(), runner.stats().edges);
     if kept.len() > chosen.len() {
         say!(
             "of these, kept because the server broke down or their tool mostly fails: {}",
@@ -94,15 +98,15 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     Ok(0)
 }
 
-fn can_measure(tester: &Tester, file: &File) -> bool {
-    Program::parse(&file.bytes).map_or_else(|_| file.is_input(), |program| can_run(tester, &program))
+fn can_measure(runner: &Runner, file: &File) -> bool {
+    Program::parse(&file.bytes).map_or_else(|_| file.is_input(), |program| can_run(runner, &program))
 }
 
 /// The shapes of replies cannot tell apart the programs that were kept for their edges.
-fn has_lost_its_probe(tester: &Tester) -> bool {
+fn has_lost_its_probe(runner: &Runner) -> bool {
     let has_probe = |feedback| !matches!(feedback, Feedback::Response | Feedback::None);
-    !has_probe(tester.stats().feedback)
-        && last_run::load(&tester.settings.last_run_path()).is_ok_and(|last| has_probe(last.stats.feedback))
+    !has_probe(runner.stats().feedback)
+        && last_run::load(&runner.settings().last_run_path()).is_ok_and(|last| has_probe(last.stats.feedback))
 }
 
 /// Which of `count` programs to keep. `run` takes some, in order, on a fresh server, and gives each one's edges.

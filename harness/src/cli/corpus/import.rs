@@ -12,6 +12,8 @@ use crate::cli::output::{Output, OutputArgs};
 use crate::cli::target::TargetArgs;
 use crate::health::can_run;
 use crate::run::Limits;
+use crate::sources::list::run_each;
+use crate::sources::rules::hold_every_call;
 use crate::store::later_program;
 
 #[derive(clap::Args)]
@@ -40,26 +42,27 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let settings = args.target.settings(global)?;
     let mut output = Output::new(&args.output, &args.target, global, &settings, Limits::default());
     output.needs_success = false;
-    let output = output.test(settings, |tester| {
-        tester.add_configured_rules()?;
-        let search = Search::new(tester.knowledge(|_| true), Focus::All, 0.0);
-        let shown_at_the_start = !tester.judge_survey()?.is_empty();
-        let mut not_run = Vec::new();
-        for (done, (bytes, path)) in inputs.iter().enumerate() {
-            if tester.is_done() {
-                let error = format!("interrupted after {done} of {} artifacts", inputs.len());
-                tester.emit(Event::Failed(error));
-                break;
+    let output = output.test(settings, |runner| {
+        hold_every_call(runner)?;
+        let search = Search::new(runner.knowledge(), Focus::All, 0.0);
+        let shown_at_the_start = !runner.judge_survey()?.is_empty();
+        let (mut done, mut not_run) = (0, Vec::new());
+        let proposals =
+            inputs.iter().map(|(bytes, _)| Proposal { fresh_server: true, ..search.decode(bytes).into() });
+        run_each(runner, proposals, |runner, _, tested| {
+            let (bytes, path) = &inputs[done];
+            done += 1;
+            if !tested.judged.violations.is_empty() {
+                return;
             }
-            let proposal = Proposal { fresh_server: true, ..search.decode(bytes).into() };
-            if !tester.test_with(&proposal, None)?.violations.is_empty() {
-                continue;
-            }
-            if Program::parse(bytes).is_ok_and(|program| !can_run(tester, &program)) {
+            if Program::parse(bytes).is_ok_and(|program| !can_run(runner, &program)) {
                 not_run.push(path.display().to_string());
             } else if !shown_at_the_start {
-                tester.warn(format!("{} shows no bug on this server", path.display()));
+                runner.warn(format!("{} shows no bug on this server", path.display()));
             }
+        })?;
+        if done < inputs.len() {
+            runner.emit(Event::Failed(format!("interrupted after {done} of {} artifacts", inputs.len())));
         }
         ensure!(
             not_run.is_empty(),

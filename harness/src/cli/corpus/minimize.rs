@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use wallfacer_engine::checks::Oracle;
 use wallfacer_engine::model::finding::Finding;
 
 use crate::cli::target::TargetArgs;
 use crate::cli::{Global, stored, terminal};
-use crate::run::Tester;
+use crate::run::Runner;
+use crate::sources::replay::replay;
+use crate::sources::rules::hold_every_call;
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -41,15 +42,15 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let finding = store.find(&args.id)?;
     settings.seed = finding.repro.seed;
     settings.config.invariants.extend(args.invariants);
-    let mut tester = Tester::start(settings, Box::new(terminal::print_notes))?;
-    tester.add_configured_rules()?;
-    tester.stores = false;
+    let mut runner = Runner::start(settings, Box::new(terminal::print_notes))?;
+    hold_every_call(&mut runner)?;
+    runner.policy_mut().stores = false;
 
     let gone = || format!("{} does not reproduce, so it is left as it is", finding.id);
-    let mut replayed = tester.replay(&finding)?;
-    let rule = replayed.rule.as_mut().map(|rule| rule.as_mut() as &mut dyn Oracle);
-    let confirmed = tester.minimize(replayed.violation.with_context(gone)?, replayed.program, rule)?;
-    let smaller = tester.record(confirmed.with_context(gone)?).finding;
+    let mut replayed = replay(&mut runner, &finding)?;
+    let rule = replayed.rule.as_deref_mut();
+    let confirmed = runner.minimize(replayed.violation.with_context(gone)?, replayed.program, rule)?;
+    let smaller = runner.record(confirmed.with_context(gone)?).finding;
     ensure!(
         smaller.stability <= finding.stability,
         "{} showed less reliably than when it was stored, so it is left as it is",

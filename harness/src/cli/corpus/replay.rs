@@ -5,7 +5,8 @@ use wallfacer_engine::model::violation::Check;
 
 use crate::cli::target::TargetArgs;
 use crate::cli::{Global, stored, table, terminal};
-use crate::run::Tester;
+use crate::run::Runner;
+use crate::sources::replay::replay;
 use crate::store::{Contents, Store};
 
 #[derive(clap::Args)]
@@ -33,10 +34,10 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         say!("no findings in {}", directory.display());
         return Ok(0);
     }
-    let mut tester = Tester::start(settings, Box::new(terminal::print_notes))?;
+    let mut runner = Runner::start(settings, Box::new(terminal::print_notes))?;
     let (total, mut tried, mut rows) = (findings.len() + unreadable.len(), 0, Vec::new());
     for finding in findings.into_iter().take_while(|_| !crate::interrupt::requested()) {
-        let outcome = tester.replay(&finding);
+        let outcome = replay(&mut runner, &finding);
         tried += usize::from(outcome.is_ok());
         let unjudged = outcome.as_ref().ok().and_then(|replayed| replayed.why_unjudged(&finding));
         let other = outcome.as_ref().ok().and_then(|replayed| Some(replayed.others.first()?.check));
@@ -50,7 +51,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
                 format!("replayed: did not reproduce{}", instead.unwrap_or_default())
             }
             Err(error) => {
-                tester.warn(format!("{}: {error:#}", finding.id));
+                runner.warn(format!("{}: {error:#}", finding.id));
                 "could not be run".to_owned()
             }
         };

@@ -13,7 +13,8 @@ use wallfacer_engine::search::{Focus, Search};
 use crate::cli::{stored, table};
 use crate::config::Settings;
 use crate::probe::{COUNT_LINES, Lines};
-use crate::run::Tester;
+use crate::run::Runner;
+use crate::sources::list::run_each;
 use crate::store::write_private;
 
 #[derive(clap::Args)]
@@ -57,25 +58,26 @@ fn replay(settings: Settings, inputs: &[PathBuf]) -> anyhow::Result<Lines> {
             stored::warn(&warning);
         }
     };
-    let mut tester = Tester::start(settings, Box::new(show_warning))?;
-    let lines =
-        |tester: &mut Tester| tester.executor.server.probe.as_mut().map(|probe| probe.lines().clone());
+    let mut runner = Runner::start(settings, Box::new(show_warning))?;
+    let lines = |runner: &mut Runner| runner.executor_mut().probe_mut().map(|probe| probe.lines().clone());
     ensure!(
-        lines(&mut tester).is_some_and(|lines| !lines.is_empty()),
+        lines(&mut runner).is_some_and(|lines| !lines.is_empty()),
         "lines can only be counted in a Python or Node server that wallfacer starts, and no probe reports any"
     );
-    tester.only = Some(Vec::new());
-    let search = Search::new(tester.knowledge(|_| true), Focus::All, 0.0);
+    runner.judge_mut().switch_off();
+    let search = Search::new(runner.knowledge(), Focus::All, 0.0);
+    let mut programs = Vec::new();
     for path in inputs {
-        ensure!(!tester.is_done(), "interrupted before the whole corpus was replayed");
         let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         if let Some(mistake) = Program::mistake_in(&bytes) {
-            tester.warn(format!("{} is not run: {mistake}", path.display()));
+            runner.warn(format!("{} is not run: {mistake}", path.display()));
             continue;
         }
-        tester.test(&search.decode(&bytes))?;
+        programs.push(search.decode(&bytes));
     }
-    Ok(lines(&mut tester).unwrap_or_default())
+    run_each(&mut runner, programs, |_, _, _| {})?;
+    ensure!(!runner.is_done(), "interrupted before the whole corpus was replayed");
+    Ok(lines(&mut runner).unwrap_or_default())
 }
 
 fn having(lines: &BTreeMap<u32, bool>, reached: bool) -> Vec<u32> {

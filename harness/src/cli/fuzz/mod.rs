@@ -16,8 +16,8 @@ use super::output::{Format, Output, OutputArgs};
 use super::target::TargetArgs;
 use super::{Global, parse_duration};
 use crate::config::FeedbackChoice;
-use crate::run::{Limits, Tester};
-use crate::sources::campaign::{Plan, Selection};
+use crate::run::{Limits, Runner, Selection};
+use crate::sources::campaign::Plan;
 
 const DEFAULT_TIME: Duration = Duration::from_secs(30);
 
@@ -156,8 +156,7 @@ fn plan(args: &Args, global: &Global) -> anyhow::Result<Plan> {
 }
 
 fn list_tools(plan: Plan) -> anyhow::Result<u8> {
-    let mut tester = Tester::start(plan.settings, Box::new(super::terminal::print_notes))?;
-    let selected = plan.selection.matcher(&tester)?;
-    tester.knowledge(selected).tools().for_each(|tool| say!("{}", printable(&tool.name)));
+    let mut runner = Runner::start(plan.settings, Box::new(super::terminal::print_notes))?;
+    runner.select(&plan.selection)?.tools().for_each(|tool| say!("{}", printable(&tool.name)));
     Ok(0)
 }

@@ -9,13 +9,15 @@ use arbitrary::Unstructured;
 use fastrand::Rng;
 use wallfacer_engine::model::catalog::Tool;
 use wallfacer_engine::model::program::Program;
-use wallfacer_engine::model::violation::{Check, short_digest};
+use wallfacer_engine::model::violation::short_digest;
 use wallfacer_engine::rules::{Form, Input, Instance, Rule, every_call_oracle};
 use wallfacer_engine::schema::dice::seeded_bytes;
-use wallfacer_engine::search::{Focus, Knowledge, Search, defuse};
+use wallfacer_engine::search::{Focus, Knowledge, Parents, Proposal, Search, defuse, mutate};
+use wallfacer_engine::triage::Judged;
 
 use super::{bind, call};
-use crate::run::Tester;
+use crate::run::{Runner, Source, Tested};
+use crate::sources::list::run_each;
 use crate::store::write_private;
 
 pub struct Feedback {
@@ -28,81 +30,74 @@ pub struct Feedback {
 }
 
 impl Feedback {
-    pub fn run(&self, tester: &mut Tester, knowledge: Knowledge, rules: &[Rule]) -> Result<()> {
-        tester.oracles.push(every_call_oracle(rules.to_vec()));
+    pub fn run(&self, runner: &mut Runner, knowledge: Knowledge, rules: &[Rule]) -> Result<()> {
+        runner.judge_mut().push_oracle(every_call_oracle(rules.to_vec()));
         let search = Search::new(knowledge, Focus::All, 0.0);
         let programs = self.inputs.iter().filter(|input| Program::parse(input).is_ok());
         let saved: Vec<_> = programs.map(|input| search.decode(input)).collect();
         if saved.is_empty() {
-            tester.warn(format!("{} holds no program yet; `fuzz` fills it", self.directory.display()));
+            runner.warn(format!("{} holds no program yet; `fuzz` fills it", self.directory.display()));
         }
-        for program in &saved {
-            if !tester.is_done() {
-                tester.test(program)?;
-            }
-        }
+        run_each(runner, saved.iter().cloned(), |_, _, _| {})?;
 
         let sequences = rules.iter().filter(|rule| rule.form == Form::Sequence);
-        let instances: Vec<_> = sequences.flat_map(|rule| bind(rule, tester).instances).collect();
+        let instances: Vec<_> = sequences.flat_map(|rule| bind(rule, runner).instances).collect();
         let is_used = |tool: &&Tool| instances.iter().flat_map(Instance::tools).any(|name| name == tool.name);
         for tool in search.knowledge.tools().filter(is_used) {
-            let ends_in_it =
-                |program: &&Program| program.steps.last().is_some_and(|step| step.tool() == Some(&tool.name));
-            self.explore(
-                tester,
-                &search.knowledge,
+            runner.drive(&mut Variations {
+                feedback: self,
+                knowledge: &search.knowledge,
                 tool,
-                saved.iter().filter(ends_in_it).cloned().collect(),
-            )?;
-        }
-        Ok(())
-    }
-
-    /// Makes new calls of one tool, and saves those that reach something new.
-    fn explore(
-        &self,
-        tester: &mut Tester,
-        knowledge: &Knowledge,
-        tool: &Tool,
-        mut parents: Vec<Program>,
-    ) -> Result<()> {
-        let mut random = Rng::with_seed(tester.settings.seed);
-        for _ in 0..self.calls_per_tool {
-            if tester.is_done() {
-                break;
-            }
-            let bytes = seeded_bytes(random.u64(..), 512);
-            let fresh = call(knowledge, tool, Input::Any, &mut Unstructured::new(&bytes));
-            let parent = random.choice(&parents).filter(|_| random.f64() < self.mutate_ratio);
-            let mutated = parent.and_then(|parent| with_one_argument_of(&fresh, parent, &mut random));
-            let mut program = mutated.unwrap_or(fresh);
-            defuse(&mut program, &knowledge.catalog);
-
-            let tested = tester.test(&program)?;
-            let is_answered = tested.trace.exchanges.iter().all(|exchange| exchange.reply().is_some());
-            // The built-in checks have had their say on a crash or hang, and more of the same is slow.
-            if tested.violations.iter().any(|violation| matches!(violation.check, Check::Crash | Check::Hang))
-            {
-                break;
-            }
-            if tested.novel && is_answered && !tester.holds_secret(&program) {
-                let input = program.encode();
-                write_private(&self.directory.join(short_digest(&input)), &input)?;
-                parents.push(program);
-            }
+                parents: saved.iter().filter(|program| ends_in(program, tool)).map(Program::encode).collect(),
+                random: Rng::with_seed(runner.settings().seed),
+                calls_left: self.calls_per_tool,
+            })?;
         }
         Ok(())
     }
 }
 
-/// The parent, with one argument of its last call taken from the last call of `fresh`.
-fn with_one_argument_of(fresh: &Program, parent: &Program, random: &mut Rng) -> Option<Program> {
-    let mut program = parent.clone();
-    let mut last = program.steps.pop()?;
-    program.append(fresh);
-    let donor = program.steps.pop()?;
-    let (name, value) = random.choice(donor.payload()?.as_object()?)?;
-    last.payload_mut()?.as_object_mut()?.insert(name.clone(), value.clone());
-    program.push(last);
-    Some(program)
+/// New calls of one tool. Those that reach something new are saved.
+struct Variations<'a> {
+    feedback: &'a Feedback,
+    knowledge: &'a Knowledge,
+    tool: &'a Tool,
+    parents: Vec<Vec<u8>>,
+    random: Rng,
+    calls_left: usize,
+}
+
+impl Source for Variations<'_> {
+    fn next(&mut self, _: &Runner) -> Option<Proposal> {
+        self.calls_left = self.calls_left.checked_sub(1)?;
+        let bytes = seeded_bytes(self.random.u64(..), 512);
+        let u = &mut Unstructured::new(&bytes);
+        let parent =
+            self.random.choice(&self.parents).filter(|_| self.random.f64() < self.feedback.mutate_ratio);
+        let parents = parent.map(|parent| Parents { first: parent.clone(), ..Parents::default() });
+        let mutated = parents.and_then(|parents| mutate(&parents, self.knowledge, Focus::Tools, u));
+        let mut program = mutated
+            .filter(|program| ends_in(program, self.tool))
+            .unwrap_or_else(|| call(self.knowledge, self.tool, Input::Any, u));
+        defuse(&mut program, &self.knowledge.catalog);
+        Some(program.into())
+    }
+
+    fn observe(&mut self, runner: &mut Runner, proposal: &Proposal, tested: &mut Tested) -> Result<()> {
+        let Judged { trace, violations } = &tested.judged;
+        let is_answered = trace.exchanges.iter().all(|exchange| exchange.reply().is_some());
+        // The built-in checks report a crash or hang, and more of the same is slow.
+        if violations.iter().any(|violation| violation.check.is_crash_or_hang()) {
+            self.calls_left = 0;
+        } else if tested.novel && is_answered && !runner.holds_secret(&proposal.program) {
+            let input = proposal.program.encode();
+            write_private(&self.feedback.directory.join(short_digest(&input)), &input)?;
+            self.parents.push(input);
+        }
+        Ok(())
+    }
+}
+
+fn ends_in(program: &Program, tool: &Tool) -> bool {
+    program.steps.last().is_some_and(|step| step.tool() == Some(&tool.name))
 }

@@ -18,9 +18,9 @@ use wallfacer_engine::rules::{
 };
 
 pub use self::feedback::Feedback;
-pub use self::run::{Runner, bind, call, hold_every_call, run_packs, warm_up};
+pub use self::run::{RuleRun, bind, call, hold_every_call, run_packs};
 use crate::config::Settings;
-use crate::run::Tester;
+use crate::run::Runner;
 
 const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
 
@@ -85,20 +85,20 @@ impl Rulebook {
 }
 
 /// A finding's calls, and the oracle of the YAML rule that it broke, if it broke one that is still known.
-pub fn reproducer(finding: &Finding, tester: &Tester) -> Result<(Program, Option<Box<dyn Oracle>>)> {
+pub fn reproducer(finding: &Finding, runner: &Runner) -> Result<(Program, Option<Box<dyn Oracle>>)> {
     let program = finding.repro.program.clone();
     let Some(name) = finding.unstored_rule() else {
         return Ok((program, finding.repro.rule.as_ref().map(oracle_for).transpose()?));
     };
-    let rulebook = Rulebook::new(&tester.settings, &[]);
-    let rules = distinct_rules(&rulebook.load(&tester.settings.config.invariants, &rulebook.pack_names())?);
-    let mut instances = rules.iter().flat_map(|rule| bind(rule, tester).instances);
+    let rulebook = Rulebook::new(runner.settings(), &[]);
+    let rules = distinct_rules(&rulebook.load(&runner.settings().config.invariants, &rulebook.pack_names())?);
+    let mut instances = rules.iter().flat_map(|rule| bind(rule, runner).instances);
     let Some(instance) = instances.find(|instance| instance.rule.name == name) else {
         return Ok((program, None));
     };
     // Of a sequence, such a finding holds only the call that failed.
     let whole = match instance.rule.form {
-        Form::Sequence => instance.program(finding.repro.seed, 0, tester.catalog(), &|_, _, _| None),
+        Form::Sequence => instance.program(finding.repro.seed, 0, runner.catalog(), &|_, _, _| None),
         _ => Some(program.clone()),
     };
     Ok(whole.map_or((program, None), |whole| (whole, Some(instance.oracle()))))

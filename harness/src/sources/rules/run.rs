@@ -1,8 +1,10 @@
-//! Feeds the programs of rules to a tester, and says which rules had nothing to apply to.
+//! Runs the programs of rules, and says which rules had nothing to apply to.
+
+use std::ops::Range;
 
 use anyhow::Result;
 use arbitrary::Unstructured;
-use wallfacer_engine::checks::Case;
+use wallfacer_engine::checks::{Case, Oracle};
 use wallfacer_engine::model::catalog::Tool;
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::model::trace::Outcome;
@@ -14,15 +16,15 @@ use wallfacer_engine::schema::dice::Dice;
 use wallfacer_engine::search::{Knowledge, Proposal, Search, defuse};
 
 use super::{Rulebook, distinct_rules};
-use crate::run::Tester;
+use crate::run::{Extra, Runner, Source, Tested};
+use crate::sources::search::{run_search, warm_up};
 
 const EXAMPLES_PER_RULE: usize = 8;
-const WARM_UP_CALLS_PER_TOOL: u64 = 40;
 /// Some tactics never run out of things to try.
 const CHECK_CALLS_PER_TOOL: u64 = 300;
 
-pub struct Runner<'a> {
-    tester: &'a mut Tester,
+pub struct RuleRun<'a> {
+    runner: &'a mut Runner,
     knowledge: Knowledge,
     /// The number of calls for an invariant that states none.
     cases: usize,
@@ -32,90 +34,89 @@ pub struct Runner<'a> {
 type Unmet = (usize, String);
 
 /// Binds a rule to the tools that may be called.
-pub fn bind(rule: &Rule, tester: &Tester) -> Bound {
-    let headers = &tester.settings.config.target.headers;
+pub fn bind(rule: &Rule, runner: &Runner) -> Bound {
+    let headers = &runner.settings().config.target.headers;
     rule.bind(&Server {
-        catalog: tester.catalog(),
-        objection: &|tool| tester.executor.guarded.get(&tool.name).map(|why| (*why).to_owned()),
-        has_credentials: tester.executor.server.capabilities().has_headers
+        catalog: runner.catalog(),
+        objection: &|tool| runner.executor().objection(&tool.name).map(|why| (*why).to_owned()),
+        has_credentials: runner.executor().server().capabilities().has_headers
             && headers.keys().any(|name| is_sensitive_name(name)),
     })
 }
 
-/// Holds every later call to the rule files that the config and `--invariants` name.
-pub fn hold_every_call(tester: &mut Tester) -> Result<()> {
-    let sets = Rulebook::new(&tester.settings, &[]).load(&tester.settings.config.invariants, &[])?;
+/// Holds every later call to the rule files that the config and `--invariants` name. Returns the calls that
+/// the rules spell out, which a search would never stumble on.
+pub fn hold_every_call(runner: &mut Runner) -> Result<Vec<Program>> {
+    let sets = Rulebook::new(runner.settings(), &[]).load(&runner.settings().config.invariants, &[])?;
     let rules = distinct_rules(&sets);
-    keep_secret(tester, &rules);
+    keep_secret(runner, &rules);
+    let mut examples = Vec::new();
     for rule in &rules {
         let needs_its_own_calls = || "only `property` and `ci` make the calls that it is about".to_owned();
-        let Bound { instances, reason, .. } = bind(rule, tester);
+        let Bound { instances, reason, .. } = bind(rule, runner);
         match reason.or((!rule.judges_any_call()).then(needs_its_own_calls)) {
-            Some(reason) => tester.skip(rule.title(), reason),
-            None => instances.iter().for_each(|instance| add_examples(tester, instance)),
+            Some(reason) => runner.skip(rule.title(), reason),
+            None => examples.extend(instances.iter().flat_map(|instance| examples_of(runner, instance))),
         }
     }
-    tester.oracles.extend((!rules.is_empty()).then(|| every_call_oracle(rules)));
-    Ok(())
+    if !rules.is_empty() {
+        runner.judge_mut().push_oracle(every_call_oracle(rules));
+    }
+    Ok(examples)
 }
 
 /// The calls of a rule that has arguments of its own.
-fn add_examples(tester: &mut Tester, instance: &Instance) {
-    let program = |case| instance.program(tester.settings.seed, case, tester.catalog(), &|_, _, _| None);
+fn examples_of(runner: &Runner, instance: &Instance) -> Vec<Program> {
+    let program = |case| instance.program(runner.settings().seed, case, runner.catalog(), &|_, _, _| None);
     let mut programs: Vec<Program> = (0..instance.cases(EXAMPLES_PER_RULE)).map_while(program).collect();
     programs.dedup();
-    tester.rule_examples.extend(programs);
+    programs
 }
 
 /// Runs the config's rule files and these packs, or with none named every pack that has something to bind to.
-pub fn run_packs(tester: &mut Tester, names: &[String], cases: usize) -> Result<()> {
-    let rulebook = Rulebook::new(&tester.settings, &[]);
+pub fn run_packs(runner: &mut Runner, names: &[String], cases: usize) -> Result<()> {
+    let rulebook = Rulebook::new(runner.settings(), &[]);
     let packs = if names.is_empty() { rulebook.pack_names() } else { names.to_vec() };
-    let mut rules = distinct_rules(&rulebook.load(&tester.settings.config.invariants, &packs)?);
+    let mut rules = distinct_rules(&rulebook.load(&runner.settings().config.invariants, &packs)?);
     // Fuzzing feeds the built-in checks, and nobody asked about a pack's rule that does not bind.
     rules.retain(|rule| {
         !names.is_empty()
             || rule.pack.is_none()
-            || (rule.form != Form::Checks && bind(rule, tester).reason.is_none())
+            || (rule.form != Form::Checks && bind(rule, runner).reason.is_none())
     });
-    let knowledge = tester.knowledge(|_| true);
-    Runner::new(tester, knowledge, cases).run(&rules).map(drop)
+    let knowledge = runner.knowledge();
+    RuleRun::new(runner, knowledge, cases).run(&rules).map(drop)
 }
 
-pub fn warm_up(tester: &mut Tester, knowledge: Knowledge) -> Result<Knowledge> {
-    let calls = WARM_UP_CALLS_PER_TOOL * knowledge.tools().count() as u64;
-    tester.warm_up(knowledge, calls)
+fn keep_secret(runner: &mut Runner, rules: &[Rule]) {
+    rules.iter().flat_map(Rule::secrets).for_each(|secret| runner.reporter_mut().keep_secret(&secret));
 }
 
-fn keep_secret(tester: &mut Tester, rules: &[Rule]) {
-    rules.iter().flat_map(Rule::secrets).for_each(|secret| tester.redactor.add(&secret));
-}
-
-impl<'a> Runner<'a> {
-    pub fn new(tester: &'a mut Tester, knowledge: Knowledge, cases: usize) -> Self {
-        Self { tester, knowledge, cases }
+impl<'a> RuleRun<'a> {
+    pub fn new(runner: &'a mut Runner, knowledge: Knowledge, cases: usize) -> Self {
+        Self { runner, knowledge, cases }
     }
 
-    /// Runs rules until the tester's limit, and gives the number of those that applied.
+    /// Runs rules until the runner's limit, and gives the number of those that applied.
     pub fn run(mut self, rules: &[Rule]) -> Result<usize> {
-        keep_secret(self.tester, rules);
+        keep_secret(self.runner, rules);
         if rules.iter().any(|rule| rule.checks.contains(&Check::Protocol)) {
-            self.tester.executor.find_other_era()?;
-            self.knowledge.catalog.revisions.clone_from(&self.tester.catalog().revisions);
+            self.runner.executor_mut().find_other_era()?;
+            self.knowledge.catalog.revisions.clone_from(&self.runner.catalog().revisions);
         }
-        self.tester.judge_survey()?;
-        let mut bound: Vec<_> = rules.iter().map(|rule| (rule, bind(rule, self.tester))).collect();
+        self.runner.judge_survey()?;
+        let mut bound: Vec<_> = rules.iter().map(|rule| (rule, bind(rule, self.runner))).collect();
         // A rule with its own arguments meets the server as it starts. Those that fill it with junk come last.
         bound.sort_by_key(|(rule, _)| (rule.needs_warm_up(), rule.restart, rule.form == Form::Checks));
 
         let (mut applied, mut is_warm) = (0, false);
         for (rule, Bound { instances, reason, .. }) in bound {
             if !is_warm && reason.is_none() && rule.needs_warm_up() {
-                self.knowledge = warm_up(self.tester, self.knowledge)?;
+                self.knowledge = warm_up(self.runner, self.knowledge)?;
                 is_warm = true;
             }
             match if reason.is_some() { reason } else { self.run_rule(rule, &instances)? } {
-                Some(reason) => self.tester.skip(rule.title(), reason),
+                Some(reason) => self.runner.skip(rule.title(), reason),
                 None => applied += 1,
             }
         }
@@ -138,63 +139,35 @@ impl<'a> Runner<'a> {
         }
         // A pack tries many tools to find those that it is about. A user means each one.
         if rule.pack.is_none() && rule.form != Form::Checks {
-            unmet.into_iter().for_each(|((_, reason), name)| self.tester.skip(name, reason));
+            unmet.into_iter().for_each(|((_, reason), name)| self.runner.skip(name, reason));
         }
         Ok(None)
     }
 
     fn run_instance(&mut self, instance: &Instance) -> Result<Option<Unmet>> {
-        let mut unmet = Some((0, self.idle_reason(&instance.rule)));
-        let mut oracle = instance.oracle();
-        for case in 0..instance.cases(self.cases) {
-            let source =
-                |tool: &Tool, input, u: &mut Unstructured| Some(call(&self.knowledge, tool, input, u));
-            let program = instance.program(self.tester.settings.seed, case, self.tester.catalog(), &source);
-            let Some(program) = program.filter(|_| !self.tester.is_done()) else { break };
-            let proposal = Proposal { fresh_server: instance.rule.restart, ..program.into() };
-            let trace = self.tester.test_with(&proposal, Some(oracle.as_mut()))?.trace;
-            if instance.rule.restart {
-                self.tester.executor.refresh();
-            }
-
-            let (catalog, target) = (self.tester.catalog(), &self.tester.executor.target);
-            let is_silent =
-                trace.exchanges.iter().any(|exchange| matches!(exchange.outcome, Outcome::Silence(_)));
-            match instance.verdict(&Case { catalog, target, program: &proposal.program, trace: &trace }) {
-                // The built-in checks have had their say on a crash or hang, and more of the same is slow.
-                _ if is_silent || trace.exit.is_some() => return Ok(None),
-                Verdict::Broken(_) => return Ok(None),
-                Verdict::Held => unmet = None,
-                Verdict::Unmet(stop) => {
-                    unmet = unmet.and(Some((stop.step + 1, stop.reason)));
-                    if !instance.varies_by(stop.step) {
-                        break;
-                    }
-                }
-            }
-        }
-        Ok(unmet)
+        let unmet = Some((0, self.idle_reason(&instance.rule)));
+        let (knowledge, left) = (&self.knowledge, 0..instance.cases(self.cases));
+        let mut cases = Cases { instance, knowledge, oracle: instance.oracle(), left, unmet };
+        self.runner.drive(&mut cases)?;
+        Ok(cases.unmet)
     }
 
     /// Gives whether the checks' tactics found anything to try.
     fn run_checks(&mut self, rule: &Rule, instances: &[Instance]) -> Result<bool> {
         let mut knowledge = self.knowledge.clone();
         knowledge.narrow(|tool| instances.iter().flat_map(Instance::tools).any(|name| name == tool.name));
-        let (calls_before, oracles_before) = (self.tester.executor.stats.calls, self.tester.oracles.len());
-        self.tester.oracles.push(every_call_oracle(vec![rule.clone()]));
-        let driven = (self.tester).drive(
-            &mut Search::for_checks(knowledge, &rule.checks),
-            CHECK_CALLS_PER_TOOL * instances.len() as u64,
-        );
-        self.tester.oracles.truncate(oracles_before);
-        driven.map(|()| self.tester.executor.stats.calls > calls_before)
+        let (calls_before, max_calls) = (self.runner.calls(), CHECK_CALLS_PER_TOOL * instances.len() as u64);
+        self.runner.judge_mut().push_oracle(every_call_oracle(vec![rule.clone()]));
+        let driven = run_search(self.runner, Search::for_checks(knowledge, &rule.checks), max_calls);
+        self.runner.judge_mut().pop_oracle();
+        driven.map(|()| self.runner.calls() > calls_before)
     }
 
     /// Why a rule makes no call at all, should that happen.
     fn idle_reason(&self, rule: &Rule) -> String {
         let target = &self.knowledge.target;
         let needs = |check| rule.checks.contains(&check);
-        let reason = if self.tester.is_done() {
+        let reason = if self.runner.is_done() {
             "the run ended first"
         } else if !target.sees_effects && (needs(Check::PathEscape) || needs(Check::CommandInjection)) {
             "its decoys and markers need the sandbox"
@@ -204,6 +177,51 @@ impl<'a> Runner<'a> {
             "no tool that worked has an argument or a counterpart for its checks to try"
         };
         reason.to_owned()
+    }
+}
+
+/// The programs of one rule, bound to its tools.
+struct Cases<'a> {
+    instance: &'a Instance,
+    knowledge: &'a Knowledge,
+    oracle: Box<dyn Oracle>,
+    left: Range<usize>,
+    /// `None` once the rule has applied.
+    unmet: Option<Unmet>,
+}
+
+impl Source for Cases<'_> {
+    fn next(&mut self, runner: &Runner) -> Option<Proposal> {
+        let source = |tool: &Tool, input, u: &mut Unstructured| Some(call(self.knowledge, tool, input, u));
+        let program =
+            self.instance.program(runner.settings().seed, self.left.next()?, runner.catalog(), &source)?;
+        Some(Proposal { fresh_server: self.instance.rule.restart, ..program.into() })
+    }
+
+    fn oracle(&mut self) -> Extra<'_> {
+        Some(self.oracle.as_mut())
+    }
+
+    fn observe(&mut self, runner: &mut Runner, proposal: &Proposal, tested: &mut Tested) -> Result<()> {
+        if self.instance.rule.restart {
+            runner.executor_mut().refresh();
+        }
+        let (catalog, target, trace) = (runner.catalog(), runner.executor().target(), &tested.judged.trace);
+        let is_silent =
+            trace.exchanges.iter().any(|exchange| matches!(exchange.outcome, Outcome::Silence(_)));
+        match self.instance.verdict(&Case { catalog, target, program: &proposal.program, trace }) {
+            // The built-in checks report a crash or hang, and more of the same is slow.
+            _ if is_silent || trace.exit.is_some() => (self.unmet, self.left) = (None, 0..0),
+            Verdict::Broken(_) => (self.unmet, self.left) = (None, 0..0),
+            Verdict::Held => self.unmet = None,
+            Verdict::Unmet(stop) => {
+                if !self.instance.varies_by(stop.step) {
+                    self.left = 0..0;
+                }
+                self.unmet = self.unmet.take().and(Some((stop.step + 1, stop.reason)));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -4,15 +4,13 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use wallfacer_engine::model::finding::Stability;
-use wallfacer_engine::model::program::{Action, Client, Program, Step};
-use wallfacer_engine::model::violation::{Check, Violation};
-use wallfacer_engine::search::{LONGEST_WAIT_MS, defuse};
-use wallfacer_engine::triage::reduce::reduce;
-
-use super::{Confirmed, Witness};
-use crate::executor::{Journal, Patience};
-use crate::run::{Extra, Tester};
+use super::confirm::Witness;
+use super::reduce::reduce;
+use super::{Confirmed, History, Patience, Result, Triage};
+use crate::model::finding::Stability;
+use crate::model::program::{Action, Client, Program, Step};
+use crate::model::violation::{Check, Violation};
+use crate::search::{LONGEST_WAIT_MS, defuse};
 
 const NO_TOOL: &str = "(no tool)";
 /// Sooner than this after the handshake, a first call has had no time to meet a timer by chance.
@@ -41,21 +39,21 @@ fn first_of_each_subject(program: &Program) -> Program {
 
 impl Confirmed {
     /// Whether it is a crash that says nothing about the call that was running.
-    pub(in crate::run) fn is_delayed_crash(&self) -> bool {
+    pub(super) fn is_delayed_crash(&self) -> bool {
         let ends_in_a_pause =
             matches!(self.program.steps.last(), Some(Step { action: Action::Wait { .. }, .. }));
         self.violation.check == Check::Crash && (ends_in_a_pause || self.violation.subject == NO_TOOL)
     }
 }
 
-impl Tester {
+impl Triage<'_> {
     /// For a crash that has shown again. `None` if it needs the step that it came in.
-    pub(super) fn acquit(&mut self, seen: &Witness, extra: Extra) -> anyhow::Result<Option<Confirmed>> {
+    pub(super) fn acquit(&mut self, seen: &Witness) -> Result<Option<Confirmed>> {
         if seen.violation.step == 0 && seen.took < AT_ONCE {
             return Ok(None);
         }
         let before = seen.program.retaining(|index| index < seen.violation.step);
-        self.trace_back(&seen.violation, before, pause_for(seen.took), extra)
+        self.trace_back(&seen.violation, before, pause_for(seen.took))
     }
 
     /// For a crash that has not shown again: the replay may just have been over too soon.
@@ -63,16 +61,13 @@ impl Tester {
         &mut self,
         suspect: &Violation,
         program: &Program,
-        journal: Option<&Journal>,
-        extra: Extra,
-    ) -> anyhow::Result<Option<Confirmed>> {
-        let Some(journal) = journal else { return Ok(None) };
-        let calls = self.executor.stats.calls;
-        let allowance = self.budget.allowance(calls, 2);
-        let affordable =
-            journal.histories().filter(|history| allowance.has_room(calls + history.steps.len() as u64));
+        past: Option<&dyn History>,
+    ) -> Result<Option<Confirmed>> {
+        let Some(past) = past else { return Ok(None) };
+        let allowance = self.server.allowance(2);
+        let affordable = past.endings().filter(|history| self.server.has_room(allowance, history));
         let history = affordable.last().unwrap_or_else(|| program.clone());
-        self.trace_back(suspect, history, pause_for(journal.span()), extra)
+        self.trace_back(suspect, history, pause_for(past.span()))
     }
 
     /// Cuts `steps` down to those that bring the crash about in a pause after them. The last of them is to blame.
@@ -81,58 +76,51 @@ impl Tester {
         crash: &Violation,
         mut steps: Program,
         mut pause: u64,
-        extra: Extra,
-    ) -> anyhow::Result<Option<Confirmed>> {
-        let Some(mut best) = self.show_in_a_pause(crash, &steps, pause, extra)? else { return Ok(None) };
-        let allowance = self.budget.allowance(self.executor.stats.calls, 2);
+    ) -> Result<Option<Confirmed>> {
+        let Some(mut best) = self.show_in_a_pause(crash, &steps, pause)? else { return Ok(None) };
+        let allowance = self.server.allowance(2);
         // Each cut that misses costs a pause, and most timers are set by any call to their tool.
         let sample = first_of_each_subject(&steps);
         if 2 * sample.steps.len() < steps.steps.len()
-            && let Some(shown) = self.show_in_a_pause(crash, &sample, pause, extra)?
+            && let Some(shown) = self.show_in_a_pause(crash, &sample, pause)?
         {
             (steps, best) = (sample, shown);
         }
         let mut failure = None;
         let steps = reduce(&steps, steps.steps.len(), &mut |candidate| {
-            if !allowance.has_room(self.executor.stats.calls + candidate.steps.len() as u64) {
+            if !self.server.has_room(allowance, candidate) {
                 return None;
             }
             pause = pause.min(pause_for(best.took));
-            let shown = self.show_in_a_pause(crash, candidate, pause, extra);
+            let shown = self.show_in_a_pause(crash, candidate, pause);
             let shown = shown.map_err(|error| failure = Some(error)).ok()?;
             Some(shown.map(|witness| best = witness).is_some())
         });
         failure.map_or(Ok(()), Err)?;
         // The last step may do no more than pass the time, so the control waits longer.
         let others = steps.retaining(|index| index + 1 < steps.steps.len());
-        let (best, stability) = match self.show_in_a_pause(crash, &others, 2 * pause, extra)? {
+        let (best, stability) = match self.show_in_a_pause(crash, &others, 2 * pause)? {
             None => (best, Stability::Stable),
             Some(unprovoked) if others.steps.is_empty() => (unprovoked, Stability::Stable),
             Some(seen) => (Witness { violation: of_no_tool(&seen.violation), ..seen }, Stability::Flaky),
         };
-        // So that the next call which the same timer interrupts is known for a bystander.
+        // The same timer will interrupt other calls, and those crashes need no second look.
         let bystanders = of_no_tool(&best.violation).id();
         if bystanders != best.violation.id() {
-            self.settled.insert(bystanders);
+            self.book.settle_id(bystanders);
         }
         Ok(Some(Confirmed { needs_history: true, ..best.as_confirmed(stability) }))
     }
 
-    fn show_in_a_pause(
-        &mut self,
-        crash: &Violation,
-        steps: &Program,
-        pause: u64,
-        extra: Extra,
-    ) -> anyhow::Result<Option<Witness>> {
+    fn show_in_a_pause(&mut self, crash: &Violation, steps: &Program, pause: u64) -> Result<Option<Witness>> {
         let mut program = steps.clone();
-        // Half a URL may name a real host.
-        defuse(&mut program, &self.executor.catalog);
+        // A shortened URL may name a real host.
+        defuse(&mut program, self.server.catalog());
         if program.steps.iter().all(|step| matches!(step.action, Action::Wait { .. })) {
             program = Step::from(Action::Open { client: Client::default() }).into();
         }
         program.push(Step::wait(pause));
-        let shown = self.show_again(crash, &program, Patience::Learned, extra)?;
+        let shown = self.show_again(crash, &program, Patience::Learned)?;
         Ok(shown.filter(|witness| witness.violation.cause == crash.cause))
     }
 }

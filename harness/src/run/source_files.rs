@@ -10,11 +10,11 @@ use wallfacer_engine::model::violation::{Location, Violation};
 const LARGEST_SOURCE: u64 = 32 << 20;
 
 #[derive(Default)]
-pub struct Sources {
+pub struct SourceFiles {
     causes: HashMap<(PathBuf, SystemTime, u32, FaultyLine), Option<String>>,
 }
 
-impl Sources {
+impl SourceFiles {
     /// `directory` is the server's working directory. The server names the file, so its text only goes into a digest.
     pub fn name_by_code(&mut self, violation: &mut Violation, directory: Option<&Path>) {
         if let Some(cause) = self.cause(violation, directory.unwrap_or(Path::new(""))) {

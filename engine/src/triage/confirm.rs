@@ -1,0 +1,205 @@
+//! Shows a suspect again on a fresh server, with as little of its history as it needs.
+
+use std::time::Duration;
+
+use super::{Allowance, Confirmed, History, Judged, Patience, Result, Triage, delayed};
+use crate::model::finding::Stability;
+use crate::model::program::{Action, Program, UNKNOWN_TOOL};
+use crate::model::violation::{Check, Proof, Violation};
+use crate::search::defuse;
+
+/// How often a program whose outcome depends on timing is tried.
+const RACE_RUNS: usize = 3;
+const SMALL_PAYLOAD_BYTES: usize = 300;
+
+/// A program that has shown a violation on a fresh server.
+#[derive(Clone)]
+pub(super) struct Witness {
+    pub violation: Violation,
+    pub program: Program,
+    /// How long its steps took.
+    pub took: Duration,
+}
+
+impl Witness {
+    pub fn new(violation: Violation, program: Program) -> Self {
+        Self { violation, program, took: Duration::ZERO }
+    }
+
+    pub fn as_confirmed(&self, stability: Stability) -> Confirmed {
+        Confirmed {
+            violation: self.violation.clone(),
+            program: self.program.clone(),
+            stability,
+            needs_history: false,
+        }
+    }
+}
+
+pub(super) fn depends_on_timing(program: &Program) -> bool {
+    program.steps.iter().any(|step| step.parallel || matches!(step.action, Action::Wait { .. }))
+}
+
+/// Many checks pass over a program in which calls overlap, since they cannot tell whom to blame. But it may have
+/// been an overlap that left the state which the suspect needs.
+fn ways_to_replay(
+    history: Program,
+    suspect: &Violation,
+    program: &Program,
+) -> impl Iterator<Item = Program> + use<> {
+    let tries_in_turn =
+        history.has_parallel_steps() && !program.has_parallel_steps() && !suspect.check.is_crash_or_hang();
+    tries_in_turn.then(|| history.serialized()).into_iter().chain([history])
+}
+
+impl Triage<'_> {
+    /// `None` if the violation does not hold up.
+    pub(super) fn confirm(
+        &mut self,
+        suspect: &Violation,
+        program: &Program,
+        past: Option<&dyn History>,
+    ) -> Result<Option<Confirmed>> {
+        let (mut witness, mut misses) = (self.show_stored(suspect)?, 0);
+        if witness.is_none() {
+            witness = self.show_excerpt(suspect, program)?;
+        }
+        if witness.is_none() && suspect.check.is_crash_or_hang() && program.has_parallel_steps() {
+            witness = self.show_in_turn(suspect, program)?;
+        }
+        while witness.is_none() && misses < if depends_on_timing(program) { RACE_RUNS } else { 1 } {
+            witness = self.show_again(suspect, program, Patience::Learned)?;
+            misses += usize::from(witness.is_none());
+        }
+        let needs_history = witness.is_none();
+        let is_crash = suspect.check == Check::Crash;
+        let unexplained =
+            || Witness::new(delayed::of_no_tool(suspect), program.clone()).as_confirmed(Stability::OneShot);
+        if needs_history && is_crash && self.book.is_settled(&unexplained().violation) {
+            return Ok(Some(unexplained()));
+        }
+        let allowance = self.server.allowance(2);
+        let histories = past.filter(|_| needs_history).into_iter().flat_map(History::endings);
+        for history in histories.flat_map(|history| ways_to_replay(history, suspect, program)) {
+            if witness.is_some() || !self.server.has_room(allowance, &history) {
+                break;
+            }
+            (witness, misses) = (self.show_within(suspect, &history, Patience::Learned, Some(allowance))?, 0);
+        }
+        let Some(witness) = witness else {
+            if is_crash && let Some(delayed) = self.wait_out(suspect, program, past)? {
+                return Ok(Some(delayed));
+            }
+            // An exit is a fact even if it does not recur, so it is reported as seen once.
+            let is_news = is_crash && !self.book.may_explain(suspect);
+            return Ok(is_news.then(unexplained));
+        };
+        if self.book.is_settled(&witness.violation) {
+            return Ok(Some(witness.as_confirmed(Stability::Stable)));
+        }
+        if !self.passes_control(&witness)? {
+            return Ok(None);
+        }
+        if is_crash && let Some(delayed) = self.acquit(&witness)? {
+            return Ok(Some(delayed));
+        }
+        let witness = self.blame_no_tool(witness)?;
+        let confirmed = self.reduce_and_verify(witness, self.reduces || needs_history)?;
+        Ok(confirmed.map(|confirmed| {
+            let stability = if misses > 0 { Stability::Flaky } else { confirmed.stability };
+            Confirmed { stability, needs_history, ..confirmed }
+        }))
+    }
+
+    pub(super) fn show_again(
+        &mut self,
+        suspect: &Violation,
+        program: &Program,
+        patience: Patience,
+    ) -> Result<Option<Witness>> {
+        self.show_within(suspect, program, patience, None)
+    }
+
+    /// Without a cutoff, a long history on a server that its state slows down could run minutes past the limit.
+    fn show_within(
+        &mut self,
+        suspect: &Violation,
+        program: &Program,
+        patience: Patience,
+        cutoff: Option<Allowance>,
+    ) -> Result<Option<Witness>> {
+        self.server.refresh();
+        let Judged { trace, violations } = self.server.run(program, patience, cutoff)?;
+        let took = trace.exchanges.iter().map(|exchange| exchange.elapsed).sum();
+        // On a used server, the log that names a crash may be muddled by earlier calls. The fresh one's counts.
+        let is_it = |violation: &Violation| {
+            violation.id() == suspect.id()
+                || (suspect.check == Check::Crash && violation.check == Check::Crash)
+        };
+        Ok(violations.into_iter().find(is_it).map(|violation| Witness {
+            violation,
+            program: program.clone(),
+            took,
+        }))
+    }
+
+    /// Among calls in flight together, a crash or a hang may be blamed on the wrong one.
+    fn show_in_turn(&mut self, suspect: &Violation, program: &Program) -> Result<Option<Witness>> {
+        let program = program.serialized();
+        self.server.refresh();
+        let Judged { violations, .. } = self.server.run(&program, Patience::Learned, None)?;
+        let is_it = |violation: &Violation| {
+            (violation.check, violation.severity) == (suspect.check, suspect.severity)
+        };
+        Ok(violations.into_iter().find(is_it).map(|violation| Witness::new(violation, program)))
+    }
+
+    /// Tries the reproducer that an earlier run stored for this bug, so that a longer one never replaces it.
+    fn show_stored(&mut self, suspect: &Violation) -> Result<Option<Witness>> {
+        let Some(mut program) = self.server.stored_reproducer(suspect) else { return Ok(None) };
+        defuse(&mut program, self.server.catalog());
+        let witness = self.show_again(suspect, &program, Patience::Learned)?;
+        Ok(witness.filter(|witness| witness.violation.id() == suspect.id()))
+    }
+
+    /// Tries only the steps that the oracle named. If they are small too, reducing would buy little with many restarts.
+    fn show_excerpt(&mut self, suspect: &Violation, program: &Program) -> Result<Option<Witness>> {
+        if suspect.grounds.is_empty() {
+            return Ok(None);
+        }
+        let excerpt = program.excerpt(&suspect.grounds);
+        let is_small = excerpt
+            .steps
+            .iter()
+            .filter_map(|step| step.payload())
+            .all(|payload| payload.to_string().len() <= SMALL_PAYLOAD_BYTES);
+        let mut witness = self.show_again(suspect, &excerpt, Patience::Learned)?;
+        witness.iter_mut().for_each(|witness| witness.violation.reducible &= !is_small);
+        Ok(witness)
+    }
+
+    /// A race must not show when the same steps run one after another.
+    pub(super) fn passes_control(&mut self, witness: &Witness) -> Result<bool> {
+        Ok(witness.violation.proof != Proof::AbsentWhenSerial
+            || self.show_again(&witness.violation, &witness.program.serialized(), Patience::Full)?.is_none())
+    }
+
+    /// If a tool that does not exist fails in the same way, the cause is common to all tools.
+    fn blame_no_tool(&mut self, witness: Witness) -> Result<Witness> {
+        let Witness { violation, program, .. } = &witness;
+        let mut anonymous = program.clone();
+        match anonymous.steps.get_mut(violation.step).map(|step| &mut step.action) {
+            Some(Action::Call { tool, .. })
+                if violation.check.is_crash_or_hang() && !violation.common_to_tools =>
+            {
+                *tool = UNKNOWN_TOOL.to_owned();
+            }
+            _ => return Ok(witness),
+        }
+        let Judged { violations, .. } = self.server.run(&anonymous, Patience::Learned, None)?;
+        let same = violations.into_iter().find(|other| {
+            (other.check, &other.cause, other.step) == (violation.check, &violation.cause, violation.step)
+        });
+        Ok(same.map_or(witness, |violation| Witness::new(violation, anonymous)))
+    }
+}

@@ -1,0 +1,53 @@
+//! Control runs that tell a crash of the server's making from one of ours.
+
+use super::{Confirmed, Judged, Patience, Result, Suspect, Triage, excuse};
+use crate::model::finding::Stability;
+use crate::model::program::Program;
+use crate::model::trace::Trace;
+use crate::model::violation::Check;
+
+/// All the requests of a program together.
+const SMALL_INPUT_BYTES: usize = 4096;
+
+impl Triage<'_> {
+    /// The reason, if a crash came of a limit of the sandbox or of our killing an earlier process.
+    pub(super) fn excuse(&mut self, suspect: &Suspect, confirmed: &Confirmed) -> Result<Option<String>> {
+        let Confirmed { violation, program, stability, .. } = confirmed;
+        if violation.check != Check::Crash {
+            return Ok(None);
+        }
+        let (conditions, recurs) = (self.server.conditions(), *stability != Stability::OneShot);
+        let clean =
+            excuse::with_clean_starts(program, violation.step).filter(|_| conditions.has_process_per_session);
+        let reason = if conditions.has_limits && excuse::is_death_at_a_limit(violation) {
+            // A tool that has never worked may need that much for any input.
+            let is_small = |trace: Trace| {
+                trace.exchanges.iter().map(|it| it.sent_bytes).sum::<usize>() <= SMALL_INPUT_BYTES
+            };
+            if recurs
+                && !(suspect.has_never_worked)(&violation.subject)
+                && self.crash_of(program)?.is_some_and(is_small)
+            {
+                return Ok(None);
+            }
+            format!("no small input was shown to be why {}; --sandbox none sets no limits", violation.message)
+        } else if let Some(clean) = clean {
+            if recurs && self.crash_of(&clean)?.is_some() {
+                return Ok(None);
+            }
+            "the server fails to start only beside a process of its own or after we killed one, as with a lock \
+             file; -v shows its log"
+                .to_owned()
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(reason))
+    }
+
+    /// The trace of a program on a fresh server, if that crashes.
+    fn crash_of(&mut self, program: &Program) -> Result<Option<Trace>> {
+        self.server.refresh();
+        let Judged { trace, violations } = self.server.run(program, Patience::Full, None)?;
+        Ok(violations.iter().any(|violation| violation.check == Check::Crash).then_some(trace))
+    }
+}

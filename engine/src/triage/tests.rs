@@ -1,0 +1,290 @@
+//! Triage against a fake server, whose tools are flaky, stateful, slow or fatal after a delay.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::*;
+use crate::model::catalog::Catalog;
+use crate::model::program::{Action, Step};
+use crate::model::trace::{Exchange, Trace};
+
+const CALL_TIME: Duration = Duration::from_millis(60);
+const FUSE: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+struct Fake {
+    catalog: Catalog,
+    conditions: Conditions,
+    stored: Option<Program>,
+    /// For each call of `flaky`, whether it shows its bug. After these, it always does.
+    luck: Vec<bool>,
+    max_calls: Option<u64>,
+    is_gone: bool,
+    calls: u64,
+    clock: Duration,
+    is_armed: bool,
+    dies_at: Option<Duration>,
+}
+
+impl Fake {
+    /// The check that a step breaks, and the message.
+    fn serve(&mut self, step: &Step, patience: Patience) -> Option<(Check, &'static str)> {
+        if self.dies_at.is_some_and(|end| end <= self.clock) {
+            return Some((Check::Crash, "the timer went off"));
+        }
+        match step.tool()? {
+            "arm" => self.is_armed = true,
+            "set_timer" => self.dies_at = self.dies_at.or(Some(self.clock + FUSE)),
+            "fire" if self.is_armed => return Some((Check::ErrorLeak, "it leaked")),
+            "leak" if step.payload()?.to_string().contains('!') => {
+                return Some((Check::ErrorLeak, "it leaked"));
+            }
+            "flaky" if self.luck.is_empty() || self.luck.remove(0) => {
+                return Some((Check::ErrorLeak, "it leaked"));
+            }
+            "slow" if patience != Patience::Doubled => return Some((Check::Hang, "no reply")),
+            "stuck" => return Some((Check::Hang, "no reply")),
+            "hog" => return Some((Check::Crash, "ENOSPC")),
+            _ => {}
+        }
+        None
+    }
+}
+
+impl Rerun for Fake {
+    fn run(&mut self, program: &Program, patience: Patience, _: Option<Allowance>) -> Result<Judged> {
+        if self.is_gone {
+            return Err(CannotStart("gone".into()));
+        }
+        let (mut trace, mut violations) = (Trace::default(), Vec::new());
+        for (index, step) in program.steps.iter().enumerate() {
+            let (elapsed, blamed) = match step.action {
+                Action::Wait { milliseconds } => {
+                    (Duration::from_millis(milliseconds), index.saturating_sub(1))
+                }
+                _ => (CALL_TIME, index),
+            };
+            (self.calls, self.clock) = (self.calls + 1, self.clock + elapsed);
+            trace.exchanges.push(Exchange { elapsed, ..Exchange::default() });
+            let Some((check, message)) = self.serve(step, patience) else { continue };
+            violations.push(Violation::new(check, blamed, program.steps[blamed].subject(), message, message));
+            if check == Check::Crash {
+                self.refresh();
+                break;
+            }
+        }
+        Ok(Judged { trace, violations })
+    }
+
+    fn refresh(&mut self) {
+        (self.is_armed, self.dies_at) = (false, None);
+    }
+
+    fn allowance(&self, _: u32) -> Allowance {
+        Allowance { time: Duration::MAX, calls: self.max_calls.unwrap_or(u64::MAX) }
+    }
+
+    fn has_room(&self, allowance: Allowance, program: &Program) -> bool {
+        self.calls + program.steps.len() as u64 <= allowance.calls
+    }
+
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    fn conditions(&self) -> Conditions {
+        self.conditions
+    }
+
+    fn stored_reproducer(&self, _: &Violation) -> Option<Program> {
+        self.stored.clone()
+    }
+}
+
+struct Past {
+    whole: Program,
+    has_forgotten: bool,
+}
+
+impl History for Past {
+    fn endings(&self) -> Box<dyn Iterator<Item = Program> + '_> {
+        Box::new([self.whole.clone()].into_iter())
+    }
+
+    fn span(&self) -> Duration {
+        CALL_TIME * self.whole.steps.len() as u32
+    }
+
+    fn has_forgotten(&self) -> bool {
+        self.has_forgotten
+    }
+}
+
+fn calls(tools: &[&str]) -> Program {
+    Program::new(tools.iter().map(|tool| Step::call(*tool, json!({}))).collect())
+}
+
+/// A suspicion that one server has raised, and another server to examine it on.
+struct Trial {
+    violation: Violation,
+    program: Program,
+    past: Past,
+    tool_has_worked: bool,
+    server: Fake,
+    book: Book,
+}
+
+impl Trial {
+    fn new(earlier: &[&str], program: Program) -> Self {
+        let (earlier, mut searched) = (calls(earlier), Fake::default());
+        searched.run(&earlier, Patience::Learned, None).unwrap();
+        let violation = searched.run(&program, Patience::Learned, None).unwrap().violations.remove(0);
+        let past = Past { whole: Program::concatenate([&earlier, &program]), has_forgotten: false };
+        Self {
+            violation,
+            program,
+            past,
+            tool_has_worked: true,
+            server: Fake::default(),
+            book: Book::default(),
+        }
+    }
+
+    fn examine(&mut self) -> Result<Ruling> {
+        Triage::new(&mut self.server, &mut self.book, true).examine(&Suspect {
+            violation: &self.violation,
+            program: &self.program,
+            history: Some(&self.past),
+            has_never_worked: &|_| !self.tool_has_worked,
+        })
+    }
+
+    fn confirmed(&mut self) -> Confirmed {
+        let Ok(Ruling::Confirmed(confirmed)) = self.examine() else { panic!("it did not hold up") };
+        confirmed
+    }
+
+    fn is_doubted(&mut self) -> bool {
+        matches!(self.examine(), Ok(Ruling::Doubted))
+    }
+}
+
+fn noisy_leak() -> Program {
+    Program::new(vec![Step::call("idle", json!({})), Step::call("leak", json!({"a": 1, "b": "oh! no"}))])
+}
+
+#[test]
+fn a_sure_bug_is_reduced_to_its_trigger() {
+    let confirmed = Trial::new(&[], noisy_leak()).confirmed();
+    assert_eq!(confirmed.program.steps, [Step::call("leak", json!({"b": "!"}))]);
+    assert_eq!((confirmed.stability, confirmed.needs_history), (Stability::Stable, false));
+}
+
+#[test]
+fn a_bug_is_confirmed_as_it_is_when_no_calls_are_left_to_reduce_it() {
+    let mut trial = Trial::new(&[], noisy_leak());
+    trial.server.max_calls = Some(0);
+    assert_eq!((trial.confirmed().program, trial.server.calls), (noisy_leak(), 2));
+}
+
+#[test]
+fn a_race_that_misses_once_is_flaky() {
+    for (luck, stability) in [(vec![false], Stability::Flaky), (vec![], Stability::Stable)] {
+        let mut trial = Trial::new(&[], Step::call("flaky", json!({})).in_parallel().into());
+        trial.server.luck = luck;
+        assert_eq!(trial.confirmed().stability, stability);
+    }
+}
+
+#[test]
+fn what_never_recurs_gets_two_tries_with_its_whole_history() {
+    let mut trial = Trial::new(&[], calls(&["flaky"]));
+    trial.server.luck = vec![false; 100];
+    for (has_forgotten, has_tries_left) in [(true, true), (false, true), (true, true), (false, false)] {
+        trial.past.has_forgotten = has_forgotten;
+        assert!(trial.is_doubted());
+        assert_eq!(trial.book.has_tries_left(&trial.violation), has_tries_left);
+    }
+    assert_eq!(trial.book.unconfirmed().collect::<Vec<_>>(), ["error-leak in flaky: it leaked"]);
+    trial.book.settle(&trial.violation);
+    assert_eq!(trial.book.unconfirmed().count(), 0);
+}
+
+#[test]
+fn a_bug_that_needs_state_gets_the_step_that_made_it() {
+    let mut trial = Trial::new(&["idle", "arm", "idle", "idle"], calls(&["fire"]));
+    // State that is left on the server of the reruns must not stand in for the history.
+    trial.server.is_armed = true;
+    let confirmed = trial.confirmed();
+    assert_eq!((confirmed.program, confirmed.needs_history), (calls(&["arm", "fire"]), true));
+}
+
+#[test]
+fn a_stored_reproducer_spares_the_history() {
+    let mut trial = Trial::new(&["arm"], calls(&["fire"]));
+    trial.past.whole = calls(&["fire"]);
+    assert!(trial.is_doubted());
+    trial.server.stored = Some(calls(&["arm", "fire"]));
+    assert_eq!(trial.confirmed().program, calls(&["arm", "fire"]));
+}
+
+#[test]
+fn a_slow_tool_is_no_hang_but_a_stuck_one_is() {
+    assert!(Trial::new(&[], calls(&["slow"])).is_doubted());
+    assert_eq!(Trial::new(&[], calls(&["stuck"])).confirmed().violation.check, Check::Hang);
+}
+
+#[test]
+fn a_late_death_is_blamed_on_the_call_that_set_the_timer() {
+    let in_one_program = Trial::new(&[], calls(&["set_timer", "idle", "bystander"]));
+    let across_programs = Trial::new(&["idle", "set_timer", "idle"], calls(&["bystander"]));
+    for mut trial in [in_one_program, across_programs] {
+        assert_eq!(trial.violation.subject, "bystander");
+        let confirmed = trial.confirmed();
+        assert_eq!(confirmed.violation.subject, "set_timer");
+        assert!(matches!(confirmed.program.steps[..], [_, Step { action: Action::Wait { .. }, .. }]));
+        assert!(!confirmed.settles(&trial.violation));
+    }
+}
+
+#[test]
+fn a_crash_that_never_recurs_is_reported_with_no_tool_to_blame() {
+    let mut trial = Trial::new(&["set_timer", "idle"], calls(&["bystander"]));
+    trial.past.whole = calls(&["bystander"]);
+    let Confirmed { violation, stability, .. } = trial.confirmed();
+    assert_eq!((violation.subject.as_str(), stability), ("(no tool)", Stability::OneShot));
+}
+
+#[test]
+fn a_death_at_our_limit_is_excused_only_in_a_tool_that_never_worked() {
+    for (has_limits, tool_has_worked, is_excused) in
+        [(true, false, true), (true, true, false), (false, false, false)]
+    {
+        let mut trial = Trial { tool_has_worked, ..Trial::new(&[], calls(&["hog"])) };
+        trial.server.conditions.has_limits = has_limits;
+        for _ in 0..3 {
+            assert!(!trial.book.is_closed(&trial.violation));
+            assert_eq!(matches!(trial.examine(), Ok(Ruling::Excused(..))), is_excused);
+        }
+        assert_eq!(trial.book.is_closed(&trial.violation), is_excused);
+    }
+}
+
+#[test]
+fn a_server_that_no_longer_starts_is_an_error_and_no_doubt() {
+    let mut trial = Trial::new(&[], noisy_leak());
+    trial.server.is_gone = true;
+    assert!(trial.examine().is_err());
+    assert_eq!(trial.book.unconfirmed().count(), 0);
+}
+
+#[test]
+fn noise_is_grouped_by_tool_and_other_bugs_are_not() {
+    for (check, is_grouped) in [(Check::StdoutNoise, true), (Check::ErrorLeak, false)] {
+        let mut book = Book::default();
+        book.settle(&Violation::new(check, 0, "a", "first", ""));
+        assert_eq!(book.is_closed(&Violation::new(check, 0, "a", "second", "")), is_grouped);
+        assert!(!book.is_closed(&Violation::new(check, 0, "b", "first", "")));
+    }
+}

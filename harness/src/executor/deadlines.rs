@@ -1,0 +1,76 @@
+//! How long to wait for a reply, from the settings and from how fast each tool has been.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use wallfacer_engine::triage::Patience;
+
+/// The least that we wait for a tool whose speed we know.
+const SHORTEST_DEADLINE: Duration = Duration::from_secs(1);
+pub const BRIEF_DEADLINE: Duration = Duration::from_millis(100);
+const REPLIES_TO_KNOW_A_TOOL: u32 = 3;
+
+pub struct Deadlines {
+    timeout: Duration,
+    start_timeout: Duration,
+    /// By tool or method.
+    speeds: HashMap<String, Speed>,
+    /// The tools and methods whose hang is reported, so that waiting it out again would tell nothing.
+    known_hangs: HashSet<String>,
+}
+
+#[derive(Default)]
+struct Speed {
+    replies: u32,
+    slowest: Duration,
+}
+
+impl Deadlines {
+    pub fn new(timeout: Duration, start_timeout: Duration) -> Self {
+        Self { timeout, start_timeout, speeds: HashMap::new(), known_hangs: HashSet::new() }
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    /// Returns the timeout that it replaces.
+    pub fn set_timeout(&mut self, timeout: Duration) -> Duration {
+        std::mem::replace(&mut self.timeout, timeout)
+    }
+
+    pub fn for_start(&self) -> Duration {
+        self.start_timeout
+    }
+
+    pub fn for_reply(&self, subject: &str, is_tool: bool, patience: Patience) -> Duration {
+        let speed = self.speeds.get(subject);
+        let is_unknown = is_tool && speed.is_none_or(|speed| speed.replies < REPLIES_TO_KNOW_A_TOOL);
+        // A tool that always hangs never becomes known by its replies.
+        let is_given_up = patience == Patience::Brief && self.known_hangs.contains(subject);
+        match patience {
+            Patience::Doubled => 2 * self.timeout,
+            Patience::BriefTwice => {
+                (2 * self.for_reply(subject, is_tool, Patience::Brief)).max(SHORTEST_DEADLINE / 2)
+            }
+            Patience::Full => self.timeout,
+            _ if is_unknown && !is_given_up => self.timeout,
+            _ => (5 * speed.map_or(Duration::ZERO, |speed| speed.slowest))
+                .max(if patience == Patience::Brief { BRIEF_DEADLINE } else { SHORTEST_DEADLINE })
+                .min(self.timeout),
+        }
+    }
+
+    pub fn note_reply(&mut self, subject: &str, elapsed: Duration) {
+        let speed = self.speeds.entry(subject.to_owned()).or_default();
+        (speed.replies, speed.slowest) = (speed.replies.saturating_add(1), speed.slowest.max(elapsed));
+    }
+
+    pub fn note_hang(&mut self, subject: &str) {
+        self.known_hangs.insert(subject.to_owned());
+    }
+
+    pub fn is_known_to_hang(&self, subject: &str) -> bool {
+        self.known_hangs.contains(subject)
+    }
+}

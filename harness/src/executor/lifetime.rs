@@ -1,0 +1,65 @@
+//! When the server must be restarted, and what its starts cost.
+
+use std::time::Duration;
+
+/// A call that never ends may leave a thread spinning.
+const SILENCES_BEFORE_RESTART: u32 = 3;
+
+#[derive(Default)]
+pub struct Lifetime {
+    /// The server is dead, stuck or slowed by its state, and the next program gets a new one.
+    needs_restart: bool,
+    /// Calls that this process never answered.
+    silences: u32,
+    first_start: Duration,
+    /// Time spent starting processes and sessions since [`Self::take_overhead`].
+    overhead: Duration,
+}
+
+impl Lifetime {
+    pub fn needs_restart(&self) -> bool {
+        self.needs_restart
+    }
+
+    /// Has the server restarted before the next program.
+    pub fn end(&mut self) {
+        self.needs_restart = true;
+    }
+
+    pub fn end_if(&mut self, condition: bool) {
+        self.needs_restart |= condition;
+    }
+
+    pub fn note_silence(&mut self) {
+        self.silences += 1;
+    }
+
+    pub fn end_if_often_silent(&mut self) {
+        self.end_if(self.silences >= SILENCES_BEFORE_RESTART);
+    }
+
+    pub fn note_restart(&mut self, took: Duration) {
+        (self.needs_restart, self.silences) = (false, 0);
+        self.charge(took);
+    }
+
+    pub fn first_start(&self) -> Duration {
+        self.first_start
+    }
+
+    pub fn note_first_start(&mut self, took: Duration) {
+        self.first_start = took;
+    }
+
+    pub fn charge(&mut self, overhead: Duration) {
+        self.overhead += overhead;
+    }
+
+    /// What the last program cost beyond its steps. A start counts only if the program asked for it, or if it
+    /// leaves the server in need of one.
+    pub fn take_overhead(&mut self, asked_for_a_start: bool) -> Duration {
+        let spent_on_starts = std::mem::take(&mut self.overhead);
+        let owed = if self.needs_restart { self.first_start } else { Duration::ZERO };
+        owed + if asked_for_a_start { spent_on_starts } else { Duration::ZERO }
+    }
+}

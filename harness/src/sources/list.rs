@@ -1,0 +1,32 @@
+//! Programs that are known in advance, such as a corpus.
+
+use anyhow::Result;
+use wallfacer_engine::model::program::Program;
+use wallfacer_engine::search::Proposal;
+
+use crate::run::{Runner, Source, Tested};
+
+/// Runs the programs in order until the run is done, and tells `observe` what came of each.
+pub fn run_each(
+    runner: &mut Runner,
+    programs: impl IntoIterator<Item = impl Into<Proposal>>,
+    observe: impl FnMut(&mut Runner, &Program, &Tested),
+) -> Result<()> {
+    runner.drive(&mut List { proposals: programs.into_iter().map(Into::into), observe })
+}
+
+struct List<I, F> {
+    proposals: I,
+    observe: F,
+}
+
+impl<I: Iterator<Item = Proposal>, F: FnMut(&mut Runner, &Program, &Tested)> Source for List<I, F> {
+    fn next(&mut self, _: &Runner) -> Option<Proposal> {
+        self.proposals.next()
+    }
+
+    fn observe(&mut self, runner: &mut Runner, proposal: &Proposal, tested: &mut Tested) -> Result<()> {
+        (self.observe)(runner, &proposal.program, tested);
+        Ok(())
+    }
+}
