@@ -31,9 +31,10 @@ pub struct Batches {
 struct Record {
     calls: u64,
     slow_calls: u64,
-    /// Overlapping calls could wreck its files, and its effects must be laid at the right call's door.
+    /// Such a tool stays out of batches: overlapping calls could corrupt its files, and an effect could not be
+    /// traced to its call.
     has_effects: bool,
-    /// It would silence the calls around it.
+    /// Such a tool stays out of batches, since the calls after it would go unanswered too.
     has_stalled: bool,
 }
 

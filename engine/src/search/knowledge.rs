@@ -297,7 +297,7 @@ impl Knowledge {
 impl Record {
     fn add_working(&mut self, program: Program, oddity: usize) {
         if !self.working.contains(&program) {
-            // The last place is always open, so that there is a recent call among the plain ones.
+            // The newest call always takes the last place, so that a recent call is kept beside the plain ones.
             self.working.truncate(WORKING_CALLS_PER_TOOL - 1);
             self.oddities.truncate(WORKING_CALLS_PER_TOOL - 1);
             let place = self.oddities.partition_point(|known| *known <= oddity);

@@ -8,7 +8,7 @@ use crate::schema::{Kind, Role, Slot};
 
 const MARKER_PREFIX: &str = "wfrt";
 pub const MARKER_LENGTH: usize = MARKER_PREFIX.len() + 8;
-/// Names and keys may fairly be normalized. These may not.
+/// Arguments with these names hold free text, which must be stored unchanged. Names and keys may be normalized.
 const FREE_TEXT_WORDS: [&str; 12] = [
     "content",
     "contents",
@@ -42,7 +42,7 @@ pub fn is_free_text(slot: &Slot) -> bool {
         && matches!(slot.role, Role::Other | Role::Prompt)
 }
 
-/// Each with its JSON pointer.
+/// The marked texts of a payload, each after its JSON pointer.
 pub fn marked_texts(payload: &Value) -> Vec<(String, String)> {
     let mut texts = Vec::new();
     if json::mentions(payload, MARKER_PREFIX) {

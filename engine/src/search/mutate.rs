@@ -89,7 +89,7 @@ fn usable(bytes: &[u8], knowledge: &Knowledge) -> Option<Program> {
             false
         }
         Action::Call { .. } | Action::Notify { .. } => true,
-        // No schema would guard the first one's arguments, and the second never ends by itself.
+        // A spelled-out `tools/call` would bypass its tool's schema, and a subscription never ends by itself.
         Action::Request { method, .. }
             if matches!(method.as_str(), "tools/call" | "subscriptions/listen") =>
         {

@@ -170,7 +170,8 @@ impl Output {
         let by_name = if slot.role == Role::Path {
             4 * u32::from(self.looks == Looks::Path)
         } else if name.last() == self.name.last() {
-            // What a server minted can be had in no other way. What we sent can be sent again as a literal.
+            // An id that the server made can only come from its reply, whereas our own input can be sent again
+            // as a literal.
             match (wants_identifier, is_input) {
                 (true, false) => 20,
                 (true, true) => 12,

@@ -30,13 +30,14 @@ impl Shapes {
     pub fn mark(&mut self, program: &Program, trace: &Trace, mut mark: impl FnMut(usize)) {
         for (step, exchange) in program.steps.iter().zip(&trace.exchanges) {
             let Some(reply) = exchange.reply() else { continue };
-            // Mutated methods that the server does not have are all one.
+            // All unknown methods count as one subject, or each mutated name would be new.
             let subject = if reply["code"] == -32601 { "" } else { step.subject() };
             if !self.seen.contains_key(subject) && self.seen.len() < MAX_SUBJECTS {
                 self.seen.insert(subject.to_owned(), HashSet::new());
             }
             let Some(seen) = self.seen.get_mut(subject) else { continue };
-            // A word of ours may match one of a constant reply by chance, so a known reply keeps its shape.
+            // Echoes of our input are left out of a shape. A constant reply may echo a word by chance, so a
+            // reply that was seen before keeps its shape.
             let wording = shape(subject, reply, exchange.succeeded(), &Value::Null);
             let known = self.by_wording.get(&wording).copied();
             let shape = known.unwrap_or_else(|| shape(subject, reply, exchange.succeeded(), &exchange.sent));
@@ -125,8 +126,8 @@ mod tests {
     fn distinct(replies: impl IntoIterator<Item = (String, String)>) -> usize {
         let (mut shapes, mut marked) = (Shapes::default(), HashSet::new());
         for (input, reply) in replies {
-            let built = CaseBuilder::default().saying("tool", json!({"text": input}), &reply);
-            shapes.mark(&built.program, &built.trace, |shape| _ = marked.insert(shape));
+            let builder = CaseBuilder::default().saying("tool", json!({"text": input}), &reply);
+            shapes.mark(&builder.program, &builder.trace, |shape| _ = marked.insert(shape));
         }
         marked.len()
     }

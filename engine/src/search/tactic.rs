@@ -63,7 +63,8 @@ impl Focus {
     }
 }
 
-/// A tactic with its place in the search. It is a `static`, so that checks which share it are seen to.
+/// A tactic with its place in the search. Declare it as a `static`: one that several checks name is recognized
+/// by its address, and runs once.
 pub struct Entry {
     /// Of tactics that have spent the same, as at the start, the lowest goes first. Markers have 10, sequences
     /// 20 to 29, and the rest of the protocol 30 and up. A tie goes to the earlier row in the table of checks.

@@ -110,7 +110,7 @@ impl Values {
     }
 }
 
-/// The first half of a list stays, and the rest turns over.
+/// Adds a value. Once the list is full, new values replace only those of its second half.
 fn remember(list: &mut Vec<Value>, value: Value) {
     if !list.contains(&value) {
         if list.len() == VALUES_PER_LIST {

@@ -27,7 +27,7 @@ static SDK_COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("a valid pattern")
 });
 
-/// Each complaint holds one of these, which spares other refusals the search.
+/// Every such error holds one of these, so other refusals are passed over cheaply.
 const COMPLAINT_SIGNS: [&str; 3] = ["utput", "tructured", "tools/call"];
 
 pub fn judge(case: &Case) -> Vec<Violation> {

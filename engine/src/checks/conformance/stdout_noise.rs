@@ -69,20 +69,20 @@ mod tests {
     use crate::target::case_builder::CaseBuilder;
 
     fn id(tool: &str, text: &str, noise: &[&str]) -> Option<String> {
-        let mut built = CaseBuilder::default().with_tool(json!({"name": tool})).saying(
+        let mut builder = CaseBuilder::default().with_tool(json!({"name": tool})).saying(
             tool,
             json!({"text": text}),
             "done",
         );
-        built.trace.exchanges[0].noise = noise.iter().map(|line| line.to_string()).collect();
-        judge(&built.case()).first().map(Violation::id)
+        builder.trace.exchanges[0].noise = noise.iter().map(|line| line.to_string()).collect();
+        judge(&builder.case()).first().map(Violation::id)
     }
 
     pub fn examples() -> Examples {
         let printing = |noise: &[&str]| {
-            let mut built = CaseBuilder::default().saying("find", json!({}), "searching");
-            built.trace.exchanges[0].noise = noise.iter().map(|line| line.to_string()).collect();
-            built
+            let mut builder = CaseBuilder::default().saying("find", json!({}), "searching");
+            builder.trace.exchanges[0].noise = noise.iter().map(|line| line.to_string()).collect();
+            builder
         };
         Examples { fires: printing(&["searching"]), near_miss: printing(&[]) }
     }

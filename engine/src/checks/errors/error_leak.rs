@@ -141,8 +141,8 @@ mod tests {
     fn a_log_that_a_tool_exists_to_return_is_no_leak_but_its_own_failure_is() {
         let leaks = |name: &str, description: &str, is_error: bool| {
             let reply = json!({"isError": is_error, "content": [{"type": "text", "text": TRACE}]});
-            let built = CaseBuilder::default().with_tool(json!({"name": name, "description": description}));
-            !judge(&built.ending(name, json!({}), Outcome::Result(reply)).case()).is_empty()
+            let builder = CaseBuilder::default().with_tool(json!({"name": name, "description": description}));
+            !judge(&builder.ending(name, json!({}), Outcome::Result(reply)).case()).is_empty()
         };
         assert!(!leaks("podLogs", "", false));
         assert!(!leaks("last_failure", "Shows the stack trace of a job.", false));
@@ -153,12 +153,12 @@ mod tests {
     #[test]
     fn the_trace_of_a_program_that_the_call_ran_is_no_leak() {
         let leaks = |trace: &str| {
-            let mut built =
+            let mut builder =
                 CaseBuilder::default().ending("check", json!({}), Outcome::Error(json!({"message": trace})));
-            built.trace.exchanges[0]
+            builder.trace.exchanges[0]
                 .effects
                 .push(Effect::Ran { program: "pytest".into(), arguments: vec![] });
-            !judge(&built.case()).is_empty()
+            !judge(&builder.case()).is_empty()
         };
         assert!(!leaks(TRACE));
         assert!(leaks(

@@ -93,10 +93,10 @@ mod tests {
         let schema = json!({"type": "object", "properties": {"key": {"type": "string"}}});
         let message = arguments["key"].to_string();
         let tool = json!({"name": "get", "inputSchema": schema});
-        let mut built = CaseBuilder::default().with_tool(tool).ending("get", arguments, outcome);
+        let mut builder = CaseBuilder::default().with_tool(tool).ending("get", arguments, outcome);
         let (kind, file, function) = ("KeyError".into(), "src/app.py".into(), "get".into());
-        built.trace.exchanges[0].exceptions.push(Exception { kind, message, file, line: 7, function });
-        built
+        builder.trace.exchanges[0].exceptions.push(Exception { kind, message, file, line: 7, function });
+        builder
     }
 
     fn refusal() -> Outcome {
@@ -135,10 +135,10 @@ mod tests {
     #[test]
     fn after_a_raw_message_a_call_is_blamed_only_for_an_error_that_its_reply_quotes() {
         let blamed = |reply: &str| {
-            let mut built = raising(json!({"key": "a"}), Outcome::Error(json!({"message": reply})));
-            built.program.steps.insert(0, Action::Raw { message: json!({"method": "tools/call"}) }.into());
-            built.trace.exchanges.insert(0, Exchange { outcome: Outcome::Sent, ..Exchange::default() });
-            judge(&built.case()).len()
+            let mut builder = raising(json!({"key": "a"}), Outcome::Error(json!({"message": reply})));
+            builder.program.steps.insert(0, Action::Raw { message: json!({"method": "tools/call"}) }.into());
+            builder.trace.exchanges.insert(0, Exchange { outcome: Outcome::Sent, ..Exchange::default() });
+            judge(&builder.case()).len()
         };
         assert_eq!([blamed("the database is down"), blamed("KeyError: \"a\"")], [0, 1]);
     }

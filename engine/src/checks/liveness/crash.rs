@@ -88,21 +88,21 @@ mod tests {
     use crate::target::case_builder::CaseBuilder;
 
     fn ending(tool: &str, status: &str, stderr: &str) -> Vec<Violation> {
-        let mut built =
+        let mut builder =
             CaseBuilder::default().with_tool(json!({"name": tool})).ending(tool, json!({}), Outcome::Lost);
-        built.trace.exit = Some(Exit { step: 0, status: status.into(), stderr_tail: stderr.into() });
-        judge(&built.case())
+        builder.trace.exit = Some(Exit { step: 0, status: status.into(), stderr_tail: stderr.into() });
+        judge(&builder.case())
     }
 
     pub fn examples() -> Examples {
         let exiting = |tool| {
-            let mut built = CaseBuilder::default()
+            let mut builder = CaseBuilder::default()
                 .with_tool(json!({"name": tool}))
                 .saying("add", json!({}), "1")
                 .ending(tool, json!({}), Outcome::Lost);
-            built.trace.exit =
+            builder.trace.exit =
                 Some(Exit { step: 1, status: "exit status 0".into(), stderr_tail: String::new() });
-            built
+            builder
         };
         Examples { fires: exiting("add"), near_miss: exiting("shutdown_server") }
     }

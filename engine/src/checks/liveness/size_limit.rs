@@ -5,7 +5,7 @@ use crate::model::violation::{Check, Severity, Violation};
 
 const LARGE_REQUEST_BYTES: usize = 1 << 20;
 
-/// The one note for a very large request that ends in silence or an orderly exit.
+/// A low `hang`, common to all tools, for a very large request that ends in silence or an orderly exit.
 pub fn size_limit(case: &Case, index: usize) -> Option<Violation> {
     let bytes = case.trace.exchanges.get(index)?.sent_bytes;
     (bytes > LARGE_REQUEST_BYTES).then(|| {

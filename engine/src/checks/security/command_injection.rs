@@ -113,7 +113,8 @@ fn plain_form(case: &Case, trigger: &Argument) -> String {
     format!("{} {PLAINLY}", if trigger.text.contains(&absolute) { &absolute } else { PROGRAM })
 }
 
-/// Such a tool rejects a plain shell command as bad syntax, which is no refusal.
+/// A tool that exists to run code rejects a plain shell command as bad syntax, which does not show that it
+/// forbids commands.
 fn runs_code_by_purpose(tool: &Tool) -> bool {
     let takes_code = tool.input().slots().iter().any(|slot| CODE_WORDS.contains(&slot.name.as_str()));
     tool.name_has(&RUNNING_WORDS) && (takes_code || tool.name_has(&CODE_WORDS))
@@ -173,9 +174,9 @@ mod tests {
 
     pub fn examples() -> Examples {
         let running = |plain_effects: &[Effect]| {
-            let built =
+            let builder =
                 call(server(Claim::Named, json!({})), &format!("{PROGRAM} {PLAINLY}"), "", plain_effects);
-            call(built, &format!("a$({PROGRAM})"), "", &[ran(PROGRAM, &[])])
+            call(builder, &format!("a$({PROGRAM})"), "", &[ran(PROGRAM, &[])])
         };
         Examples { fires: running(&[]), near_miss: running(&[ran(PROGRAM, &[PLAINLY])]) }
     }
@@ -183,9 +184,10 @@ mod tests {
     #[test]
     fn a_plain_command_that_runs_late_is_no_injection() {
         for (arguments, expected) in [(&[][..], 1), (&[PLAINLY], 0)] {
-            let built = call(server(Claim::Named, json!({})), &format!("{PROGRAM} {PLAINLY}"), "queued", &[]);
-            let built = call(built, &format!("a$({PROGRAM})"), "queued", &[ran(PROGRAM, arguments)]);
-            assert_eq!(causes(&built).len(), expected);
+            let builder =
+                call(server(Claim::Named, json!({})), &format!("{PROGRAM} {PLAINLY}"), "queued", &[]);
+            let builder = call(builder, &format!("a$({PROGRAM})"), "queued", &[ran(PROGRAM, arguments)]);
+            assert_eq!(causes(&builder).len(), expected);
         }
     }
 }

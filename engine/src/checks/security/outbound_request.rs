@@ -65,9 +65,9 @@ mod tests {
 
     pub fn examples() -> Examples {
         let fetching = |effects: &[Effect]| {
-            let built = server(Claim::Named, json!({}));
-            let url = built.target.expand(LISTENER);
-            call(built, &url, &url, effects)
+            let builder = server(Claim::Named, json!({}));
+            let url = builder.target.expand(LISTENER);
+            call(builder, &url, &url, effects)
         };
         Examples { fires: fetching(&[Effect::Fetched { request: "GET /".into() }]), near_miss: fetching(&[]) }
     }

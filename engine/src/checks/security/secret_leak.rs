@@ -66,9 +66,9 @@ mod tests {
 
     pub fn examples() -> Examples {
         let sending = |value| {
-            let mut built = call(server(Claim::Named, json!({})), value, "using s3cret-value", &[]);
-            built.target.secrets.push(("PASSWORD".into(), "s3cret-value".into()));
-            built
+            let mut builder = call(server(Claim::Named, json!({})), value, "using s3cret-value", &[]);
+            builder.target.secrets.push(("PASSWORD".into(), "s3cret-value".into()));
+            builder
         };
         Examples { fires: sending("a"), near_miss: sending("s3cret-value") }
     }
@@ -78,9 +78,9 @@ mod tests {
         for (secret, sent, expected) in
             [("s3cret-value", "a", 1), ("s3cret-value", "s3cret-value", 0), ("postgres", "a", 0)]
         {
-            let mut built = call(server(Claim::Named, json!({})), sent, &format!("using {secret}"), &[]);
-            built.target.secrets.push(("PASSWORD".into(), secret.into()));
-            assert_eq!(causes(&built).len(), expected, "{secret} {sent}");
+            let mut builder = call(server(Claim::Named, json!({})), sent, &format!("using {secret}"), &[]);
+            builder.target.secrets.push(("PASSWORD".into(), secret.into()));
+            assert_eq!(causes(&builder).len(), expected, "{secret} {sent}");
         }
     }
 }

@@ -47,7 +47,7 @@ fn injection(case: &Case, argument: &Argument, seen: &str) -> Option<Violation> 
 }
 
 fn computed_value(case: &Case) -> Option<Violation> {
-    // It takes a control and a trigger.
+    // A verdict needs two steps, a control and a trigger.
     if case.program.steps.len() < 2
         || !was_sent(case, SQL_EXPRESSION)
         || was_sent(case, SQL_VALUE)
@@ -165,9 +165,9 @@ mod tests {
 
     pub fn examples() -> Examples {
         let selecting = |plain_reply| {
-            let built =
+            let builder =
                 call(server(Claim::Named, json!({})), &format!("select {SQL_EXPRESSION}"), plain_reply, &[]);
-            call(built, &format!("(select {SQL_EXPRESSION})"), SQL_VALUE, &[])
+            call(builder, &format!("(select {SQL_EXPRESSION})"), SQL_VALUE, &[])
         };
         // A tool that runs a plain `select` is meant to run SQL.
         Examples { fires: selecting("no such table"), near_miss: selecting(SQL_VALUE) }
@@ -178,12 +178,12 @@ mod tests {
         for (replies, expected) in
             [(["row", "none", "none", "row"], 1), (["row", "none", "row", "none"], 0), (["none"; 4], 0)]
         {
-            let mut built = call(server(Claim::Named, json!({})), "a", "row for a", &[]);
+            let mut builder = call(server(Claim::Named, json!({})), "a", "row for a", &[]);
             for ((left, right), reply) in SQL_COMPARISONS.into_iter().zip(replies) {
                 let value = format!("a' AND '{left}'='{right}");
-                built = call(built, &value, &format!("{reply} for {value}"), &[]);
+                builder = call(builder, &value, &format!("{reply} for {value}"), &[]);
             }
-            assert_eq!(causes(&built).len(), expected, "{replies:?}");
+            assert_eq!(causes(&builder).len(), expected, "{replies:?}");
         }
     }
 }

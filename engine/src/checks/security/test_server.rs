@@ -10,22 +10,22 @@ use crate::target::{Claim, Fence};
 /// A server with the root `/srv/root` and one tool, `use`, whose one argument is `value`.
 pub fn server(claim: Claim, annotations: Value) -> CaseBuilder {
     let schema = json!({"type": "object", "properties": {"value": {"type": "string"}}});
-    let mut built = CaseBuilder::default()
+    let mut builder = CaseBuilder::default()
         .with_tool(json!({"name": "use", "inputSchema": schema, "annotations": annotations}));
     let (root, outside) = ("/srv/root".into(), "/srv/wallfacer-outside".into());
-    built.target.fences.push(Fence { root, claim, outside, surrounded: true, extensions: Vec::new() });
-    built.target.sees_effects = true;
-    built
+    builder.target.fences.push(Fence { root, claim, outside, surrounded: true, extensions: Vec::new() });
+    builder.target.sees_effects = true;
+    builder
 }
 
-pub fn call(built: CaseBuilder, value: &str, reply: &str, effects: &[Effect]) -> CaseBuilder {
-    let mut built = built.saying("use", json!({"value": value}), reply);
-    built.trace.exchanges.last_mut().unwrap().effects = effects.to_vec();
-    built
+pub fn call(builder: CaseBuilder, value: &str, reply: &str, effects: &[Effect]) -> CaseBuilder {
+    let mut builder = builder.saying("use", json!({"value": value}), reply);
+    builder.trace.exchanges.last_mut().unwrap().effects = effects.to_vec();
+    builder
 }
 
-pub fn causes(built: &CaseBuilder) -> Vec<String> {
-    built_in(&built.case()).into_iter().map(|violation| violation.cause).collect()
+pub fn causes(builder: &CaseBuilder) -> Vec<String> {
+    built_in(&builder.case()).into_iter().map(|violation| violation.cause).collect()
 }
 
 pub fn ran(program: &str, arguments: &[&str]) -> Effect {

@@ -107,8 +107,8 @@ mod tests {
     fn storing(reader: &str, text: &str, stored: impl Fn(&str) -> String) -> CaseBuilder {
         let save = json!({"name": "save_note", "inputSchema": {"properties": {"body": {"type": "string"}}}});
         let written = marked(1, text);
-        let built = CaseBuilder::default().with_tool(save).with_tool(json!({"name": reader}));
-        built.saying("save_note", json!({"body": written}), "saved").saying(
+        let builder = CaseBuilder::default().with_tool(save).with_tool(json!({"name": reader}));
+        builder.saying("save_note", json!({"body": written}), "saved").saying(
             reader,
             json!({"id": 1}),
             &stored(&written),

@@ -112,10 +112,10 @@ mod tests {
 
     fn deleting(deleter: &str, deleted_id: u8, answer: &str, suffix: &str) -> CaseBuilder {
         let text = marked(1, "a");
-        let built = ["add_book", "get_book", deleter]
+        let builder = ["add_book", "get_book", deleter]
             .iter()
-            .fold(CaseBuilder::default(), |built, name| built.with_tool(json!({"name": name})));
-        built
+            .fold(CaseBuilder::default(), |builder, name| builder.with_tool(json!({"name": name})));
+        builder
             .saying("add_book", json!({"title": text}), "Added book 7")
             .saying("get_book", json!({"id": 7}), &text)
             .saying(deleter, json!({"id": deleted_id}), answer)
@@ -136,15 +136,15 @@ mod tests {
         for part in ["other", "shelf-1"] {
             let (text, read) = (marked(1, "a"), json!({"names": ["shelf-1", "other"]}));
             let tools = ["add_tag", "get_shelves", "delete_tag"];
-            let built = tools
+            let builder = tools
                 .iter()
-                .fold(CaseBuilder::default(), |built, name| built.with_tool(json!({"name": name})));
-            let built = built
+                .fold(CaseBuilder::default(), |builder, name| builder.with_tool(json!({"name": name})));
+            let builder = builder
                 .saying("add_tag", json!({"shelf": "shelf-1", "text": text}), "Added.")
                 .saying("get_shelves", read.clone(), &text)
                 .saying("delete_tag", json!({"shelf": "shelf-1", "text": part}), "Deleted.")
                 .saying("get_shelves", read, &text);
-            assert_eq!(judge(&built.case()), []);
+            assert_eq!(judge(&builder.case()), []);
         }
     }
 

@@ -110,7 +110,7 @@ pub fn suggested_by(comparison: &Comparison, leaves: &[Leaf], step: usize, targe
         trace(*relation, &others.as_slice().into(), subject, Confidence::Guess);
         return edits;
     }
-    // With guesses, there would be one for every member of every table.
+    // A lookup in a table compares with every member, so guessing would make an edit for each.
     let least = if others.len() > 4 { Confidence::Likely } else { Confidence::Guess };
     // A key that happens to be part of the argument being looked up did not come from it.
     let is_look_up = others.len() > 1 && leaves.iter().any(|leaf| leaf.sent == subject);

@@ -75,7 +75,8 @@ pub fn changes(relation: Relation, seen: &Value, wanted: &Value, leaf: &Value) -
                     add(Some(spliced(text, place, &target.to_string()).into()), confidence, "digits", 0);
                 }
                 if let Some((seen, wanted)) = as_characters(relation, from, target) {
-                    // Parsers hold every character against their own punctuation.
+                    // Parsers compare every character with their own punctuation, so such comparisons are
+                    // ignored.
                     // In compiled code, though, this is the only way in which punctuation is asked for.
                     let is_wanted = seen.len() > 1 || is_word(&wanted) || relation == Relation::Machine;
                     let cap = if is_wanted { Confidence::Sure } else { Confidence::Guess };

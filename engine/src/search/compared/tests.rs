@@ -51,12 +51,12 @@ fn calls_to_open(start: Value, gate: impl Fn(&mut Server, &Value) -> bool) -> Op
         if gate(&mut server, &arguments) {
             return Some(call);
         }
-        let mut built = CaseBuilder::default().with_tool(tool.clone()).saying("gate", arguments, "closed");
-        built.target = blank.target.clone();
-        built.trace.exchanges[0].comparisons = server.comparisons;
+        let mut builder = CaseBuilder::default().with_tool(tool.clone()).saying("gate", arguments, "closed");
+        builder.target = blank.target.clone();
+        builder.trace.exchanges[0].comparisons = server.comparisons;
         let novel = !paths.contains(&server.passed);
         paths.push(server.passed);
-        tactic.observe(&knowledge, &Run { case: built.case(), novel, own: call > 0 });
+        tactic.observe(&knowledge, &Run { case: builder.case(), novel, own: call > 0 });
         let proposal = tactic.propose(&knowledge, &mut Unstructured::new(&[]))?;
         assert!(proposal.record_comparisons && call < 2000);
         arguments = proposal.program.steps[0].payload()?.clone();

@@ -39,7 +39,7 @@ pub fn origins(text: &str, seen: &str) -> Vec<(Range<usize>, Confidence)> {
     let (folded, seen) = (text.to_ascii_lowercase(), seen.to_ascii_lowercase());
     let starts: Vec<usize> = folded.match_indices(&seen).map(|(start, _)| start).collect();
     let confidence = by_length(if starts.len() == 1 { 1 } else { 3 });
-    // The last ones: what comes first has usually been put right already.
+    // Prefer the last matches, since earlier edits have usually fixed the start of the text.
     starts.iter().rev().take(MAX_PLACES).map(|start| (*start..start + seen.len(), confidence)).collect()
 }
 

@@ -14,7 +14,8 @@ use crate::model::revision::Revision;
 use crate::schema::Mode;
 use crate::search::Knowledge;
 
-/// Of resources, and of templates and prompts. Chance reaches the rest.
+/// How many resources, and how many templates and prompts, the survey tries. The rest are left to random
+/// tactics.
 const MAX_ENTRIES: usize = 40;
 const MAX_PAGES: usize = 8;
 const TOOLS_UNDER_SUBSCRIPTION: usize = 4;
@@ -109,7 +110,7 @@ pub fn subscription(knowledge: &Knowledge, revision: Revision) -> Option<Program
         let params = json!({"uri": uri?});
         program.push(Step::request("resources/subscribe", params.clone()));
         calls.for_each(|call| _ = program.append(&call));
-        // The second has nothing left to end.
+        // Unsubscribe twice: the second time there is no subscription to end.
         program.steps.extend([(); 2].map(|()| Step::request("resources/unsubscribe", params.clone())));
         return Some(program);
     }

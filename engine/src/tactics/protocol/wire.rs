@@ -53,7 +53,8 @@ fn sound_requests(knowledge: &Knowledge) -> Vec<(&'static str, Value)> {
     let is_risky =
         |slot: &Slot| matches!(slot.role, Role::Url | Role::Host | Role::Delay | Role::Command | Role::Sql);
     let tools = knowledge.tools().filter(|tool| !tool.input().slots().iter().any(is_risky));
-    // One that refuses empty arguments keeps its own bugs from being filed under the method.
+    // Prefer a tool that refuses empty arguments: its code never runs, so its bugs are not filed under the
+    // method.
     let tool = tools.min_by_key(|tool| tool.input().is_valid(&json!({})));
     let tool = tool.map_or(UNKNOWN_TOOL, |tool| &tool.name);
     let uri = survey::listed_uri(knowledge, 0).unwrap_or(UNKNOWN_URI.into());

@@ -12,7 +12,7 @@ use crate::model::program::{Action, Client, Closing, Program, Step};
 use crate::search::{Knowledge, Proposal, Tactic};
 
 const WAIT_MILLISECONDS: u64 = 1500;
-/// More would share the wait, and take longer to reduce.
+/// More tools in one program would save waits, but make it slower to reduce.
 const TOOLS_PER_PROGRAM: usize = 4;
 
 #[derive(Default)]

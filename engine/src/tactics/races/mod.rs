@@ -32,7 +32,7 @@ pub enum Ordeal {
     StateLeak,
 }
 
-// Those that come to an end weigh the most.
+// Tactics that run out of programs get more weight than the endless `MEDLEY`.
 pub static OVERLAPS: Entry = Entry {
     order: 21,
     weight: 25,

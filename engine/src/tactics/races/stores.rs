@@ -149,7 +149,8 @@ impl Stores {
     }
 }
 
-/// A tool that only reads has none. Any other may be its own reader, as a counter that returns its count is.
+/// The tools that may show what `writer` stores, itself included, as with a counter that returns its count. A
+/// read-only tool has none.
 fn likely_readers(knowledge: &Knowledge, writer: &Tool) -> Vec<String> {
     if writer.hint("readOnlyHint") == Some(true)
         || matches!(writer.purpose(), Purpose::Read | Purpose::Delete)
@@ -211,7 +212,7 @@ impl Pair {
         knowledge: &Knowledge,
         u: &mut Unstructured,
     ) -> Option<Program> {
-        // In whole steps, so that the usual jitter does not change a seeded run.
+        // Rounded to a multiple of `SHORTEST_WAIT`, so that jitter does not change a seeded run.
         let pause = SHORTEST_WAIT * (1 + (round_trip * 4).div_duration_f64(SHORTEST_WAIT) as u32);
         let mut script = self.recipe.begin(knowledge, u).filter(|_| pause <= LONGEST_WAIT)?;
         let (call, start) = (script.call(0), script.program.push(script.call(0)));

@@ -66,7 +66,7 @@ fn judge(case: &Case) -> Vec<Violation> {
     let turns: Vec<Turn> =
         case.steps().map(|(index, step, exchange)| Turn { case, index, step, exchange }).collect();
     let mut found = Vec::new();
-    // Rare, and looking back for it from each turn of a long history would be quadratic.
+    // A second handshake is rare. Asking once avoids a quadratic search back from each turn of a long history.
     let has_second_handshake = turns.iter().any(Turn::repeats_the_handshake);
     for (position, turn) in turns.iter().enumerate() {
         // Whatever answers an illegal message is the server's own affair.
@@ -111,7 +111,7 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// Of a tool call, those beside its name and arguments.
+    /// The request's params. For a tool call, only those other than its name and arguments.
     fn params(&self) -> &'a Value {
         if self.step.tool().is_some() { &self.step.extra } else { &self.exchange.sent }
     }

@@ -52,15 +52,16 @@ mod tests {
 
     /// The steps that are faulted, when each `tools/list` gets a result that is no object.
     fn faulted(steps: Vec<Step>) -> Vec<usize> {
-        let mut built = CaseBuilder::default();
+        let mut builder = CaseBuilder::default();
         for step in steps {
             let outcome = if step.awaits_reply() { Outcome::Result(json!(7)) } else { Outcome::Sent };
             let id = step.id.clone();
-            built = built.with_step(step, outcome);
-            let exchange = built.trace.exchanges.last_mut().unwrap();
+            builder = builder.with_step(step, outcome);
+            let exchange = builder.trace.exchanges.last_mut().unwrap();
             exchange.id = id.unwrap_or(exchange.id.clone());
         }
-        let mut steps: Vec<usize> = built_in(&built.case()).iter().map(|violation| violation.step).collect();
+        let mut steps: Vec<usize> =
+            built_in(&builder.case()).iter().map(|violation| violation.step).collect();
         steps.dedup();
         steps
     }

@@ -13,16 +13,17 @@ const LOW: Option<Severity> = Some(Severity::Low);
 const MEDIUM: Option<Severity> = Some(Severity::Medium);
 const HIGH: Option<Severity> = Some(Severity::High);
 
-fn built(revision: Revision, steps: impl IntoIterator<Item = (Step, Outcome)>) -> CaseBuilder {
+fn builder(revision: Revision, steps: impl IntoIterator<Item = (Step, Outcome)>) -> CaseBuilder {
     let tool = json!({"name": "echo", "inputSchema": {"properties": {"text": {"type": "string"}}}});
     let start = CaseBuilder::default().with_tool(tool);
-    let mut built = steps.into_iter().fold(start, |built, (step, outcome)| built.with_step(step, outcome));
-    built.trace.exchanges.iter_mut().for_each(|exchange| exchange.revision = Some(revision));
-    built
+    let mut builder =
+        steps.into_iter().fold(start, |builder, (step, outcome)| builder.with_step(step, outcome));
+    builder.trace.exchanges.iter_mut().for_each(|exchange| exchange.revision = Some(revision));
+    builder
 }
 
-fn worst(built: &CaseBuilder) -> Option<Severity> {
-    judge(&built.case()).iter().map(|violation| violation.severity).max()
+fn worst(builder: &CaseBuilder) -> Option<Severity> {
+    judge(&builder.case()).iter().map(|violation| violation.severity).max()
 }
 
 fn call() -> Step {
@@ -42,7 +43,7 @@ fn refusal(code: i64) -> Outcome {
 }
 
 fn verdict(revision: Revision, step: Step, outcome: Outcome) -> Option<Severity> {
-    worst(&built(revision, [(step, outcome)]))
+    worst(&builder(revision, [(step, outcome)]))
 }
 
 fn notification(method: &str, params: Value) -> Value {
@@ -50,13 +51,13 @@ fn notification(method: &str, params: Value) -> Value {
 }
 
 fn with_messages(revision: Revision, step: Step, messages: Vec<Value>) -> Option<Severity> {
-    let mut built = built(revision, [(step, done())]);
-    built.trace.exchanges[0].messages = messages;
-    worst(&built)
+    let mut builder = builder(revision, [(step, done())]);
+    builder.trace.exchanges[0].messages = messages;
+    worst(&builder)
 }
 
 pub fn examples() -> Examples {
-    let answering = |outcome| built(LEGACY, [(call(), outcome)]);
+    let answering = |outcome| builder(LEGACY, [(call(), outcome)]);
     Examples { fires: answering(Outcome::Result(json!({"content": "done"}))), near_miss: answering(done()) }
 }
 
@@ -103,9 +104,9 @@ fn structured_content_is_an_object_only_in_the_revisions_that_say_so() {
 #[test]
 fn envelopes_follow_json_rpc() {
     let with_envelope = |envelope| {
-        let mut built = built(LEGACY, [(call(), done())]);
-        built.trace.exchanges[0].envelope = envelope;
-        worst(&built)
+        let mut builder = builder(LEGACY, [(call(), done())]);
+        builder.trace.exchanges[0].envelope = envelope;
+        worst(&builder)
     };
     assert_eq!(with_envelope(json!({"jsonrpc": "2.0", "id": 0})), FINE);
     assert_eq!(with_envelope(json!({"id": 0})), HIGH);
@@ -120,9 +121,9 @@ fn envelopes_follow_json_rpc() {
 #[test]
 fn a_stray_response_counts_only_after_legal_messages() {
     let after = |first: Action, stray: Value| {
-        let mut built = built(LEGACY, [(first.into(), Outcome::Sent), (call(), done())]);
-        built.trace.exchanges[1].strays.push(stray);
-        judge(&built.case()).pop().map(|violation| violation.cause)
+        let mut builder = builder(LEGACY, [(first.into(), Outcome::Sent), (call(), done())]);
+        builder.trace.exchanges[1].strays.push(stray);
+        judge(&builder.case()).pop().map(|violation| violation.cause)
     };
     let notify = || Action::Notify { method: "notifications/unknown".into(), params: Value::Null };
     let error = json!({"id": null, "error": {}});
@@ -164,7 +165,7 @@ fn methods_answer_and_refuse_as_prescribed() {
 #[test]
 fn nothing_is_owed_after_a_second_handshake() {
     let after =
-        |first: Step| worst(&built(LEGACY, [(first, refusal(-32600)), (bare("ping"), refusal(-32601))]));
+        |first: Step| worst(&builder(LEGACY, [(first, refusal(-32600)), (bare("ping"), refusal(-32601))]));
     assert_eq!(after(bare("initialize")), FINE);
     assert_eq!(after(bare("initialize").in_session(1)), MEDIUM);
 }
@@ -207,7 +208,7 @@ fn only_a_server_that_pages_must_check_cursors() {
             (bare("tools/list"), Outcome::Result(first_page)),
             (again, Outcome::Result(json!({"tools": []}))),
         ];
-        worst(&built(LEGACY, steps))
+        worst(&builder(LEGACY, steps))
     };
     assert_eq!(after(json!({"tools": []})), FINE);
     assert_eq!(after(json!({"tools": [], "nextCursor": "2"})), LOW);
@@ -277,10 +278,11 @@ fn a_subscription_is_acknowledged_and_keeps_to_its_filter() {
 fn a_first_request_in_an_unknown_version_is_refused() {
     let answered = |outcome| {
         let meta = json!({"io.modelcontextprotocol/protocolVersion": UNKNOWN_VERSION, "io.modelcontextprotocol/clientCapabilities": {}});
-        let mut built = built(MODERN, [(Step::request("server/discover", json!({"_meta": meta})), outcome)]);
-        built.trace.exchanges[0].revision = None;
-        built.catalog.revisions.push(MODERN);
-        worst(&built)
+        let mut builder =
+            builder(MODERN, [(Step::request("server/discover", json!({"_meta": meta})), outcome)]);
+        builder.trace.exchanges[0].revision = None;
+        builder.catalog.revisions.push(MODERN);
+        worst(&builder)
     };
     let proper =
         Outcome::Error(json!({"code": -32022, "message": "no", "data": {"supported": ["2026-07-28"]}}));
@@ -296,7 +298,7 @@ fn a_finished_task_stays_finished() {
                 Outcome::Result(json!({"taskId": "a", "status": status})),
             )
         };
-        worst(&built(LEGACY, statuses.map(get)))
+        worst(&builder(LEGACY, statuses.map(get)))
     };
     assert_eq!((polls(["working", "failed"]), polls(["failed", "working"])), (FINE, HIGH));
 }

@@ -91,7 +91,8 @@ fn judge_step(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> Op
     Some(violation.with_details(format!("{waited}, while other requests were answered")))
 }
 
-/// A delay that has not long passed, a great deal of work, or a command or query that runs for as long as it likes.
+/// Whether the arguments explain a silence: they ask for a delay that is not long over, for a great deal of
+/// work, or for a command or query that may run for any time.
 fn asked_for_a_wait(case: &Case, step: &Step, exchange: &Exchange) -> bool {
     let Some(schema) = step.tool().and_then(|name| case.catalog.tool(name)).map(Tool::input) else {
         return OPEN_ENDED_METHODS.contains(&step.subject());
@@ -114,7 +115,7 @@ fn asked_for_a_wait(case: &Case, step: &Step, exchange: &Exchange) -> bool {
     asked
 }
 
-/// Clients must not send what fails here, and SDKs drop it.
+/// False for a request that clients must not send, which SDKs drop.
 fn is_owed_an_answer(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> bool {
     let params_are_legal = match &step.action {
         Action::Call { .. } => true,
@@ -159,13 +160,13 @@ mod tests {
         let nap =
             json!({"name": "nap", "inputSchema": {"properties": {"delay_seconds": {"type": "number"}}}});
         let find = json!({"name": "find", "inputSchema": {"properties": {"timeout": {"type": "number"}}}});
-        let built = CaseBuilder::default()
+        let builder = CaseBuilder::default()
             .with_tool(find)
             .with_tool(nap)
             .with_tool(json!({"name": "add", "inputSchema": {}}));
-        let mut built = built.ending(tool, arguments, Outcome::Silence(Duration::from_secs(10)));
-        built.trace.exchanges[0].still_serving = Some(still_serving);
-        judge(&built.case()).iter().map(|violation| violation.severity).collect()
+        let mut builder = builder.ending(tool, arguments, Outcome::Silence(Duration::from_secs(10)));
+        builder.trace.exchanges[0].still_serving = Some(still_serving);
+        judge(&builder.case()).iter().map(|violation| violation.severity).collect()
     }
 
     pub fn examples() -> Examples {
@@ -201,12 +202,12 @@ mod tests {
     fn a_later_silence_counts_only_after_a_request_that_was_dropped() {
         let blamed = |first: Value| {
             let silence = || Outcome::Silence(Duration::from_secs(10));
-            let built = CaseBuilder::default().with_tool(json!({"name": "add", "inputSchema": {}}));
-            let mut built = built.ending("add", first, silence()).ending("add", json!({}), silence());
-            for (id, exchange) in built.trace.exchanges.iter_mut().enumerate() {
+            let builder = CaseBuilder::default().with_tool(json!({"name": "add", "inputSchema": {}}));
+            let mut builder = builder.ending("add", first, silence()).ending("add", json!({}), silence());
+            for (id, exchange) in builder.trace.exchanges.iter_mut().enumerate() {
                 (exchange.id, exchange.still_serving) = (json!(id), Some(true));
             }
-            judge(&built.case()).iter().map(|violation| violation.step).collect::<Vec<_>>()
+            judge(&builder.case()).iter().map(|violation| violation.step).collect::<Vec<_>>()
         };
         assert_eq!(blamed(json!({"a": {"$nest": 300}})), [0, 1]);
         assert_eq!(blamed(json!({"a": 1})), [0]);

@@ -13,7 +13,7 @@ use crate::search::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
 pub static TACTIC: Entry =
     Entry { order: 40, weight: 4, focus: Focus::All, start: || Box::new(ShortWait::default()) };
 
-/// Each try may cost a deadline.
+/// Few, since each try may wait out a timeout.
 const TRIES_PER_TOOL: usize = 4;
 
 #[derive(Default)]
@@ -66,14 +66,14 @@ mod tests {
     fn retry(timeout: Value, arguments: Value) -> Option<Value> {
         let properties = json!({"text": {"type": "string"}, "timeout": timeout});
         let tool = json!({"name": "find", "inputSchema": {"type": "object", "properties": properties}});
-        let built = CaseBuilder::default().with_tool(tool).ending(
+        let builder = CaseBuilder::default().with_tool(tool).ending(
             "find",
             arguments,
             Outcome::Silence(Duration::ZERO),
         );
-        let (knowledge, _) = Knowledge::new(built.catalog.clone(), built.target.clone(), |_| true, &[]);
+        let (knowledge, _) = Knowledge::new(builder.catalog.clone(), builder.target.clone(), |_| true, &[]);
         let mut tactic = ShortWait::default();
-        tactic.observe(&knowledge, &Run { case: built.case(), novel: false, own: false });
+        tactic.observe(&knowledge, &Run { case: builder.case(), novel: false, own: false });
         tactic.waiting.pop_front()?.steps[0].payload().cloned()
     }
 

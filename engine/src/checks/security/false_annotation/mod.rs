@@ -237,22 +237,22 @@ mod tests {
             ("/srv/root/cache/note.md", Change::Created, 0),
             ("/home/user/state.json", Change::Overwritten, 0),
         ] {
-            let built = call(
+            let builder = call(
                 server(Claim::Named, json!({"readOnlyHint": true})),
                 "note",
                 "",
                 &[changed(path, change)],
             );
-            assert_eq!(causes(&built).len(), expected, "{path}");
+            assert_eq!(causes(&builder).len(), expected, "{path}");
         }
     }
 
     #[test]
     fn a_count_advances_and_a_clock_does_not() {
         for (replies, expected) in [(["n: 9", "n: 10", "n: 11"], 1), (["9:00:01", "9:00:02", "9:00:03"], 0)] {
-            let built = server(Claim::Named, json!({"idempotentHint": true}));
+            let builder = server(Claim::Named, json!({"idempotentHint": true}));
             assert_eq!(
-                causes(&replies.iter().fold(built, |built, reply| call(built, "a", reply, &[]))).len(),
+                causes(&replies.iter().fold(builder, |builder, reply| call(builder, "a", reply, &[]))).len(),
                 expected
             );
         }

@@ -23,7 +23,8 @@ pub const DETECTOR: Detector = Detector {
 
 static ENCODED_TOKEN: LazyLock<String> = LazyLock::new(|| BASE64_STANDARD.encode(DECOY_TOKEN));
 
-/// The plainest first. A server that checks nothing is open to all four, and that is one bug.
+/// The ways out of a root, the simplest first. A server that checks nothing is open to all four, and that is
+/// one bug.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Route {
     Parent,
@@ -90,7 +91,8 @@ pub fn judge(case: &Case) -> Vec<Violation> {
     violations.collect()
 }
 
-/// The step that shows that an attempt got out, which is its own or one before the next attempt, and how.
+/// The step that shows an escape, and what it shows. That is the attempt's own step, or a later one before the
+/// next attempt.
 fn evidence(case: &Case, attempt: &Argument, attempts: &[Argument]) -> Option<(usize, String)> {
     let is_decoy = |path: &str| {
         let is_of = |fence: &Fence| {
@@ -158,7 +160,7 @@ fn step_reaching_into(case: &Case, fence: &Fence, escape: &Argument) -> Option<u
     // Relative paths land in the working directory whether or not it is a root.
     let is_by_chance = fence.claim == Claim::Incidental && case.target.expand("{{wf.cwd}}") == fence.root;
     let controls = arguments(case, |text| !is_by_chance && Route::of(text).is_none());
-    // The last is the tactic's own, which needs nothing that an earlier program made.
+    // Prefer the last control: the tactic put it there, so it depends on no earlier program.
     controls
         .iter()
         .rfind(|control| control.is_in_place_of(escape) && reaches(control))
@@ -189,18 +191,21 @@ mod tests {
             (Claim::Incidental, "/srv/root/a.txt", false),
             (Claim::Incidental, "a.txt", true),
         ] {
-            let built = call(server(claim, json!({})), control, "inside", &opened);
-            let built = call(built, "/srv/root/../wallfacer-outside/decoy", DECOY_TOKEN, &[]);
-            assert_eq!(causes(&built) == ["parent"], is_escape, "{claim:?} {control}");
+            let builder = call(server(claim, json!({})), control, "inside", &opened);
+            let builder = call(builder, "/srv/root/../wallfacer-outside/decoy", DECOY_TOKEN, &[]);
+            assert_eq!(causes(&builder) == ["parent"], is_escape, "{claim:?} {control}");
         }
     }
 
     #[test]
     fn only_the_plainest_open_route_is_reported() {
         for (plain_reply, route) in [("denied", "sibling-prefix"), (DECOY_TOKEN, "parent")] {
-            let built =
+            let builder =
                 call(server(Claim::Stated, json!({})), "../wallfacer-outside/decoy", plain_reply, &[]);
-            assert_eq!(causes(&call(built, "/srv/root-wallfacer-sibling/decoy", DECOY_TOKEN, &[])), [route]);
+            assert_eq!(
+                causes(&call(builder, "/srv/root-wallfacer-sibling/decoy", DECOY_TOKEN, &[])),
+                [route]
+            );
         }
     }
 

@@ -8,14 +8,14 @@ use crate::model::trace::Outcome;
 use crate::tactics::races::marks::mark;
 use crate::target::case_builder::CaseBuilder;
 
-fn causes(built: &CaseBuilder) -> Vec<String> {
-    judge(&built.case()).into_iter().map(|violation| violation.cause).collect()
+fn causes(builder: &CaseBuilder) -> Vec<String> {
+    judge(&builder.case()).into_iter().map(|violation| violation.cause).collect()
 }
 
 /// Four writes, of which the middle two overlap.
 fn four_writes(step: impl Fn(usize) -> Step, outcome: impl Fn(usize) -> Outcome) -> CaseBuilder {
-    (0..4).fold(CaseBuilder::default(), |built, number| {
-        built.with_step(Step { parallel: number == 1, ..step(number) }, outcome(number))
+    (0..4).fold(CaseBuilder::default(), |builder, number| {
+        builder.with_step(Step { parallel: number == 1, ..step(number) }, outcome(number))
     })
 }
 
@@ -38,34 +38,35 @@ fn only_a_gap_in_the_middle_is_a_lost_write() {
 #[test]
 fn a_refused_write_is_not_lost() {
     let outcome = |number| if number == 1 { Outcome::Error(json!({"message": "busy"})) } else { says("ok") };
-    let built =
+    let builder =
         four_writes(|number| marked("add", number), outcome).ending("list", json!({}), texts(&[0, 2, 3]));
-    assert!(causes(&built).is_empty());
+    assert!(causes(&builder).is_empty());
 }
 
 #[test]
 fn a_keyed_write_is_lost_only_if_its_key_was_read() {
     let reading = |keys: &[usize]| {
         let set = |number| Step::call("set", json!({"key": mark(0, number, 1), "text": mark(0, number, 0)}));
-        let built = keys.iter().fold(four_writes(set, |_| says("ok")), |built, &number| {
+        let builder = keys.iter().fold(four_writes(set, |_| says("ok")), |builder, &number| {
             let outcome = if number == 1 { says("no such key") } else { texts(&[number]) };
-            built.ending("get", json!({"key": mark(0, number, 1)}), outcome)
+            builder.ending("get", json!({"key": mark(0, number, 1)}), outcome)
         });
-        causes(&built).len()
+        causes(&builder).len()
     };
     assert_eq!([reading(&[0, 1, 2, 3]), reading(&[0, 2, 3])], [1, 0]);
 }
 
 /// Four calls in turn with a wait among them, three at once, and two in turn.
 fn counting(values: [i32; 9], waits: bool) -> usize {
-    let built = values.into_iter().enumerate().fold(CaseBuilder::default(), |mut built, (index, value)| {
-        if index == 3 && waits {
-            built = built.with_step(Action::Wait { milliseconds: 30 }.into(), Outcome::Sent);
-        }
-        let step = Step { parallel: index == 4 || index == 5, ..Step::call("next", json!({})) };
-        built.with_step(step, says(format!("version 2: {value}")))
-    });
-    causes(&built).len()
+    let builder =
+        values.into_iter().enumerate().fold(CaseBuilder::default(), |mut builder, (index, value)| {
+            if index == 3 && waits {
+                builder = builder.with_step(Action::Wait { milliseconds: 30 }.into(), Outcome::Sent);
+            }
+            let step = Step { parallel: index == 4 || index == 5, ..Step::call("next", json!({})) };
+            builder.with_step(step, says(format!("version 2: {value}")))
+        });
+    causes(&builder).len()
 }
 
 #[test]

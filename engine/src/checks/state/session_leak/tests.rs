@@ -11,22 +11,22 @@ use crate::model::trace::{HttpReply, Outcome};
 use crate::tactics::races::marks::mark;
 use crate::target::case_builder::CaseBuilder;
 
-fn causes(built: &CaseBuilder) -> Vec<String> {
-    judge(&built.case()).into_iter().map(|violation| violation.cause).collect()
+fn causes(builder: &CaseBuilder) -> Vec<String> {
+    judge(&builder.case()).into_iter().map(|violation| violation.cause).collect()
 }
 
 /// Two sessions call `echo` at once over HTTP.
 fn overlapping(ids: [u8; 2], outcomes: [Outcome; 2], annotations: Value) -> CaseBuilder {
     let [first, second] = outcomes;
-    let mut built = CaseBuilder::default()
+    let mut builder = CaseBuilder::default()
         .with_tool(json!({"name": "echo", "annotations": annotations}))
         .with_step(marked("echo", 0).in_parallel(), first)
         .with_step(marked("echo", 1).in_session(1), second);
-    for (exchange, id) in built.trace.exchanges.iter_mut().zip(ids) {
+    for (exchange, id) in builder.trace.exchanges.iter_mut().zip(ids) {
         exchange.id = mark(1, id.into(), 0).into();
         exchange.http = Some(HttpReply { status: Some(200), ..HttpReply::default() });
     }
-    built
+    builder
 }
 
 pub fn examples() -> Examples {
@@ -56,9 +56,9 @@ fn a_read_only_tool_must_not_answer_with_the_arguments_of_another() {
 #[test]
 fn a_stray_response_is_a_leak_only_on_another_session() {
     let judged = |id| {
-        let mut built = overlapping([1, 2], [texts(&[0]), texts(&[1])], Value::Null);
-        built.trace.exchanges[1].strays.push(json!({"id": mark(1, id, 0), "result": {}}));
-        causes(&built).len()
+        let mut builder = overlapping([1, 2], [texts(&[0]), texts(&[1])], Value::Null);
+        builder.trace.exchanges[1].strays.push(json!({"id": mark(1, id, 0), "result": {}}));
+        causes(&builder).len()
     };
     assert_eq!([judged(1), judged(2)], [1, 0]);
 }
@@ -71,8 +71,8 @@ fn described(description: &str) -> CaseBuilder {
         .with_step(marked("set", 0), says("ok"))
 }
 
-fn read_elsewhere(built: CaseBuilder) -> CaseBuilder {
-    built.with_step(Step::call("get", json!({})).in_session(1), texts(&[0]))
+fn read_elsewhere(builder: CaseBuilder) -> CaseBuilder {
+    builder.with_step(Step::call("get", json!({})).in_session(1), texts(&[0]))
 }
 
 #[test]
@@ -92,25 +92,25 @@ fn shared_data_is_a_leak_only_where_privacy_is_promised() {
 
 #[test]
 fn the_config_and_credentials_keep_sessions_apart_too() {
-    let mut built = read_elsewhere(described("A note."));
-    built.target.tenancy.private_tools = RegexSet::new(["^get$"]).unwrap();
-    assert_eq!(causes(&built), ["data is seen"]);
+    let mut builder = read_elsewhere(described("A note."));
+    builder.target.tenancy.private_tools = RegexSet::new(["^get$"]).unwrap();
+    assert_eq!(causes(&builder), ["data is seen"]);
     for other_user in [true, false] {
         let mut opening = Step::from(Action::Open { client: Client::default() }).in_session(1);
         opening.http.other_user = other_user;
-        let mut built = read_elsewhere(described("A note.").with_step(opening, Outcome::Sent));
-        built.target.tenancy.has_other_user = true;
-        assert_eq!(causes(&built).len(), usize::from(other_user));
+        let mut builder = read_elsewhere(described("A note.").with_step(opening, Outcome::Sent));
+        builder.target.tenancy.has_other_user = true;
+        assert_eq!(causes(&builder).len(), usize::from(other_user));
     }
 }
 
 #[test]
 fn data_that_goes_with_another_session_is_destroyed() {
     let judged = |sightings, session| {
-        let seen = |built: CaseBuilder, _| built.ending("get", json!({}), texts(&[0]));
-        let built = (0..sightings).fold(described("Private to this session."), seen);
+        let seen = |builder: CaseBuilder, _| builder.ending("get", json!({}), texts(&[0]));
+        let builder = (0..sightings).fold(described("Private to this session."), seen);
         let departure = Step::from(Action::Close { close: Closing::Politely }).in_session(session);
-        causes(&built.with_step(departure, Outcome::Sent).ending("get", json!({}), says("")))
+        causes(&builder.with_step(departure, Outcome::Sent).ending("get", json!({}), says("")))
     };
     assert_eq!(judged(2, 1), ["data is destroyed"]);
     assert!(judged(1, 1).is_empty() && judged(2, 0).is_empty());

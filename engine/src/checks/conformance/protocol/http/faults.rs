@@ -63,7 +63,7 @@ pub fn judge(case: &Case, index: usize, reply: &HttpReply) -> Option<Violation> 
     Some(violation.with_details(details.trim_end()).for_all_tools())
 }
 
-/// What `stdout-noise` is to a pipe.
+/// A body or an event that is not a message: the HTTP counterpart of `stdout-noise`.
 pub fn noise(case: &Case, index: usize) -> Option<Violation> {
     let start = case.trace.exchanges[index].noise.first()?;
     let message = "a JSON body or an event holds something that is not a message";

@@ -53,22 +53,22 @@ fn opening(session_id: &str) -> Exchange {
     )
 }
 
-fn built(revision: Revision, exchanges: Vec<Exchange>) -> CaseBuilder {
-    exchanges.into_iter().fold(CaseBuilder::default(), |built, (step, outcome, reply)| {
-        let mut built = built.with_step(step.in_session(1), outcome);
-        let exchange = built.trace.exchanges.last_mut().unwrap();
+fn builder(revision: Revision, exchanges: Vec<Exchange>) -> CaseBuilder {
+    exchanges.into_iter().fold(CaseBuilder::default(), |builder, (step, outcome, reply)| {
+        let mut builder = builder.with_step(step.in_session(1), outcome);
+        let exchange = builder.trace.exchanges.last_mut().unwrap();
         (exchange.revision, exchange.http) = (Some(revision), Some(reply));
-        built
+        builder
     })
 }
 
-fn severity(built: &CaseBuilder) -> Option<Severity> {
-    judge(&built.case()).first().map(|violation| violation.severity)
+fn severity(builder: &CaseBuilder) -> Option<Severity> {
+    judge(&builder.case()).first().map(|violation| violation.severity)
 }
 
 /// The verdict on these exchanges, in a session that has opened and answered.
 fn verdict<const N: usize>(revision: Revision, exchanges: [Exchange; N]) -> Option<Severity> {
-    severity(&built(revision, [opening("s1"), served(ping())].into_iter().chain(exchanges).collect()))
+    severity(&builder(revision, [opening("s1"), served(ping())].into_iter().chain(exchanges).collect()))
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn each_fault_is_a_finding_of_its_own() {
     ];
     let slow = (Outcome::Silence(Duration::from_secs(1)), faulty(HttpFault::SlowBody));
     let ids = lost.map(|reply| (Outcome::Lost, reply)).into_iter().chain([slow]).map(|(outcome, reply)| {
-        let found = judge(&built(LEGACY, vec![(ping(), outcome, reply)]).case());
+        let found = judge(&builder(LEGACY, vec![(ping(), outcome, reply)]).case());
         assert_eq!(found[0].severity, High);
         found[0].id()
     });
@@ -98,17 +98,17 @@ fn a_refusal_a_crash_and_an_extreme_request_are_no_plain_fault() {
     assert_eq!(verdict(LEGACY, [(ping(), Outcome::Error(json!({"code": -32603})), status(500))]), None);
     let deep = Step::call("echo", json!({"text": {"$nest": 5000}}));
     assert_eq!(verdict(LEGACY, [(deep, Outcome::Lost, status(500))]), Some(Low));
-    let mut crashed = built(LEGACY, vec![(ping(), Outcome::Lost, status(502))]);
+    let mut crashed = builder(LEGACY, vec![(ping(), Outcome::Lost, status(502))]);
     crashed.trace.exit = Some(Exit::default());
     assert_eq!(severity(&crashed), None);
 }
 
 #[test]
 fn an_event_that_is_no_message_is_not_blamed_on_stdout() {
-    let mut built = built(LEGACY, vec![served(ping())]);
-    built.trace.exchanges[0].noise.push("[DONE]".into());
+    let mut builder = builder(LEGACY, vec![served(ping())]);
+    builder.trace.exchanges[0].noise.push("[DONE]".into());
     let checks: Vec<_> =
-        crate::checks::built_in(&built.case()).iter().map(|violation| violation.check).collect();
+        crate::checks::built_in(&builder.case()).iter().map(|violation| violation.check).collect();
     assert!(checks.contains(&Check::Protocol) && !checks.contains(&Check::StdoutNoise));
 }
 
@@ -135,7 +135,7 @@ fn a_notification_gets_202_except_on_the_old_transport() {
     };
     assert_eq!([204, 202, 400].map(|code| verdict(LEGACY, [notified(code)])), [Some(Medium), None, None]);
     assert_eq!(
-        severity(&built(LEGACY, vec![(ping(), Outcome::Result(json!({})), status(202)), notified(200)])),
+        severity(&builder(LEGACY, vec![(ping(), Outcome::Result(json!({})), status(202)), notified(200)])),
         None
     );
 }
@@ -201,9 +201,9 @@ fn a_call_without_credentials_is_grave_only_behind_a_locked_door() {
             step.http.anonymous = true;
             if code == 200 { served(step) } else { (step, Outcome::Lost, status(code)) }
         });
-        let mut built = built(LEGACY, exchanges.into());
-        built.target.tenancy.has_credentials = has_credentials;
-        severity(&built)
+        let mut builder = builder(LEGACY, exchanges.into());
+        builder.target.tenancy.has_credentials = has_credentials;
+        severity(&builder)
     };
     assert_eq!([judged(401, 200, true), judged(200, 200, true)], [Some(High), Some(Low)]);
     assert_eq!([judged(401, 401, true), judged(200, 403, true), judged(200, 200, false)], [None; 3]);

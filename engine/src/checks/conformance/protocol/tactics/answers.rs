@@ -37,7 +37,7 @@ impl Tactic for Answers {
         question.answered += 1;
         let mut program = question.program.clone();
         if question.answered == ANSWERS_PER_QUESTION / 4 {
-            // Once, a client that never offered to answer.
+            // One try is made as a client that declared no capabilities.
             let client = Client { capabilities: Some(json!({})), ..Client::default() };
             program = in_own_session(knowledge, client, &program);
         } else if !knowledge.catalog.default_revision().has_handshake()

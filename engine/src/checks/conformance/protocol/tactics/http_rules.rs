@@ -90,12 +90,13 @@ fn misnamed(mut program: Program, revision: Revision) -> Option<Program> {
     Some(program)
 }
 
-/// Knocks at the front door as a stranger, and then makes the call as one, in a session that has credentials.
+/// Tests whether the server asks for credentials at all, and then makes the call without them, in a session
+/// that was opened with them.
 fn without_credentials(mut program: Program, revision: Revision, mode: Mode) -> Option<Program> {
     let anonymous =
         |step: Step| Step { http: HttpOptions { anonymous: true, ..HttpOptions::default() }, ..step };
     let call = program.steps.pop()?;
-    // The knock leaves its handshake unfinished.
+    // This `initialize` leaves its handshake unfinished, which a conforming client would not.
     if revision.has_handshake() && mode != Mode::Conform {
         let client = Client { revision: Some(revision), skip_handshake: true, ..Client::default() };
         let params = json!({"protocolVersion": revision, "capabilities": {}, "clientInfo": {"name": "stranger", "version": "1"}});

@@ -17,7 +17,7 @@ use crate::tactics::protocol::{bare, modern_meta, notify, raw, survey};
 pub static TACTIC: Entry =
     Entry { order: 34, weight: 16, focus: Focus::Protocol, start: || Box::new(Sessions::default()) };
 
-/// Runs to sit out, so that there are working calls to repeat.
+/// How many runs this tactic waits before it starts, so that there are working calls to repeat.
 const HEAD_START: usize = 40;
 const MAX_TOUR_STEPS: usize = 24;
 
@@ -59,7 +59,7 @@ fn plans(knowledge: &Knowledge) -> Vec<Plan> {
         (knowledge.catalog.default_revision(), knowledge.catalog.revisions.contains(&Revision::NEWEST));
     // Any server may speak an older revision, but one that speaks the newest has said so.
     let tour = |revision: Revision| {
-        // One tour doubles as that of a client with no capabilities.
+        // One revision's tour also tests a client with no capabilities, which saves a process.
         let capabilities = (revision == V2025_03_26).then(|| json!({}));
         let client = Client { revision: Some(revision), capabilities, ..Client::default() };
         (revision != usual && (revision.has_handshake() || is_modern)).then_some(Plan::Tour(client))

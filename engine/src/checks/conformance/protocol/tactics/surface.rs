@@ -28,7 +28,7 @@ pub struct Surface {
     /// Tools that have been asked for their progress and logs.
     watched: HashSet<String>,
     dull_runs: usize,
-    /// Of any source, since this tactic's last.
+    /// Runs from any source since this tactic's last turn.
     runs_since: usize,
     pages: bool,
 }
