@@ -15,6 +15,7 @@ mod interrupt;
 mod libfuzzer;
 mod probe;
 mod run;
+mod scratch;
 mod sources;
 mod store;
 mod transport;

@@ -8,8 +8,8 @@ use wallfacer_engine::model::finding::Finding;
 
 use super::stored::{self, warn};
 use super::{Global, table};
-use crate::config::{Baseline, Settings};
-use crate::store::{Contents, Store};
+use crate::config::Settings;
+use crate::store::{Baseline, Contents, Store};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,8 +10,8 @@ use wallfacer_engine::report;
 
 use super::stored::{self, warn};
 use super::{Global, last_run};
-use crate::config::{Baseline, Settings};
-use crate::store::write_private;
+use crate::config::Settings;
+use crate::store::{Baseline, write_private};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {

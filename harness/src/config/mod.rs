@@ -1,8 +1,9 @@
 //! `wallfacer.toml`, and the settings of one run: that file with the command line laid over it.
 
-mod baseline;
+pub mod address;
 #[cfg(test)]
 mod editor_schema;
+mod findings_folder;
 mod load;
 mod secret_files;
 mod secrets;
@@ -21,7 +22,7 @@ use wallfacer_engine::model::verdict::Share;
 use wallfacer_engine::redact::is_sensitive_name;
 use wallfacer_engine::target::{SandboxLevel, Tenancy};
 
-pub use self::baseline::Baseline;
+pub use self::findings_folder::is_same_file;
 pub use self::load::{FILE_NAME, expand_variables, read_text};
 pub use self::secrets::{certain_secret, inherited};
 
@@ -260,7 +261,7 @@ impl TargetConfig {
             self.rate.is_none_or(|rate| rate > 0.0 && rate.is_finite()),
             "the rate must be above 0 requests a second"
         );
-        if crate::transport::http::is_loopback(url)? {
+        if address::is_loopback(url)? {
             return Ok(self.rate);
         }
         ensure!(

@@ -10,10 +10,10 @@ use wallfacer_engine::redact::Redactor;
 use wallfacer_engine::target::SandboxLevel;
 use wallfacer_engine::target::transport::Capabilities;
 
-use crate::config::{FeedbackChoice, Settings};
+use crate::config::{FeedbackChoice, Settings, address};
 use crate::interrupt;
 use crate::probe::Probe;
-use crate::transport::http::{self, Endpoint, HttpTransport};
+use crate::transport::http::{Endpoint, HttpTransport};
 use crate::transport::pipes::Pipes;
 use crate::transport::{ProcessPipes, Transport};
 use crate::world::{Child, Launch, World, start_error};
@@ -64,7 +64,7 @@ impl Server {
             level: confinement.level.level(),
             allow_network: confinement.allow_network,
             shared: probe.iter().map(|probe| probe.directory().to_owned()).collect(),
-            server_port: target.http_url().map(http::port).transpose()?,
+            server_port: target.http_url().map(address::port).transpose()?,
             ..Launch::default()
         })?;
         let transport: Box<dyn Transport> = match target.http_url() {

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
-use crate::world::Scratch;
+use crate::scratch::Scratch;
 
 macro_rules! sources {
     ($($folder:literal / $name:literal),* $(,)?) => {

@@ -39,8 +39,9 @@ pub use self::selection::Selection;
 pub use self::step::{Source, Tested};
 use self::tools::Tools;
 pub use self::triage::Past;
-use crate::config::{Baseline, Settings};
+use crate::config::Settings;
 use crate::executor::{Executor, Patience, Survey};
+use crate::store::Baseline;
 
 /// One run against one server.
 pub struct Runner {

@@ -7,7 +7,7 @@ use wallfacer_engine::model::summary::Event;
 use wallfacer_engine::model::trace::Trace;
 use wallfacer_engine::redact::Redactor;
 
-use crate::config::Baseline;
+use crate::store::Baseline;
 use crate::store::Store;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);

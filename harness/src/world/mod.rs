@@ -21,7 +21,6 @@ mod parts;
 mod process;
 mod reaper;
 mod sandbox;
-mod scratch;
 mod surroundings;
 #[cfg(test)]
 mod tests;
@@ -37,7 +36,7 @@ use self::layout::Layout;
 use self::parts::{Part, Setup};
 pub use self::process::Process;
 use self::sandbox::{Files, Sandbox};
-pub use self::scratch::Scratch;
+use crate::scratch::Scratch;
 use crate::transport::Dialer;
 
 // Fields drop in this order: each goes before what it lives in.

@@ -22,7 +22,7 @@ fn each_module_uses_only_those_above_it() {
         found.extend(breaches.iter().map(|breach| format!("{directory}{breach}")));
     }
     // Breaches that are still to be cut.
-    let known = ["config/baseline.rs", "config/mod.rs", "probe/directory.rs", "run/mod.rs", "run/replay.rs"];
+    let known = ["run/mod.rs", "run/replay.rs"];
     found.retain(|breach| !known.iter().any(|file| breach.starts_with(&format!("harness/src/{file} uses"))));
     assert!(found.is_empty(), "see the layers in docs/architecture.md:\n{}", found.join("\n"));
 }

@@ -15,7 +15,7 @@ use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, ClientConnection, RootCertStore};
 use url::{Host, Url};
 
-use super::address;
+use crate::config::address;
 use crate::transport::Dialer;
 
 const TLS_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);

@@ -5,7 +5,6 @@
 //! our memory. Only dialling, which can block, happens elsewhere. The client is our own because a fuzzer must
 //! tell apart the ways in which an exchange can fail, and must be able to send a wrong request.
 
-mod address;
 mod connection;
 mod headers;
 mod pace;
@@ -18,7 +17,6 @@ pub mod sse;
 #[cfg(test)]
 mod tests;
 
-pub use address::{is_loopback, port};
 pub use shim::HttpTransport;
 
 use crate::transport::Dialer;

@@ -12,13 +12,14 @@ use wallfacer_engine::model::program::{Closing, Session};
 use wallfacer_engine::model::trace::HttpFault;
 use wallfacer_engine::target::transport::Capabilities;
 
+use super::Endpoint;
 use super::connection::{Connection, Connector};
 use super::headers::{Headers, Mirror};
 use super::pace::Pace;
 use super::pool::Pool;
 use super::replies::OpenRequest;
 use super::request::{Purpose, Request, SessionState};
-use super::{Endpoint, address};
+use crate::config::address;
 use crate::transport::{Incoming, Outgoing, ProcessPipes, Transport};
 
 /// How long we wait for what a working server does at once, such as accepting a notification.

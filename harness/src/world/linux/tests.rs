@@ -11,8 +11,9 @@ use wallfacer_engine::model::effect::Change;
 use wallfacer_engine::target::marker::DECOY_TOKEN;
 
 use super::*;
+use crate::scratch::Scratch;
+use crate::world::World;
 use crate::world::tests::{confined_levels, effects_of, first_line, output_of, project, status_of};
-use crate::world::{Scratch, World};
 
 #[test]
 fn real_files_keep_their_content_mode_and_times() {

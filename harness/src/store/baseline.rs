@@ -8,9 +8,8 @@ use serde::Deserialize;
 use wallfacer_engine::model::finding::Finding;
 use wallfacer_engine::model::summary::Accepted;
 
-use super::Settings;
-use super::load::read_text;
-use crate::store::Store;
+use super::Store;
+use crate::config::{Settings, read_text};
 
 const FILE_NAME: &str = "wallfacer-baseline.toml";
 const FORMAT_VERSION: u32 = 1;

@@ -1,9 +1,10 @@
 //! Findings on disk: `<corpus_dir>/<tool>/<id>.json`, each written whole or not at all.
 
+mod baseline;
+
 use std::cmp::Reverse;
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -13,7 +14,8 @@ use wallfacer_engine::model::finding::{Finding, Unreadable};
 use wallfacer_engine::model::program;
 use wallfacer_engine::model::violation::Violation;
 
-use crate::config::Settings;
+pub use self::baseline::Baseline;
+use crate::config::is_same_file;
 
 /// libFuzzer names each program by this many hex digits of its content's hash.
 pub const NAME_LENGTH: usize = 40;
@@ -148,33 +150,6 @@ impl Store {
             ),
         }
     }
-}
-
-impl Settings {
-    /// One config has one set of findings, from whichever folder it is used. Those in the current directory count
-    /// if there are none beside the config, or if the config `is_named` by the user.
-    pub(crate) fn with_findings_located(mut self, is_named: bool) -> Self {
-        let here = self.config.output.corpus_dir.clone();
-        let beside = self.base().join(&here);
-        let (are_here, are_beside) = (here.exists(), beside.exists());
-        let goes_beside = if is_named { are_beside && !are_here } else { are_beside || !are_here };
-        let (used, unused) = if goes_beside { (beside, here) } else { (here, beside) };
-        if are_here && are_beside && !is_same_file(&used, &unused) {
-            self.warnings.push(format!(
-                "the findings in {} are used, and those in {} are not; `wallfacer corpus merge` joins them",
-                used.display(),
-                unused.display()
-            ));
-        }
-        self.config.output.corpus_dir = used;
-        self
-    }
-}
-
-/// Two paths may differ and still name one file, as where the file system ignores case.
-fn is_same_file(left: &Path, right: &Path) -> bool {
-    let inode = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    inode(left) == inode(right)
 }
 
 /// Why these bytes must not be run, if they are a program of a later release. They would pass for raw bytes.
