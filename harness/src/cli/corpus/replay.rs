@@ -1,7 +1,7 @@
 //! `wallfacer corpus replay`: a table of which stored findings still happen.
 
 use anyhow::ensure;
-use wallfacer_engine::model::violation::Check;
+use wallfacer_engine::model::check::KindType;
 
 use crate::cli::target::TargetArgs;
 use crate::cli::{Global, stored, table, terminal};
@@ -42,8 +42,10 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         let unjudged = outcome.as_ref().ok().and_then(|replayed| replayed.why_unjudged(&finding));
         let other = outcome.as_ref().ok().and_then(|replayed| Some(replayed.others.first()?.check));
         let status = match outcome.map(|replayed| replayed.violation.map(|violation| violation.check)) {
-            Ok(Some(check @ (Check::Crash | Check::Hang))) => format!("same {check}"),
-            Ok(Some(Check::Protocol | Check::StdoutNoise)) => "same protocol error".to_owned(),
+            Ok(Some(check)) if check.is_crash_or_hang() => format!("same {check}"),
+            Ok(Some(check)) if check.row().kind == KindType::ProtocolError => {
+                "same protocol error".to_owned()
+            }
             Ok(Some(check)) => format!("replayed: same {check}"),
             Ok(None) if unjudged.is_some() => "replayed: its rule is unknown".to_owned(),
             Ok(None) => {

@@ -6,9 +6,9 @@ use anyhow::Result;
 use arbitrary::Unstructured;
 use wallfacer_engine::checks::{Case, Oracle};
 use wallfacer_engine::model::catalog::Tool;
+use wallfacer_engine::model::check::{Check, Needs};
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::model::trace::Outcome;
-use wallfacer_engine::model::violation::Check;
 use wallfacer_engine::redact::is_sensitive_name;
 use wallfacer_engine::rules::{Bound, Form, Input, Instance, Rule, Server, Verdict, every_call_oracle};
 use wallfacer_engine::schema::Mode;
@@ -166,12 +166,12 @@ impl<'a> RuleRun<'a> {
     /// Why a rule makes no call at all, should that happen.
     fn idle_reason(&self, rule: &Rule) -> String {
         let target = &self.knowledge.target;
-        let needs = |check| rule.checks.contains(&check);
+        let needs = |needs| rule.checks.iter().any(|check| check.row().needs == needs);
         let reason = if self.runner.is_done() {
             "the run ended first"
-        } else if !target.sees_effects && (needs(Check::PathEscape) || needs(Check::CommandInjection)) {
+        } else if !target.sees_effects && (needs(Needs::SandboxAndRoot) || needs(Needs::Sandbox)) {
             "its decoys and markers need the sandbox"
-        } else if target.roots.is_empty() && needs(Check::PathEscape) {
+        } else if target.roots.is_empty() && needs(Needs::SandboxAndRoot) {
             "the server has no root to stay inside; name one with `--root DIR`"
         } else {
             "no tool that worked has an argument or a counterpart for its checks to try"
