@@ -57,11 +57,8 @@ impl Runner {
         if finding.id != stored.id {
             let store = self.store();
             // A file of `mcp-wallfacer` stays, for that tool to read.
-            let written = if stored.format_version == 0 {
-                store.save(&finding)
-            } else {
-                store.replace(stored, &finding)
-            };
+            let written =
+                if stored.is_imported() { store.save(&finding) } else { store.replace(stored, &finding) };
             // The old file still holds the bug, so a read-only checkout loses nothing.
             if let Err(error) = written {
                 self.warn(format!("finding {} keeps its former id: {error:#}", stored.id));

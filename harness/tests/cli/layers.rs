@@ -21,9 +21,6 @@ fn each_module_uses_only_those_above_it() {
         let breaches = breaches(&layers(&manual, directory), &sources(&root.join(directory), ""));
         found.extend(breaches.iter().map(|breach| format!("{directory}{breach}")));
     }
-    // Breaches that are still to be cut.
-    let known = ["run/mod.rs", "run/replay.rs"];
-    found.retain(|breach| !known.iter().any(|file| breach.starts_with(&format!("harness/src/{file} uses"))));
     assert!(found.is_empty(), "see the layers in docs/architecture.md:\n{}", found.join("\n"));
 }
 

@@ -57,11 +57,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         finding.id
     );
     // A file of `mcp-wallfacer` stays, for that tool to read.
-    let path = if finding.format_version == 0 {
-        store.save(&smaller)?
-    } else {
-        store.replace(&finding, &smaller)?
-    };
+    let path =
+        if finding.is_imported() { store.save(&smaller)? } else { store.replace(&finding, &smaller)? };
     note!("from {} to {}, in {}\n{}", size(&finding), size(&smaller), path.display(), smaller.repro.program);
     say!("{:#}", smaller.repro.tool_call);
     Ok(0)
