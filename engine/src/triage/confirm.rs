@@ -53,7 +53,7 @@ fn ways_to_replay(
 }
 
 impl Triage<'_> {
-    /// `None` if the violation does not hold up.
+    /// Tries ever longer ways to show the suspect, then the controls. `None` if it does not hold up.
     pub(super) fn confirm(
         &mut self,
         suspect: &Violation,

@@ -59,7 +59,7 @@ impl Execution<'_> {
         let chosen = self.program.steps.get(step).and_then(|step| scope.resolve(step.answer.as_ref()?).ok());
         match (request["method"].as_str().unwrap_or_default(), chosen) {
             ("ping", _) => json!({}),
-            // Servers widen their reach to the roots that they are given, so a program cannot name any.
+            // A server allows access to the roots that it is given, so a program must not choose them.
             ("roots/list", Some(chosen)) if !json::mentions(&chosen, "/") => chosen,
             ("roots/list", _) => {
                 let uris = target.roots.iter().filter_map(|root| url::Url::from_file_path(root).ok());

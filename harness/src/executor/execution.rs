@@ -26,7 +26,7 @@ pub struct Execution<'a> {
     pub pending: Vec<Pending>,
     /// The step of each message sent over HTTP, and whether its exchange is still open.
     pub tickets: Vec<(u64, usize, bool)>,
-    /// When the server last answered a liveness request that was sent then.
+    /// When the latest liveness request that got an answer was sent.
     pub alive_since: Option<Instant>,
     pub exit: Option<Exit>,
     /// Bytes of notifications and strays that may still be kept.

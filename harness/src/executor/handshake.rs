@@ -18,7 +18,7 @@ fn client_info() -> Value {
 }
 
 impl Execution<'_> {
-    /// Before the first step, so that steps which are meant to overlap do.
+    /// Opens the sessions that no step opens. A handshake between steps would keep them from overlapping.
     pub fn open_sessions_in_advance(&mut self) -> anyhow::Result<()> {
         let mut met = BTreeSet::new();
         for step in self.program.steps.iter().filter(|step| !matches!(step.action, Action::Wait { .. })) {
@@ -119,7 +119,7 @@ impl Execution<'_> {
             let initialized = self.envelope(session, None, "notifications/initialized", Value::Null);
             self.send(None, session, initialized, None);
             // What the server does once it is initialized, such as asking for roots, belongs to the handshake.
-            // A session that the program ends at once must be quick about it, to catch the server mid-way.
+            // But if the next step closes the session, we do not wait: it is meant to interrupt that work.
             let ends_at_once =
                 self.program.steps.get(index + 1).is_some_and(|next| {
                     next.session == session && matches!(next.action, Action::Close { .. })

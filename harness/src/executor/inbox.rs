@@ -13,7 +13,7 @@ use crate::transport::{Incoming, MAX_MESSAGE_BYTES};
 
 const KEPT_PER_STEP: usize = 256;
 const KEPT_NOISE_LINES: usize = 8;
-/// From the end of stdout, or a dropped connection, to the end of the process.
+/// How long a process may take to exit after its stdout or a connection has closed.
 const DYING: Duration = Duration::from_secs(2);
 const DYING_OVER_HTTP: Duration = Duration::from_millis(200);
 
@@ -40,7 +40,7 @@ impl Execution<'_> {
         }
     }
 
-    /// On a pipe, the line may never end. That is a hang, so only an answer that comes after it settles anything.
+    /// On a pipe, the line may never end, which is a hang. A reply to a liveness request shows that it did end.
     fn take_overlong(&mut self, session: Session, frame: Frame) {
         let is_open = self.executor.sessions.get(&session).is_some_and(|open| open.revision.is_some());
         let may_be_a_reply =
@@ -78,7 +78,7 @@ impl Execution<'_> {
         }
     }
 
-    /// All that we can see of the end of a server that is not ours, once it has answered before.
+    /// We cannot see the exit of a server that we did not start, so a port that has closed stands for it.
     fn notice_closed_port(&mut self) -> bool {
         let has_answered = self.executor.sessions.values().any(|open| open.revision.is_some())
             && !self.executor.catalog.revisions.is_empty();

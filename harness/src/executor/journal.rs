@@ -9,7 +9,7 @@ use wallfacer_engine::model::trace::Trace;
 use wallfacer_engine::triage::History;
 
 /// A restart costs as much as a thousand calls, so it is rare. On a server that changes files the first
-/// comes sooner, since early calls are the likeliest to wreck those that later ones need.
+/// comes sooner, since early calls are the likeliest to wreck the files that later calls need.
 const FIRST_RESTART_STEPS: usize = 4000;
 const MAX_STEPS: usize = 32_000;
 const MAX_BYTES: usize = 16 << 20;
@@ -70,7 +70,7 @@ impl Journal {
             trace.exchanges.iter().filter(|exchange| exchange.succeeded()).map(|exchange| exchange.elapsed),
         );
         if self.stretch.len() >= STRETCH {
-            // The median, so that neither a slow tool nor a busy moment looks like wear.
+            // The median, so that neither a slow tool nor a busy moment looks like a slowdown.
             let pace = *self.stretch.select_nth_unstable(STRETCH / 2).1;
             let best = *self.best_pace.insert(self.best_pace.map_or(pace, |best| best.min(pace)));
             self.lost_time += pace.saturating_sub(best * 3 / 2) * STRETCH as u32;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 const LARGE_BYTES: usize = 2 << 10;
-/// As they came. Parsed, they take about ten times as much.
+/// Measured on the wire. Parsed replies take about ten times as much.
 const MAX_BYTES: usize = 2 << 20;
 /// The latest steps keep their replies: references and the program under suspicion need them.
 const SPARED_STEPS: usize = 64;

@@ -21,7 +21,7 @@ impl Lifetime {
         self.needs_restart
     }
 
-    /// Has the server restarted before the next program.
+    /// The next program gets a new server.
     pub fn end(&mut self) {
         self.needs_restart = true;
     }

@@ -83,7 +83,7 @@ struct Connection {
     /// `None` until a handshake has succeeded.
     revision: Option<Revision>,
     capabilities: Value,
-    /// The program's own steps made or repeated the handshake, so the session is no fit place for later programs.
+    /// The program's own steps made or repeated the handshake, so later programs must not reuse the session.
     improvised: bool,
     /// Ids whose replies may still come and mean nothing.
     abandoned: VecDeque<Value>,

@@ -1,4 +1,4 @@
-//! The first meeting with a server: which revisions it speaks, and what it offers.
+//! What is asked of a server at its first start: which revisions it speaks, and what it offers.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -18,7 +18,7 @@ use crate::interrupt;
 
 const MAX_PAGES: usize = 1000;
 const MAX_ENTRIES: usize = 10_000;
-/// A server that was silent for the whole start timeout gets less for the second question.
+/// A server that was silent for the whole start timeout gets only this long for the other kind of handshake.
 const SECOND_CHANCE: Duration = Duration::from_secs(3);
 
 /// The programs of the survey with their traces, for the oracles.

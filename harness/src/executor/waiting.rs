@@ -12,7 +12,7 @@ use super::execution::{Execution, Pending};
 
 /// A server whose event loop has died may only exit once its reading thread gets another line.
 const FIRST_NUDGE: Duration = Duration::from_millis(250);
-/// How often a long wait looks up, for an exit or a Ctrl-C.
+/// How often a long wait checks for an exit or a Ctrl-C.
 pub const GLANCE: Duration = Duration::from_millis(100);
 
 impl Execution<'_> {
@@ -71,7 +71,7 @@ impl Execution<'_> {
         }
     }
 
-    /// A server that is still starting is not to be nudged.
+    /// Sends no liveness requests, since the server is still starting.
     pub fn await_handshake(&mut self, index: usize) {
         let is_handshake = |pending: &Pending| pending.step == Some(index);
         let patience = self.start_timeout();
@@ -147,7 +147,7 @@ impl Execution<'_> {
 
     fn is_serving_within(&mut self, session: Session, patience: Duration) -> bool {
         let asked = Instant::now();
-        // A request that has had its time and is still unanswered has already told us.
+        // If an earlier liveness request is overdue, a short wait is enough.
         let is_overdue = |pending: &Pending| {
             pending.step.is_none() && pending.session == session && asked - pending.sent_at >= patience / 2
         };

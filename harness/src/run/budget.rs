@@ -27,7 +27,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// `spent` has gone already, on starting the server.
+    /// `spent` is the time that starting the server took.
     pub fn new(spent: Duration) -> Self {
         Self {
             limits: Limits::default(),

@@ -11,7 +11,7 @@ use crate::probe::{EDGE_MAP_LEN, Probe};
 
 pub const MAP_LEN: usize = EDGE_MAP_LEN + SHAPE_MAP_LEN;
 
-/// A bit that is no class of count.
+/// Marks a counter that a batch has set. No class of count uses this bit.
 const GLIMPSED: u8 = 128;
 
 pub struct Coverage {
@@ -121,7 +121,7 @@ impl Coverage {
     }
 }
 
-/// Coarser than libFuzzer's eight classes: on a server with state, counts drift, and each would be kept as news.
+/// Coarser than libFuzzer's eight classes: on a server with state, counts drift, and each would look like new coverage.
 fn class_of(count: u8) -> u8 {
     match count {
         0..4 => 1,

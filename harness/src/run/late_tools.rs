@@ -13,7 +13,7 @@ const MAX_PAGES: usize = 32;
 /// A server may make up tools without end.
 const MAX_LATE_TOOLS: usize = 500;
 /// Some servers announce a change at every call. After so many lists with nothing new, we look ever more rarely.
-const VAIN_LOOKS: u32 = 32;
+const FRUITLESS_LISTS: u32 = 32;
 
 #[derive(Default)]
 pub(super) struct LateTools {
@@ -85,7 +85,7 @@ impl Runner {
     fn is_time_to_look(&mut self) -> bool {
         let announcements = &mut self.tools.late.announcements;
         *announcements = announcements.saturating_add(1);
-        *announcements <= VAIN_LOOKS || announcements.is_power_of_two()
+        *announcements <= FRUITLESS_LISTS || announcements.is_power_of_two()
     }
 
     fn list_tools_again(&mut self) -> anyhow::Result<Vec<(Program, Trace)>> {

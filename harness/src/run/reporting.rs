@@ -81,7 +81,7 @@ impl Runner {
         let transport = self.executor.server().capabilities().name;
         let origin = Origin { seed: self.settings.seed, transport, timeout_ms: config.target.timeout_ms };
         let mut finding = Finding::new(violation, program, stability, origin);
-        // A rating for a whole kind does not reach its minor notes.
+        // A severity that is configured for a whole kind does not raise its `low` findings.
         let by_kind = config.severity.get(finding.kind.name()).filter(|_| finding.severity != Severity::Low);
         let rated = config
             .severity

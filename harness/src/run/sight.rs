@@ -12,12 +12,12 @@ use wallfacer_engine::model::trace::Trace;
 pub struct Sight {
     /// What the first start, the handshake and the lists reached.
     edges_of_start: HashSet<usize>,
-    /// The count of starts after the last program, unless a process may have ended in it.
+    /// How many processes had started by the end of the last program. `None` if one may have ended in it.
     calm_at: Option<u64>,
     verdict: Verdict,
 }
 
-/// Later ones rest on better evidence, and replace earlier ones.
+/// In rising order of evidence. The highest so far stands.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Verdict {
     #[default]

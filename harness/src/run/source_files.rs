@@ -1,4 +1,4 @@
-//! Reads the server's source where a violation points at it, so that the id rests on the code and not on its number.
+//! Reads the server's source where a violation points at it, so that the id rests on the code and not on its line number.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! The first start of a server. One that does not get through it with the probe gets another without.
+//! The first start of a server. If it fails with the probe, it is tried again without.
 
 use anyhow::anyhow;
 use wallfacer_engine::base::text::shorten;
@@ -9,7 +9,7 @@ use crate::interrupt;
 
 const LONGEST_CAUSE: usize = 300;
 
-/// If the probe had to go, `settings` says so afterwards, and has a warning more.
+/// If the probe is dropped, this changes `settings.feedback` and adds a warning.
 pub fn start(settings: &mut Settings) -> anyhow::Result<(Executor, Survey)> {
     let is_probed =
         settings.feedback == FeedbackChoice::Auto && !settings.config.target.command_line().is_empty();
@@ -49,7 +49,7 @@ fn survey(settings: &Settings) -> anyhow::Result<(Executor, Survey)> {
 fn cause(failure: &str) -> String {
     let headline = failure.lines().next().unwrap_or_default();
     let logged = || failure.lines().filter_map(|line| line.strip_prefix("  | ")).map(str::trim);
-    // As Python and Node head an exception. Their last line may be a frame or a version.
+    // Python and Node begin an exception with its type. The last line may be only a frame or a version.
     let names_an_error =
         |line: &&str| line.split([':', ' ']).next().is_some_and(|word| word.ends_with("Error"));
     match logged().rfind(names_an_error).or_else(|| logged().rfind(|line| !line.is_empty())) {

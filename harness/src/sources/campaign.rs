@@ -89,7 +89,7 @@ impl Campaign {
         self.searcher.search()
     }
 
-    /// The next input, of at most `room` bytes. A program that is larger still runs, behind an empty stand-in.
+    /// The next input, of at most `room` bytes. A larger program still runs, but libFuzzer sees an empty input.
     pub fn mutate(&mut self, parents: Parents, seed: u64, room: usize) -> Vec<u8> {
         let proposal = self
             .searcher
@@ -127,7 +127,7 @@ impl Campaign {
         let is_best = |hit| self.fewest_steps.get(hit).is_none_or(|fewest| steps < *fewest);
         let earns =
             (self.fewest_steps.is_empty() || hits.iter().any(is_best)) && !self.runner.holds_secret(program);
-        // The extra entry tells a blind run, which has no hits, that it has its one parent.
+        // A run without feedback has no hits. The extra entry makes it keep its first program and no other.
         for hit in hits.iter().chain(&[(0, 0)]).filter(|_| earns) {
             self.fewest_steps.entry(*hit).and_modify(|fewest| *fewest = steps.min(*fewest)).or_insert(steps);
         }

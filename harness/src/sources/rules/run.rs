@@ -137,7 +137,7 @@ impl<'a> RuleRun<'a> {
                 .max_by_key(|((step, _), _)| *step)
                 .map(|((_, reason), _)| reason));
         }
-        // A pack tries many tools to find those that it is about. A user means each one.
+        // A pack tries many tools to find those that fit, so only a user's own rule reports each that did not.
         if rule.pack.is_none() && rule.form != Form::Checks {
             unmet.into_iter().for_each(|((_, reason), name)| self.runner.skip(name, reason));
         }
