@@ -5,7 +5,7 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -75,7 +75,7 @@ impl Process {
         lifeline.set_nonblocking(true)?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // SAFETY: `fork_server` is async-signal-safe, and the caller vouches for `restrict`.
-        unsafe { command.pre_exec(move || reaper::fork_server(reapers_end.as_raw_fd())).pre_exec(restrict) };
+        unsafe { command.pre_exec(move || reaper::fork_server(reapers_end.as_fd())).pre_exec(restrict) };
         let mut reaper = command.spawn()?;
         Ok(Self {
             stdin: reaper.stdin.take().map(into_file),

@@ -5,61 +5,67 @@
 
 #![allow(unsafe_code)]
 
-use std::os::fd::RawFd;
-use std::{io, mem, ptr};
+use std::io;
+use std::os::fd::{BorrowedFd, RawFd};
 
-use libc::{c_int, pid_t};
-use nix::errno::Errno;
+use libc::c_int;
+use nix::fcntl::{OFlag, open};
+use nix::sys::select::{FdSet, pselect};
+use nix::sys::signal::{SigHandler, SigSet, Signal, kill, killpg, signal};
+use nix::sys::stat::Mode;
+use nix::unistd::{ForkResult, Pid, dup2_stdin, fork, read, setsid, write};
+// nix's `waitpid` fails on a child that a real-time signal ended.
+use rustix::process::{WaitOptions, wait};
 
-/// The reaper moves its end of the lifeline here and closes everything else.
-const LIFELINE: RawFd = 0;
+use crate::interrupt::exit_now;
+
 const LAST_SIGNAL: c_int = 64;
 
 /// Forks, and returns only in the child, which is to become the server. The parent stays as its reaper: it
 /// writes the server's wait status to `lifeline`, and kills every descendant once the other end closes. A byte
 /// from that end has it send `SIGTERM` to the server's group.
-pub fn fork_server(lifeline: RawFd) -> io::Result<()> {
-    restore_signals();
-    // SAFETY: these calls take no pointers, and both sides of the fork stay async-signal-safe.
-    unsafe {
-        // Out of our session, Ctrl-C does not reach the reaper and the server cannot use our terminal.
-        libc::setsid();
-        #[cfg(target_os = "linux")]
-        libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
-        match Errno::result(libc::fork())? {
-            0 => {
-                libc::setsid();
-                close_from(3, Closing::OnExec);
-                Ok(())
-            }
-            server => {
-                keep_only(lifeline);
-                watch(server);
-                kill_descendants(server);
-                libc::_exit(0)
-            }
+pub fn fork_server(lifeline: BorrowedFd) -> io::Result<()> {
+    detach();
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_child_subreaper(true);
+    // SAFETY: both sides of the fork stay async-signal-safe.
+    match unsafe { fork() }? {
+        ForkResult::Child => {
+            let _ = setsid();
+            close_from(3, Closing::OnExec);
+            Ok(())
+        }
+        ForkResult::Parent { child: server } => {
+            watch(server, keep_only(lifeline));
+            kill_descendants(server);
+            exit_now(0)
         }
     }
 }
 
-/// Drops the handlers, ignored signals and mask that came from us.
-pub fn restore_signals() {
-    // SAFETY: the set is initialized before use, and a signal that cannot be changed only gives an error.
-    unsafe {
-        for signal in 1..=LAST_SIGNAL {
-            libc::signal(signal, libc::SIG_DFL);
-        }
-        let mut none = mem::zeroed();
-        libc::sigemptyset(&mut none);
-        libc::sigprocmask(libc::SIG_SETMASK, &none, ptr::null_mut());
+/// Makes a fork leave our session, so that Ctrl-C does not reach it and it cannot use our terminal. Drops the
+/// handlers, ignored signals and mask that came from us.
+pub fn detach() {
+    for signal in 1..=LAST_SIGNAL {
+        // SAFETY: no handler is installed, and a signal that cannot be changed only gives an error. nix cannot
+        // name real-time signals.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
     }
+    let _ = SigSet::empty().thread_set_mask();
+    let _ = setsid();
 }
 
-/// Moves `descriptor` to 0 and closes the rest, so that a fork holds none of our pipes open.
-pub fn keep_only(descriptor: RawFd) {
-    // SAFETY: the caller is a fork that never returns to the code that owns the other descriptors.
-    unsafe { libc::dup2(descriptor, LIFELINE) };
-    close_from(LIFELINE + 1, Closing::Now);
+/// Moves `descriptor` to 0 and closes the rest, so that a fork holds none of our pipes open. Only for a fork that
+/// never returns to the code that owns the others.
+pub fn keep_only(descriptor: BorrowedFd) -> BorrowedFd<'static> {
+    let _ = dup2_stdin(descriptor);
+    close_from(1, Closing::Now);
+    rustix::stdio::stdin()
+}
+
+/// As [`keep_only`], and keeps none.
+pub fn close_all() {
+    close_from(0, Closing::Now);
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,7 +75,7 @@ enum Closing {
 }
 
 fn close_from(first: RawFd, closing: Closing) {
-    // SAFETY: as in `keep_only`; no pointers are passed.
+    // SAFETY: no pointers are passed, and the caller is a fork that never uses a closed descriptor again.
     unsafe {
         #[cfg(target_os = "linux")]
         {
@@ -88,70 +94,54 @@ fn close_from(first: RawFd, closing: Closing) {
 }
 
 /// Reaps children until the lifeline closes or none is left.
-fn watch(server: pid_t) {
+fn watch(server: Pid, lifeline: BorrowedFd) {
     extern "C" fn wake(_: c_int) {}
-    // SAFETY: every pointer is to a local that outlives the call, and zero is valid for these C structs.
-    unsafe {
-        let (mut all, mut all_but_children) = (mem::zeroed(), mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::sigfillset(&mut all_but_children);
-        libc::sigdelset(&mut all_but_children, libc::SIGCHLD);
-        libc::sigprocmask(libc::SIG_SETMASK, &all, ptr::null_mut());
-        libc::signal(libc::SIGCHLD, wake as *const () as libc::sighandler_t);
-        loop {
-            let mut status = 0;
-            match libc::waitpid(-1, &mut status, libc::WNOHANG) {
-                // After a failed `exec`, `Command::spawn` waits for the reaper to end.
-                -1 => return,
-                0 => {}
-                child => {
-                    if child == server {
-                        libc::write(LIFELINE, (&raw const status).cast(), size_of::<c_int>());
-                    }
-                    continue;
+    let mut all_but_children = SigSet::all();
+    all_but_children.remove(Signal::SIGCHLD);
+    let _ = SigSet::all().thread_set_mask();
+    // SAFETY: the handler does nothing.
+    let _ = unsafe { signal(Signal::SIGCHLD, SigHandler::Handler(wake)) };
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            // After a failed `exec`, `Command::spawn` waits for the reaper to end.
+            Err(_) => return,
+            Ok(Some((child, status))) => {
+                if child.as_raw_nonzero().get() == server.as_raw() {
+                    let _ = write(lifeline, &status.as_raw().to_ne_bytes());
                 }
+                continue;
             }
-            let mut readable = mem::zeroed();
-            libc::FD_SET(LIFELINE, &mut readable);
-            let unused = ptr::null_mut();
-            if libc::pselect(LIFELINE + 1, &mut readable, unused, unused, ptr::null(), &all_but_children) > 0
-            {
-                let mut request = 0u8;
-                if libc::read(LIFELINE, (&raw mut request).cast(), 1) != 1 {
-                    return;
-                }
-                libc::kill(-server, libc::SIGTERM);
+            Ok(None) => {}
+        }
+        let mut readable = FdSet::new();
+        readable.insert(lifeline);
+        if pselect(None, &mut readable, None, None, None, &all_but_children).is_ok() {
+            if read(lifeline, &mut [0]) != Ok(1) {
+                return;
             }
+            let _ = killpg(server, Signal::SIGTERM);
         }
     }
 }
 
-fn kill_descendants(server: pid_t) {
-    // SAFETY: only the server's group and our own children are signalled; `waitpid` accepts a null status.
-    unsafe {
-        libc::kill(-server, libc::SIGKILL);
-        // Orphans become our children, so each round uncovers the next generation.
-        while kill_children() && libc::waitpid(-1, ptr::null_mut(), 0) > 0 {
-            while libc::waitpid(-1, ptr::null_mut(), libc::WNOHANG) > 0 {}
-        }
+fn kill_descendants(server: Pid) {
+    let _ = killpg(server, Signal::SIGKILL);
+    // Orphans become our children, so each round uncovers the next generation.
+    while kill_children() && wait(WaitOptions::empty()).is_ok() {
+        while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
     }
 }
 
 /// Whether there were any. Only Linux lists them; elsewhere a process that left the group gets away.
 fn kill_children() -> bool {
     let mut list = [0u8; 4096];
-    // SAFETY: the path ends in a NUL, and `read` is given the buffer's own length.
-    let length = unsafe {
-        let file = libc::open(c"/proc/thread-self/children".as_ptr(), libc::O_RDONLY);
-        let length = libc::read(file, list.as_mut_ptr().cast(), list.len());
-        libc::close(file);
-        usize::try_from(length).unwrap_or(0)
-    };
+    let file = open(c"/proc/thread-self/children", OFlag::O_RDONLY, Mode::empty());
+    let length = file.and_then(|file| read(file, &mut list)).unwrap_or(0);
     // A number that the buffer cut short has no space after it.
     let entries = list[..length].split_inclusive(|byte| *byte == b' ');
     for child in entries.filter_map(|entry| str::from_utf8(entry.strip_suffix(b" ")?).ok()?.parse().ok()) {
-        // SAFETY: an unreaped child's id cannot have passed to another process.
-        unsafe { libc::kill(child, libc::SIGKILL) };
+        // An unreaped child's id cannot have passed to another process.
+        let _ = kill(Pid::from_raw(child), Signal::SIGKILL);
     }
     length > 0
 }

@@ -1,7 +1,5 @@
 //! The two confined levels. Everything that needs Linux is behind this module.
 
-#![allow(unsafe_code)]
-
 mod caller;
 mod effect_log;
 mod fetch;
@@ -14,6 +12,7 @@ mod policy;
 mod provision;
 mod restrictions;
 mod supervisor;
+mod sys;
 mod syscalls;
 #[cfg(test)]
 mod tests;
@@ -21,7 +20,7 @@ mod tree;
 
 use std::fs;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::os::fd::AsRawFd;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -121,6 +120,7 @@ impl Confinement {
         Ok(())
     }
 
+    #[allow(unsafe_code)]
     fn start(&self, launch: &Launch, policy: Policy) -> std::io::Result<Process> {
         let mut command = launch.to_command()?;
         if !policy.online {
@@ -144,7 +144,7 @@ impl Confinement {
         let supervisor = supervisor::start(policy)?;
         let restrict = move || {
             restrictions::apply(ruleset.as_ref())?;
-            helper::send(supervisor.as_raw_fd(), Ok(filter.install()?));
+            helper::send(supervisor.as_fd(), Ok(filter.install()?));
             Ok(())
         };
         // SAFETY: `apply`, `install` and `send` are async-signal-safe.

@@ -11,8 +11,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
+use nix::fcntl::AT_FDCWD;
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
-use nix::unistd::{chdir, geteuid, pivot_root};
+use nix::sys::stat::{Mode, SFlag, mknod, umask};
+use nix::unistd::{chdir, geteuid, mkdir, pivot_root, symlinkat};
 
 use super::limits::{MAX_SCRATCH_BYTES, MAX_SCRATCH_FILES};
 
@@ -97,8 +99,7 @@ impl Plan {
 
     /// Async-signal-safe. The caller must be alone in a new mount namespace.
     pub fn carry_out(&self) -> nix::Result<()> {
-        // SAFETY: `umask` cannot fail.
-        unsafe { libc::umask(0) };
+        umask(Mode::empty());
         self.0.iter().try_for_each(Step::carry_out)
     }
 }
@@ -204,27 +205,25 @@ impl Planner<'_> {
 
 impl Step {
     fn carry_out(&self) -> nix::Result<()> {
-        // SAFETY: every pointer is to a C string that outlives the call.
-        let made = unsafe {
-            match self {
-                Self::Directory { path, mode } => libc::mkdir(path.as_ptr(), *mode),
-                Self::File(path) => libc::mknod(path.as_ptr(), libc::S_IFREG | 0o644, 0),
-                Self::Symlink { path, target } => libc::symlink(target.as_ptr(), path.as_ptr()),
-                Self::Mount { kind, target, options } => return mount_new(kind, target, options),
-                Self::Bind { source, target, attributes } => return bind(source, target, *attributes),
-                Self::Overlay { source, target, options } => {
-                    return mount_new(c"overlay", target, options).or_else(|_| bind(source, target, SEALED));
-                }
-                Self::Enter(root) => {
-                    chdir(root.as_c_str())?;
-                    pivot_root(c".", c".")?;
-                    return umount2(c".", MntFlags::MNT_DETACH);
-                }
+        // nix copies any path that is not a `CStr`, and may allocate for it.
+        let made = match self {
+            Self::Directory { path, mode } => mkdir(path.as_c_str(), Mode::from_bits_truncate(*mode)),
+            Self::File(path) => mknod(path.as_c_str(), SFlag::S_IFREG, Mode::from_bits_truncate(0o644), 0),
+            Self::Symlink { path, target } => symlinkat(target.as_c_str(), AT_FDCWD, path.as_c_str()),
+            Self::Mount { kind, target, options } => return mount_new(kind, target, options),
+            Self::Bind { source, target, attributes } => return bind(source, target, *attributes),
+            Self::Overlay { source, target, options } => {
+                return mount_new(c"overlay", target, options).or_else(|_| bind(source, target, SEALED));
+            }
+            Self::Enter(root) => {
+                chdir(root.as_c_str())?;
+                pivot_root(c".", c".")?;
+                return umount2(c".", MntFlags::MNT_DETACH);
             }
         };
-        match Errno::result(made) {
-            Ok(_) | Err(Errno::EEXIST) => Ok(()),
-            Err(error) => Err(error),
+        match made {
+            Err(Errno::EEXIST) => Ok(()),
+            other => other,
         }
     }
 }
@@ -239,20 +238,7 @@ fn bind(source: &CStr, target: &CStr, attributes: u64) -> nix::Result<()> {
     if mount(Some(source), target, None::<&CStr>, flags, None::<&CStr>).is_err() {
         return Ok(());
     }
-    let change = libc::mount_attr { attr_set: attributes, attr_clr: 0, propagation: 0, userns_fd: 0 };
-    let size = size_of_val(&change);
-    // SAFETY: the path is a C string, and `size` is that of the struct.
-    let result = unsafe {
-        libc::syscall(
-            libc::SYS_mount_setattr,
-            libc::AT_FDCWD,
-            target.as_ptr(),
-            libc::AT_RECURSIVE,
-            &change,
-            size,
-        )
-    };
-    Errno::result(result).map(drop)
+    super::sys::set_mount_attributes(target, attributes)
 }
 
 pub fn text(path: impl AsRef<OsStr>) -> CString {

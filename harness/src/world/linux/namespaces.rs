@@ -4,11 +4,13 @@
 //! and each server gets its own for process ids and IPC. Only descriptors and our own forks hold any of them,
 //! so nothing is left to clean up.
 
+#![allow(unsafe_code)]
+
 use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,23 +18,29 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use nix::errno::Errno;
+use nix::fcntl::{self, OFlag};
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, setns, unshare};
-use nix::sys::socket::{self, Backlog, SockaddrStorage};
+use nix::sys::socket::{self, AddressFamily, Backlog, SockFlag, SockType, SockaddrStorage};
+use nix::sys::stat::Mode;
 use nix::sys::wait::waitpid;
-use nix::unistd::{ForkResult, chdir, fork, getegid, geteuid};
+use nix::unistd::{ForkResult, chdir, fork, getegid, geteuid, read};
 
-use super::helper::{self, Helper, SOCKET};
+use super::helper::{self, Helper};
 use super::mounts::{self, MountPoints, Plan, Site};
+use super::sys;
+use crate::interrupt::exit_now;
 use crate::transport::Dialer;
 use crate::world::layout::Layout;
 use crate::world::reaper;
 
-/// Asks the holder to finish its setup. Any other request is the address family of a socket to make.
+// What the holder can be asked for.
 const SET_UP: u8 = 0;
+const IPV4_SOCKET: u8 = 4;
+const IPV6_SOCKET: u8 = 6;
 
 pub struct Namespaces {
-    /// Lives in the network namespace and makes our sockets there.
+    /// A fork that holds the namespaces open, and makes our sockets in the network one.
     holder: Arc<Mutex<Helper>>,
     user: Arc<OwnedFd>,
     network: Arc<OwnedFd>,
@@ -113,16 +121,12 @@ impl Namespaces {
                 setns(&network, CloneFlags::CLONE_NEWNET)?;
             }
             unshare(CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWPID | CloneFlags::CLONE_NEWIPC)?;
-            reaper::restore_signals();
+            reaper::detach();
             // SAFETY: both sides stay async-signal-safe, and the parent never returns.
-            unsafe {
-                libc::setsid();
-                if let ForkResult::Parent { child } = fork()? {
-                    reaper::keep_only(SOCKET);
-                    libc::close(SOCKET);
-                    let _ = waitpid(child, None);
-                    libc::_exit(0);
-                }
+            if let ForkResult::Parent { child } = unsafe { fork() }? {
+                reaper::close_all();
+                let _ = waitpid(child, None);
+                exit_now(0);
             }
             // Read-only, because root may write to `/proc/sys` without any capability.
             let flags = MsFlags::MS_RDONLY | MsFlags::MS_NOSUID | MsFlags::MS_NODEV | MsFlags::MS_NOEXEC;
@@ -157,8 +161,8 @@ impl Namespaces {
 }
 
 fn socket_for(holder: &Mutex<Helper>, address: SocketAddr) -> io::Result<OwnedFd> {
-    let family = if address.is_ipv4() { libc::AF_INET } else { libc::AF_INET6 };
-    holder.lock().unwrap_or_else(PoisonError::into_inner).ask(family as u8)
+    let request = if address.is_ipv4() { IPV4_SOCKET } else { IPV6_SOCKET };
+    holder.lock().unwrap_or_else(PoisonError::into_inner).ask(request)
 }
 
 /// Everyone keeps their id: all users if we may map them, else only ours.
@@ -177,37 +181,33 @@ fn map_identities(process: &Path) -> io::Result<()> {
 }
 
 /// The whole life of the holder.
-fn hold(socket: RawFd, kept: &CStr) {
-    reaper::keep_only(socket);
+fn hold(socket: BorrowedFd, kept: &CStr) {
+    let socket = reaper::keep_only(socket);
     let flags = CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWNET;
-    helper::send(SOCKET, unshare(flags).and_then(|()| open(c"/proc/self/ns/user")));
-    let mut request = 0u8;
-    // SAFETY: one byte is read into a local.
-    while unsafe { libc::read(SOCKET, (&raw mut request).cast(), 1) } == 1 {
-        helper::send(SOCKET, if request == SET_UP { set_up(kept) } else { stream_socket(request.into()) });
+    helper::send(socket, unshare(flags).and_then(|()| open(c"/proc/self/ns/user")));
+    let mut request = [0];
+    while read(socket, &mut request) == Ok(1) {
+        let answer = match request[0] {
+            SET_UP => set_up(kept),
+            IPV4_SOCKET => stream_socket(AddressFamily::Inet),
+            _ => stream_socket(AddressFamily::Inet6),
+        };
+        helper::send(socket, answer);
     }
 }
 
 /// Returns the network namespace.
-fn set_up(kept: &CStr) -> nix::Result<RawFd> {
+fn set_up(kept: &CStr) -> nix::Result<OwnedFd> {
     mount(None::<&CStr>, c"/", None::<&CStr>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&CStr>)?;
     mounts::mount_new(c"tmpfs", kept, c"size=50%")?;
-    // SAFETY: zero is valid for `ifreq`, which outlives the call.
-    Errno::result(unsafe {
-        let mut loopback: libc::ifreq = std::mem::zeroed();
-        loopback.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
-        loopback.ifr_ifru.ifru_flags = libc::IFF_UP as _;
-        libc::ioctl(stream_socket(libc::AF_INET)?, libc::SIOCSIFFLAGS as _, &loopback)
-    })?;
+    sys::bring_up_loopback(&stream_socket(AddressFamily::Inet)?)?;
     open(c"/proc/self/ns/net")
 }
 
-fn stream_socket(family: i32) -> nix::Result<RawFd> {
-    // SAFETY: no pointers are passed.
-    Errno::result(unsafe { libc::socket(family, libc::SOCK_STREAM, 0) })
+fn stream_socket(family: AddressFamily) -> nix::Result<OwnedFd> {
+    socket::socket(family, SockType::Stream, SockFlag::empty(), None)
 }
 
-fn open(path: &CStr) -> nix::Result<RawFd> {
-    // SAFETY: the path is a C string.
-    Errno::result(unsafe { libc::open(path.as_ptr(), libc::O_RDONLY) })
+fn open(path: &CStr) -> nix::Result<OwnedFd> {
+    fcntl::open(path, OFlag::O_RDONLY, Mode::empty())
 }

@@ -1,6 +1,7 @@
 //! What a server gives up just before its `exec`: capabilities, and at the `landlock` level the right to write.
 
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::io;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -8,15 +9,23 @@ use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr,
     RulesetCreatedAttr, Scope, path_beneath_rules,
 };
-use nix::errno::Errno;
+use nix::sys::prctl::set_no_new_privs;
 use nix::sys::resource::{Resource, setrlimit};
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
 use super::mounts::DEVICES;
+use super::sys;
 
 /// The newest rights that we ask for. Older kernels give what they have, and the supervisor covers the rest.
 const WANTED: ABI = ABI::V6;
-/// CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SETGID, SETUID and NET_BIND_SERVICE: root's ordinary work on files.
-const KEPT_CAPABILITIES: u32 = 1 << 0 | 1 << 1 | 1 << 3 | 1 << 4 | 1 << 6 | 1 << 7 | 1 << 10;
+/// Root's ordinary work on files, and low ports.
+const KEPT_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
+    .union(CapabilitySet::DAC_OVERRIDE)
+    .union(CapabilitySet::FOWNER)
+    .union(CapabilitySet::FSETID)
+    .union(CapabilitySet::SETGID)
+    .union(CapabilitySet::SETUID)
+    .union(CapabilitySet::NET_BIND_SERVICE);
 
 /// Allows writes beneath `writable` only, and connections to `ports` only if there are any.
 pub fn landlock_ruleset(writable: &[PathBuf], ports: Option<&[u16]>) -> Result<OwnedFd> {
@@ -42,22 +51,14 @@ pub fn landlock_ruleset(writable: &[PathBuf], ports: Option<&[u16]>) -> Result<O
 }
 
 /// Async-signal-safe.
-pub fn apply(ruleset: Option<&OwnedFd>) -> nix::Result<()> {
-    const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
+pub fn apply(ruleset: Option<&OwnedFd>) -> io::Result<()> {
     setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
-    let mut header = [CAPABILITY_VERSION_3, 0];
-    // Effective, permitted and inheritable: first the low words, then the high ones.
-    let mut sets = [0u32; 6];
-    // SAFETY: the arrays have the layout that this version of the calls expects.
-    unsafe {
-        Errno::result(libc::syscall(libc::SYS_capget, &mut header, &mut sets))?;
-        sets = [sets[0] & KEPT_CAPABILITIES, sets[1] & KEPT_CAPABILITIES, 0, 0, 0, 0];
-        Errno::result(libc::syscall(libc::SYS_capset, &mut header, &sets))?;
-        // This also keeps `exec` from giving root its capabilities back.
-        Errno::result(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))?;
-        if let Some(ruleset) = ruleset {
-            Errno::result(libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0))?;
-        }
-    }
-    Ok(())
+    let mut sets = capabilities(None)?;
+    sets.effective &= KEPT_CAPABILITIES;
+    sets.permitted &= KEPT_CAPABILITIES;
+    sets.inheritable = CapabilitySet::empty();
+    set_capabilities(None, sets)?;
+    // This also keeps `exec` from giving root its capabilities back.
+    set_no_new_privs()?;
+    Ok(ruleset.map_or(Ok(()), sys::enforce_landlock)?)
 }

@@ -1,8 +1,8 @@
 //! The thread that answers one server's watched system calls.
 
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::{io, mem, thread};
+use std::{io, thread};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -10,10 +10,7 @@ use nix::unistd::Pid;
 
 use super::caller::Caller;
 use super::policy::Policy;
-use super::{helper, syscalls};
-
-/// Hands the processor straight from the server to us and back, on Linux 6.6 and later.
-const SYNCHRONOUS_WAKE_UP: u64 = 1;
+use super::{helper, sys, syscalls};
 
 /// Returns the socket on which the server is to send its filter's descriptor. The thread ends with the server.
 pub fn start(policy: Policy) -> io::Result<UnixStream> {
@@ -27,8 +24,7 @@ pub fn start(policy: Policy) -> io::Result<UnixStream> {
 }
 
 fn supervise(calls: &OwnedFd, policy: &Policy) {
-    // SAFETY: this request takes its flags by value.
-    unsafe { libc::ioctl(calls.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNCHRONOUS_WAKE_UP) };
+    sys::wake_synchronously(calls);
     loop {
         let mut waiting = [PollFd::new(calls.as_fd(), PollFlags::POLLIN)];
         match poll(&mut waiting, PollTimeout::NONE) {
@@ -44,12 +40,7 @@ fn supervise(calls: &OwnedFd, policy: &Policy) {
 }
 
 fn answer(calls: &OwnedFd, policy: &Policy) {
-    // SAFETY: zero is valid for this C struct, and the kernel insists on it.
-    let mut call: libc::seccomp_notif = unsafe { mem::zeroed() };
-    // SAFETY: the request fills in exactly this struct.
-    if unsafe { libc::ioctl(calls.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) } != 0 {
-        return;
-    }
+    let Ok(call) = sys::receive_call(calls) else { return };
     let caller = Caller { thread: Pid::from_raw(call.pid as i32), arguments: call.data.args };
     let verdict = syscalls::shape_of(call.data.nr.into())
         .ok_or(Errno::ENOSYS)
@@ -59,8 +50,5 @@ fn answer(calls: &OwnedFd, policy: &Policy) {
         Err(errno) => (-(errno as i32), 0),
     };
     let reply = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
-    // SAFETY: the request reads exactly this struct.
-    while Errno::result(unsafe { libc::ioctl(calls.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &reply) })
-        == Err(Errno::EINTR)
-    {}
+    while sys::answer_call(calls, &reply) == Err(Errno::EINTR) {}
 }

@@ -1,9 +1,10 @@
 //! The system calls that the supervisor is asked about, and the seccomp filter that hands them over.
 
-use std::os::fd::RawFd;
+use std::os::fd::OwnedFd;
 
 use libc::{c_long, sock_filter};
-use nix::errno::Errno;
+
+use super::sys;
 
 /// Which arguments of a call name a file.
 #[derive(Clone, Copy)]
@@ -209,18 +210,9 @@ impl Filter {
     }
 
     /// Returns the descriptor on which the calls arrive. Async-signal-safe.
-    pub fn install(&self) -> nix::Result<RawFd> {
-        let program = libc::sock_fprog { len: self.0.len() as u16, filter: self.0.as_ptr().cast_mut() };
-        let install = |flags: libc::c_ulong| {
-            let flags = flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-            // SAFETY: the kernel only reads the program, which outlives the call.
-            Errno::result(unsafe {
-                libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
-            })
-        };
+    pub fn install(&self) -> nix::Result<OwnedFd> {
+        let install = |flags| sys::install_filter(&self.0, flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW);
         // Kernels before 5.19 lack the flag that keeps a signal from interrupting a call that we are judging.
-        install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
-            .or_else(|_| install(0))
-            .map(|descriptor| descriptor as RawFd)
+        install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| install(0))
     }
 }

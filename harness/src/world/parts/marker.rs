@@ -1,17 +1,13 @@
 //! The program that injection payloads try to run.
 //!
-//! A supervisor sees it start. Where there is none, it records its run in a file and then sets a flag. The flag is
-//! mapped into our memory, so a call that did not run the program costs no system call.
-
-#![allow(unsafe_code)]
+//! A supervisor sees it start. Where there is none, it records its run in a file and then sets a flag in another,
+//! so that the record is never read half written.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU8, Ordering};
 
-use memmap2::MmapRaw;
 use wallfacer_engine::model::effect::Effect;
 use wallfacer_engine::model::trace::Exchange;
 use wallfacer_engine::target::marker::PROGRAM;
@@ -27,7 +23,7 @@ exit 0
 pub struct MarkerProgram {
     path: PathBuf,
     /// Only where no supervisor sees the program start.
-    flag: Option<MmapRaw>,
+    flag: Option<File>,
 }
 
 impl Part for MarkerProgram {
@@ -56,18 +52,19 @@ impl MarkerProgram {
         if records_its_runs {
             let mut file = File::create_new(path.with_extension("flag"))?;
             file.write_all(&[0])?;
-            flag = Some(MmapRaw::map_raw(&file)?);
+            flag = Some(file);
         }
         Ok(Self { path, flag })
     }
 
     /// The runs since the last call of this, each with its first argument.
     fn take_runs(&self) -> Vec<Effect> {
-        // SAFETY: the map is one byte long and outlives the reference. No payload names the file, and the
-        // script does not shorten it.
-        let flag = self.flag.as_ref().map(|map| unsafe { AtomicU8::from_ptr(map.as_mut_ptr()) });
-        let Some(flag) = flag.filter(|flag| flag.load(Ordering::Acquire) != 0) else { return Vec::new() };
-        flag.store(0, Ordering::SeqCst);
+        let mut byte = [0];
+        let Some(flag) = &self.flag else { return Vec::new() };
+        if flag.read_exact_at(&mut byte, 0).is_err() || byte == [0] {
+            return Vec::new();
+        }
+        let _ = flag.write_all_at(&[0], 0);
         let record = self.path.with_extension("ran");
         let lines = fs::read(&record).unwrap_or_default();
         let _ = fs::remove_file(&record);
