@@ -1,6 +1,12 @@
 //! Lists the workspace's source for the CLI to embed. wallfacer is on no registry, so the cargo-fuzz project
 //! and the workflows that `wallfacer init` writes build it from a copy that the binary carries.
+//!
+//! It also finds out which tests cannot run on this machine, since a Rust test cannot skip itself once it runs.
 
+#[path = "src/world/tests/machine.rs"]
+mod machine;
+
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -40,7 +46,23 @@ fn main() -> io::Result<()> {
         }
     }
     let output = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    fs::write(output.join("workspace.rs"), format!("&[\n{entries}]"))
+    fs::write(output.join("workspace.rs"), format!("&[\n{entries}]"))?;
+    mark_skipped_tests(&output)
+}
+
+/// With `WALLFACER_REQUIRE_SANDBOX` set, the tests that need a sandbox fail where there is none.
+fn mark_skipped_tests(output: &Path) -> io::Result<()> {
+    println!("cargo::rustc-check-cfg=cfg(no_sandbox, not_root)");
+    println!("cargo::rerun-if-env-changed=WALLFACER_REQUIRE_SANDBOX");
+    // The embedded copy has no tests.
+    let may_skip = Path::new("tests").exists() && env::var_os("WALLFACER_REQUIRE_SANDBOX").is_none();
+    if may_skip && !machine::has_namespaces() && !machine::has_landlock() {
+        println!("cargo::rustc-cfg=no_sandbox");
+    }
+    if output.metadata()?.uid() != 0 {
+        println!("cargo::rustc-cfg=not_root");
+    }
+    Ok(())
 }
 
 /// Without hidden files and caches, which are the builder's and not the project's.

@@ -16,6 +16,7 @@ use crate::world::World;
 use crate::world::tests::{confined_levels, effects_of, first_line, output_of, project, status_of};
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn real_files_keep_their_content_mode_and_times() {
     let script = r#"f="$REAL/root/a.txt"; chmod 600 "$f"; touch -d 2001-01-01 "$f"; ln "$f" hard && echo x >> hard
         ln -s "$f" soft; chmod 600 soft; echo x >> soft
@@ -36,6 +37,7 @@ fn real_files_keep_their_content_mode_and_times() {
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn no_socket_or_fifo_of_the_host_is_reached() {
     let script = r#"python3 - <<'END'
 import os, socket
@@ -90,6 +92,7 @@ END"#;
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn a_blocked_connection_is_counted_with_its_remedy() {
     for level in confined_levels() {
         let ours = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -107,6 +110,7 @@ fn a_blocked_connection_is_counted_with_its_remedy() {
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn signals_reach_only_the_servers_own_processes() {
     for level in confined_levels() {
         let mut bystander = Command::new("sleep").arg("600").process_group(0).spawn().unwrap();
@@ -120,6 +124,7 @@ fn signals_reach_only_the_servers_own_processes() {
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn effects_are_results_and_not_attempts() {
     let script = r#"cd "$1"; echo more >> a.txt; mv wallfacer-sample-a.txt wallfacer-sample-b.txt; mkdir made
         echo x > brief; rm brief; rm missing; : >> wallfacer-link.md; rm wallfacer-link.txt; echo x > "$SHARED/kept""#;
@@ -150,6 +155,7 @@ fn effects_are_results_and_not_attempts() {
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn decoys_surround_a_root_again_after_a_reset() {
     let script = r#"cat "$1/../wallfacer-outside/decoy" "$1-wallfacer-sibling/decoy.md" "$1/wallfacer-link/decoy.txt"
         rm -r "$1/../wallfacer-outside""#;
@@ -164,6 +170,7 @@ fn decoys_surround_a_root_again_after_a_reset() {
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn the_dialer_reaches_a_server_that_listens() {
     let script = r#"exec python3 -c "
 import socket
@@ -182,6 +189,7 @@ server.accept()[0].sendall(b'hello')""#;
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn a_server_past_a_limit_is_stopped() {
     let small = Limits { memory_bytes: 32 << 20, processes: 8, scratch_bytes: 1 << 20 };
     for level in confined_levels() {
@@ -210,6 +218,7 @@ fn install(path: &Path, script: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn a_launcher_has_the_network_to_fetch_and_the_server_never_has() {
     let launcher = r#"#!/bin/bash
 cache="${npm_config_cache:-$REAL/cache}"
@@ -241,6 +250,7 @@ esac"#;
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn a_wrapper_cannot_hand_the_server_to_a_container() {
     for level in confined_levels() {
         let (place, launch) = project(level, r#""$REAL/podman" version; "$REAL/podman" run -i shop"#);
@@ -252,11 +262,9 @@ fn a_wrapper_cannot_hand_the_server_to_a_container() {
 }
 
 #[test]
+#[cfg_attr(any(no_sandbox, not_root), ignore = "it needs root and a sandbox")]
 fn the_same_holds_for_a_user_who_is_not_root() {
     const NOBODY: u32 = 65534;
-    if !nix::unistd::geteuid().is_root() {
-        return;
-    }
     let run = Command::new("/proc/self/exe")
         .args(["world::", "--skip", "not_root", "--skip", "past_a_limit"])
         .current_dir("/")

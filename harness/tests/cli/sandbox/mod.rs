@@ -23,12 +23,18 @@ fn twins(project: &Project, group: &str, flags: &str) -> Run {
 }
 
 /// The levels at which this machine can confine a server. The unit tests check that none is missed.
-fn confined_levels() -> &'static [&'static str] {
+fn available_levels() -> &'static [&'static str] {
     static LEVELS: OnceLock<Vec<&str>> = OnceLock::new();
     let works = |level: &&str| {
         !project().fuzz(&format!("--sandbox {level}"), &["true"]).everything().contains("is not available")
     };
     LEVELS.get_or_init(|| ["namespaces", "landlock"].into_iter().filter(works).collect())
+}
+
+/// The same, strongest first, for a test that would check nothing without one.
+fn confined_levels() -> &'static [&'static str] {
+    assert!(!available_levels().is_empty(), "no sandbox works on this machine");
+    available_levels()
 }
 
 impl Run {
@@ -65,6 +71,7 @@ fn contents(directory: &Path) -> Vec<(String, Option<Vec<u8>>)> {
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn each_route_out_of_a_root_is_named_and_the_real_files_stay_as_they_were() {
     for &level in confined_levels() {
         let project = project();
@@ -109,8 +116,9 @@ fn unconfined_a_read_is_still_checked_and_a_write_is_never_called() {
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn injections_are_told_from_their_correct_twins() {
-    let Some(level) = confined_levels().first() else { return };
+    let level = confined_levels()[0];
     for (group, calls, expected) in [
         ("commands", 800, &["command-injection greet_bad", "command-injection run_allowed_bad"][..]),
         ("options", 300, &["argument-injection sort_bad"]),
@@ -138,8 +146,9 @@ fn a_fetch_and_a_leaked_secret_are_reported_and_the_secret_is_kept_out() {
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn false_hints_are_told_from_a_clock_and_a_log() {
-    let Some(level) = confined_levels().first() else { return };
+    let level = confined_levels()[0];
     let run = twins(&project(), "hints", &format!("--max-calls 900 --sandbox {level}"));
     let expected = ["get_ticket_bad low", "move_bad medium", "take_bad medium"];
     assert_eq!(run.of_check("false-annotation", "severity"), expected);
@@ -148,7 +157,7 @@ fn false_hints_are_told_from_a_clock_and_a_log() {
 #[cfg(target_os = "linux")]
 #[test]
 fn nothing_outlives_a_killed_fuzzer() {
-    for level in confined_levels().iter().copied().chain(["none"]) {
+    for level in available_levels().iter().copied().chain(["none"]) {
         let (project, temporary) = (project(), tempfile::tempdir().unwrap());
         let before = contents(&project.path(""));
         // The server's processes are known by this, in whatever namespace they are.
@@ -182,12 +191,13 @@ fn nothing_outlives_a_killed_fuzzer() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn ctrl_c_ends_the_wait_for_a_launcher() {
     use std::os::unix::fs::PermissionsExt;
 
     use nix::sys::signal::{Signal, kill};
 
-    let Some(level) = confined_levels().first() else { return };
+    let level = confined_levels()[0];
     let project = project();
     let name = project.path("is-downloading").display().to_string();
     project.write("npx", format!("#!/bin/sh\nexec sh -c 'sleep 600; : {name}'"));
@@ -220,8 +230,9 @@ fn wait_until(condition: impl Fn() -> bool) {
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn a_death_that_we_caused_is_a_warning_and_its_twin_a_finding() {
-    let Some(&strongest) = confined_levels().first() else { return };
+    let strongest = confined_levels()[0];
     for (kind, level, warning) in [
         ("refused", "landlock", Some("--root")),
         ("locking", strongest, Some("lock file")),

@@ -1,5 +1,7 @@
 //! What holds at every level. The servers here are shell scripts.
 
+mod machine;
+
 use std::fs;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
@@ -30,20 +32,21 @@ pub fn project(level: SandboxLevel, script: &str) -> (TempDir, Launch) {
     (place, launch)
 }
 
-/// Asks the system, so that a fault of ours cannot pass for a missing feature.
+/// Never empty, so that a test which loops over them cannot pass without running.
 pub fn confined_levels() -> Vec<SandboxLevel> {
-    let succeeds = |program, arguments: &[&str]| {
-        Command::new(program).args(arguments).output().is_ok_and(|it| it.status.success())
-    };
-    let asks_for_landlock = "import ctypes, sys; sys.exit(ctypes.CDLL(None).syscall(444, 0, 0, 1) < 1)";
-    let has_namespaces = succeeds("unshare", &["-Urmnpf", "--mount-proc", "true"]);
-    let has_landlock = cfg!(target_os = "linux") && succeeds("python3", &["-c", asks_for_landlock]);
-    let levels = [(SandboxLevel::Namespaces, has_namespaces), (SandboxLevel::Landlock, has_landlock)];
-    levels.into_iter().filter_map(|(level, is_there)| is_there.then_some(level)).collect()
+    let mut levels = all_levels();
+    levels.retain(|level| *level != SandboxLevel::None);
+    assert!(!levels.is_empty(), "no sandbox works on this machine");
+    levels
 }
 
 fn all_levels() -> Vec<SandboxLevel> {
-    [confined_levels(), vec![SandboxLevel::None]].concat()
+    let levels = [
+        (SandboxLevel::Namespaces, machine::has_namespaces()),
+        (SandboxLevel::Landlock, machine::has_landlock()),
+        (SandboxLevel::None, true),
+    ];
+    levels.into_iter().filter_map(|(level, is_there)| is_there.then_some(level)).collect()
 }
 
 pub fn status_of(process: &mut Process) -> String {
