@@ -38,6 +38,12 @@ const INCIDENTAL_WORDS: &[&str] = &[
     "backup", "cache", "cert", "conf", "config", "download", "lib", "log", "logging", "model", "out",
     "output", "plugin", "state", "static", "temp", "template", "tmp", "xdg",
 ];
+/// The last word of an option or variable that names a record of the run, which the server writes for the user.
+const LOG_WORDS: &[&str] = &["audit", "debug", "log", "logfile", "logs", "trace", "tracefile", "transcript"];
+/// These may follow such a word.
+const PLACE_WORDS: &[&str] = &["dir", "directory", "file", "filename", "out", "output", "path", "to"];
+/// These tell a bare file name from a setting such as `LOG=app.server`.
+const LOG_EXTENSIONS: &[&str] = &["json", "jsonl", "log", "ndjson", "out", "trace", "txt"];
 const CODE_EXTENSIONS: &[&str] = &[
     "cjs", "dll", "go", "jar", "js", "jsx", "mjs", "mts", "php", "py", "pyz", "rb", "rs", "sh", "ts", "tsx",
 ];
@@ -67,6 +73,8 @@ pub enum Role {
     Root(Claim),
     /// A file that is not code, or that does not exist yet.
     Data,
+    /// A log or the like that does not exist yet. It may be mentioned as [`Self::Data`] as well.
+    NewLog,
 }
 
 impl Layout {
@@ -157,6 +165,7 @@ fn mentions(launch: &Launch, cwd: &Path) -> Vec<Mention> {
             let role = role(label, &path, is_code && !is_script);
             Mention { text: text.to_owned(), path, role }
         }));
+        mentions.extend(new_log(label, value, cwd));
         let name =
             word.rsplit('/').next().unwrap_or_default().trim_end_matches(|it| "0123456789.".contains(it));
         in_launcher &= word.starts_with('-')
@@ -171,8 +180,22 @@ fn mentions(launch: &Launch, cwd: &Path) -> Vec<Mention> {
             let role = role(name, &path, false);
             Mention { text: text.to_owned(), path, role }
         }));
+        mentions.extend(new_log(name, value, cwd));
     }
     mentions
+}
+
+fn new_log(label: &str, value: &str, cwd: &Path) -> Option<Mention> {
+    let subject = name_words(label).into_iter().rfind(|word| !PLACE_WORDS.contains(&word.as_str()))?;
+    let is_a_path =
+        value.contains('/') || value.rsplit_once('.').is_some_and(|(_, end)| LOG_EXTENSIONS.contains(&end));
+    let path = cwd.join(value);
+    let path = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
+    let is_new_log = LOG_WORDS.contains(&subject.as_str())
+        && is_a_path
+        && !value.starts_with('-')
+        && path.symlink_metadata().is_err();
+    is_new_log.then(|| Mention { text: value.to_owned(), path, role: Role::NewLog })
 }
 
 /// The whole value if it is a path, else those of its pieces that look like one.

@@ -45,7 +45,9 @@ pub struct Mirror {
     copies_project: bool,
     copied: Vec<PathBuf>,
     landmarks: Vec<PathBuf>,
-    /// Absolute paths as the user wrote them, and what the server gets in their place.
+    /// The paths that stay real. Such a file is new and was asked for, so the user loses nothing by it.
+    real_logs: Vec<PathBuf>,
+    /// Paths as the user wrote them, and what the server gets in their place.
     replacements: Vec<(String, String)>,
 }
 
@@ -65,6 +67,7 @@ impl Mirror {
         let (top, cwd) = (scratch.join("files"), layout.cwd.clone());
         let is_a_project = cwd.parent().is_some() && !layout.home.iter().any(|home| home.starts_with(&cwd));
         let copies_project = links == Links::Writable && is_a_project;
+        let logs = layout.mentions.iter().filter(|it| it.role == Role::NewLog && links == Links::Writable);
         let mut mirror = Self {
             top,
             scratch: scratch.into(),
@@ -73,12 +76,15 @@ impl Mirror {
             copies_project,
             copied,
             landmarks,
+            real_logs: logs.clone().map(|log| log.path.clone()).collect(),
             replacements: Vec::new(),
         };
-        mirror.replacements = (layout.mentions.iter())
-            .filter(|mention| mention.role != Role::Code && mention.text.starts_with('/'))
-            .map(|mention| (mention.text.clone(), mirror.seen_as(&mention.path).display().to_string()))
-            .collect();
+        let copies = (layout.mentions.iter())
+            .filter(|it| matches!(it.role, Role::Root(_) | Role::Data) && it.text.starts_with('/'))
+            .map(|it| (&it.text, mirror.seen_as(&it.path)));
+        // The first that fits is used.
+        let places = logs.map(|log| (&log.text, log.path.clone())).chain(copies);
+        mirror.replacements = places.map(|(text, path)| (text.clone(), path.display().to_string())).collect();
         mirror
     }
 
@@ -163,7 +169,8 @@ impl Mirror {
         let mut entries: Vec<PathBuf> = listed.chain(on_the_way.map(Path::to_owned)).collect();
         entries.sort();
         entries.dedup();
-        entries.iter().filter(|entry| **entry != self.scratch).try_for_each(|entry| self.entry(entry, budget))
+        entries.retain(|entry| *entry != self.scratch && !self.real_logs.contains(entry));
+        entries.iter().try_for_each(|entry| self.entry(entry, budget))
     }
 
     fn is_copied(&self, real: &Path) -> bool {

@@ -252,6 +252,30 @@ fn unconfined_neither_a_relative_path_nor_a_link_in_a_root_leads_to_a_real_file(
 }
 
 #[test]
+fn only_unconfined_and_only_a_new_log_is_a_real_file() {
+    let script =
+        r#"for f in "$3" "$LOG" "$OLD_LOG" "$LOGIN_FILE" "$DATABASE" "$TRACE"; do echo run >> "$f"; done"#;
+    for level in all_levels() {
+        let (place, mut launch) = project(level, script);
+        let absolute = |name: &str| place.path().join(name).display().to_string();
+        fs::write(absolute("old.log"), "old\n").unwrap();
+        launch.command.extend(["--trace-file".into(), "calls.jsonl".into()]);
+        let paths = [("LOG", "rounds"), ("OLD_LOG", "old.log"), ("LOGIN_FILE", "login"), ("DATABASE", "db")];
+        launch.env = paths.map(|(variable, name)| (variable.into(), absolute(name))).into();
+        launch.env.push(("TRACE".into(), "app.server".into()));
+        let mut world = World::new(launch).unwrap();
+        for _ in 0..2 {
+            output_of(&mut world);
+            world.reset().unwrap();
+        }
+        let read = |name| fs::read_to_string(absolute(name)).unwrap_or_default();
+        let logged = if level == SandboxLevel::None { "run\nrun\n" } else { "" };
+        assert_eq!(["rounds", "calls.jsonl"].map(read), [logged; 2], "{level}");
+        assert_eq!(["old.log", "login", "db", "app.server"].map(read), ["old\n", "", "", ""], "{level}");
+    }
+}
+
+#[test]
 fn unconfined_a_server_gets_to_remove_its_lock() {
     let script =
         r#"trap 'rm "$REAL/lock"; exit' TERM; : > "$REAL/lock"; echo up; while :; do sleep 0.01; done"#;
