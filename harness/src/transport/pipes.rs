@@ -16,7 +16,7 @@ use crate::transport::{Incoming, MAX_MESSAGE_BYTES, Outgoing, ProcessPipes, Tran
 
 const READ_BYTES: usize = 64 << 10;
 const KEPT_OF_OVERLONG: usize = 1024;
-/// Falling asleep and being woken costs a good part of so short a wait, so we stay awake for it.
+/// A reply that comes this soon is awaited by spinning, since sleeping in `poll` would add much to the wait.
 const QUICK_REPLY: Duration = Duration::from_micros(400);
 
 pub struct Pipes {
@@ -63,7 +63,7 @@ impl Pipes {
             );
         }
         let milliseconds = deadline.saturating_duration_since(Instant::now()).as_micros().div_ceil(1000);
-        // An error is libFuzzer's alarm, and the caller's loop comes back.
+        // libFuzzer's alarm signal can interrupt this. The caller then polls again.
         let _ = poll(&mut descriptors, PollTimeout::try_from(milliseconds).unwrap_or(PollTimeout::MAX));
     }
 
@@ -148,7 +148,7 @@ impl Pair {
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
                     return;
                 }
-                // The server has closed its stdin. Its silence or its exit will tell.
+                // The server has closed its stdin. The executor will see a timeout or an exit.
                 Err(_) => self.unsent.clear(),
             }
         }

@@ -28,23 +28,23 @@ pub struct Process {
     reaper: Child,
     lifeline: UnixStream,
     status: Option<String>,
-    /// Takes the place of the status when an overseer stopped the server.
+    /// Takes the place of the status when a watchdog stopped the server.
     verdict: Arc<OnceLock<String>>,
-    /// Closes when this is dropped, which ends the overseer's watch.
+    /// Closes when this is dropped, which ends the watchdog's watch.
     alive: Option<Sender<()>>,
     /// No reset would remove a lock file of its own at a fixed path, so it is asked to end before it is killed.
     is_unconfined: bool,
 }
 
 /// Lets another thread stop the server.
-pub(super) struct Overseer {
+pub(super) struct Watchdog {
     pub reaper: i32,
     lifeline: UnixStream,
     verdict: Arc<OnceLock<String>>,
     alive: Receiver<()>,
 }
 
-impl Overseer {
+impl Watchdog {
     pub fn is_running_after(&self, pause: Duration) -> bool {
         self.alive.recv_timeout(pause) == Err(RecvTimeoutError::Timeout)
     }
@@ -90,11 +90,11 @@ impl Process {
         })
     }
 
-    pub(super) fn overseer(&mut self) -> io::Result<Overseer> {
+    pub(super) fn watchdog(&mut self) -> io::Result<Watchdog> {
         let (sender, alive) = crossbeam_channel::bounded(0);
         self.alive = Some(sender);
         let (lifeline, verdict) = (self.lifeline.try_clone()?, self.verdict.clone());
-        Ok(Overseer { reaper: self.reaper.id() as i32, lifeline, verdict, alive })
+        Ok(Watchdog { reaper: self.reaper.id() as i32, lifeline, verdict, alive })
     }
 
     /// Sends `SIGTERM` unless the server has ended, and gives it a moment to.

@@ -22,10 +22,10 @@ pub trait Sandbox: Send {
         SandboxLevel::None
     }
 
-    /// The server's name for a real path.
+    /// The path at which the server sees a real file, or its copy.
     fn seen_as(&self, real: &Path) -> PathBuf;
 
-    /// Our way to a path of the server's.
+    /// The path by which we reach a path of the server's.
     fn reach(&self, seen: &Path) -> PathBuf {
         seen.to_owned()
     }

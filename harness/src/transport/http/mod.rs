@@ -1,10 +1,11 @@
-//! The shim that makes an HTTP server look like a pair of pipes: messages in, messages out.
+//! The HTTP transport. To the executor it looks like a pair of pipes: messages in, messages out.
 //!
 //! It is one `poll` loop that runs on the executor's own thread, inside `send`, `receive` and `close`. So
 //! requests leave in the order they were given, and a flooding server is held back by TCP instead of filling
 //! our memory. Only dialling, which can block, happens elsewhere. The client is our own because a fuzzer must
 //! tell apart the ways in which an exchange can fail, and must be able to send a wrong request.
 
+mod client;
 mod connection;
 mod headers;
 mod pace;
@@ -12,12 +13,11 @@ mod pool;
 mod replies;
 mod request;
 mod response;
-mod shim;
 pub mod sse;
 #[cfg(test)]
 mod tests;
 
-pub use shim::HttpTransport;
+pub use client::HttpTransport;
 
 use crate::transport::Dialer;
 

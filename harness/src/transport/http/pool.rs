@@ -67,7 +67,7 @@ impl Pool {
         self.idle.push(connection);
     }
 
-    /// Sees to it that connections are on their way for this many requests.
+    /// Starts connecting in the background, so that this many requests can each have a connection.
     pub fn order(&mut self, wanted: usize) {
         while self.on_order < wanted.min(DIALLING_THREADS) && self.orders.send(()).is_ok() {
             self.on_order += 1;

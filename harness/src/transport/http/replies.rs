@@ -77,7 +77,7 @@ fn start_of(bytes: &[u8]) -> &[u8] {
 }
 
 impl HttpTransport {
-    /// Moves a open on by what its connection allows. Returns it unless it is over.
+    /// Writes and reads what the connection allows without blocking. Returns the request unless it has ended.
     pub(super) fn advance(&mut self, mut open: OpenRequest) -> Option<OpenRequest> {
         open.connection.write();
         let (bytes, closed) = open.connection.read();

@@ -1,4 +1,4 @@
-//! A request that we owe the server, what its session has learned so far, and the bytes that the two make.
+//! A request that is yet to be sent, the state of its session, and how the two are encoded as HTTP.
 
 use std::time::{Duration, Instant};
 

@@ -108,8 +108,8 @@ impl Caller {
         })
     }
 
-    /// Follows symlinks as the kernel will, under `top`, which is our way to the server's `/`. The file need
-    /// not exist.
+    /// Follows symlinks as the kernel will, under `top`, the path by which we reach the server's `/`. The file
+    /// need not exist.
     pub fn resolve(&self, top: &Path, path: &Path, follow_last: bool) -> PathBuf {
         // A final slash makes the kernel follow a link in any case.
         let follow_last =
@@ -139,7 +139,7 @@ impl Caller {
     }
 }
 
-/// Our way to an absolute path of the server's.
+/// The path by which we reach an absolute path of the server's.
 pub fn under(top: &Path, path: &Path) -> PathBuf {
     top.join(path.strip_prefix("/").unwrap_or(path))
 }

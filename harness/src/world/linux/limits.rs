@@ -12,7 +12,7 @@ use nix::sys::statvfs::statvfs;
 use wallfacer_engine::triage::excuse::PAST_A_LIMIT;
 
 use super::tree;
-use crate::world::process::Overseer;
+use crate::world::process::Watchdog;
 
 pub const MAX_SCRATCH_BYTES: u64 = 1 << 30;
 pub const MAX_SCRATCH_FILES: u64 = 500_000;
@@ -30,7 +30,7 @@ impl Limits {
         Self { memory_bytes: 4 << 30, processes: 512, scratch_bytes: MAX_SCRATCH_BYTES };
 
     /// `scratch` is the directory to measure, where no tmpfs bounds it.
-    pub fn enforce(self, server: Overseer, scratch: Option<PathBuf>) -> io::Result<()> {
+    pub fn enforce(self, server: Watchdog, scratch: Option<PathBuf>) -> io::Result<()> {
         let mut scratch = scratch.map(|path| Usage { free_when_measured: free_bytes(&path), path });
         let watch = move || {
             while server.is_running_after(INTERVAL) {

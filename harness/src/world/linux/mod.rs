@@ -52,7 +52,7 @@ pub fn confine(
 }
 
 struct Confinement {
-    walls: Walls,
+    isolation: Isolation,
     /// With its paths as the server is to see them.
     launch: Launch,
     policy: Policy,
@@ -62,7 +62,7 @@ struct Confinement {
     notes: Vec<String>,
 }
 
-enum Walls {
+enum Isolation {
     Namespaces(Namespaces, FileSystem),
     Landlock(Mirror),
 }
@@ -74,11 +74,11 @@ impl Confinement {
         let kept = scratch.join("kept");
         fs::create_dir_all(&kept)?;
         let mut notes = Vec::new();
-        let (walls, top, writable) = if level == SandboxLevel::Namespaces {
+        let (isolation, top, writable) = if level == SandboxLevel::Namespaces {
             let namespaces = Namespaces::new(layout, scratch)?;
             let files = namespaces.fresh_files(false)?;
             let top = files.root();
-            (Walls::Namespaces(namespaces, files), top, None)
+            (Isolation::Namespaces(namespaces, files), top, None)
         } else {
             let mirror = Mirror::new(layout, scratch, Links::ReadOnly);
             if !mirror.rebuild()? {
@@ -88,7 +88,7 @@ impl Confinement {
             }
             mirror.move_in(&mut launch);
             let writable = vec![mirror.top.clone()];
-            (Walls::Landlock(mirror), "/".into(), Some(writable))
+            (Isolation::Landlock(mirror), "/".into(), Some(writable))
         };
         let policy = Policy {
             top,
@@ -99,7 +99,7 @@ impl Confinement {
             ports: launch.server_port.into_iter().collect(),
             log: Arc::default(),
         };
-        let mut confinement = Self { walls, launch, policy, limits: Limits::STANDARD, kept, notes };
+        let mut confinement = Self { isolation, launch, policy, limits: Limits::STANDARD, kept, notes };
         let roots =
             layout.roots.iter().flat_map(|(root, _)| [root.clone(), root.with_file_name(OUTSIDE_DIRECTORY)]);
         confinement.policy.observed =
@@ -109,12 +109,12 @@ impl Confinement {
     }
 
     fn renew_files(&mut self, keep_writes: bool) -> Result<()> {
-        match &mut self.walls {
-            Walls::Namespaces(namespaces, files) => {
+        match &mut self.isolation {
+            Isolation::Namespaces(namespaces, files) => {
                 *files = namespaces.fresh_files(keep_writes)?;
                 self.policy.top = files.root();
             }
-            Walls::Landlock(mirror) => drop(mirror.rebuild()?),
+            Isolation::Landlock(mirror) => drop(mirror.rebuild()?),
         }
         self.policy.log().is_dirty = false;
         Ok(())
@@ -129,12 +129,12 @@ impl Confinement {
                 command.env_remove(name);
             }
         }
-        let ruleset = match &self.walls {
-            Walls::Namespaces(namespaces, files) => {
+        let ruleset = match &self.isolation {
+            Isolation::Namespaces(namespaces, files) => {
                 namespaces.enter(&mut command, files, &launch.cwd, policy.online);
                 None
             }
-            Walls::Landlock(mirror) => {
+            Isolation::Landlock(mirror) => {
                 let writable = [&policy.shared[..], std::slice::from_ref(&mirror.top)].concat();
                 let ports = (!policy.online).then_some(&policy.ports[..]);
                 Some(restrictions::landlock_ruleset(&writable, ports).map_err(std::io::Error::other)?)
@@ -182,16 +182,16 @@ impl Confinement {
 
 impl Sandbox for Confinement {
     fn level(&self) -> SandboxLevel {
-        match self.walls {
-            Walls::Namespaces(..) => SandboxLevel::Namespaces,
-            Walls::Landlock(_) => SandboxLevel::Landlock,
+        match self.isolation {
+            Isolation::Namespaces(..) => SandboxLevel::Namespaces,
+            Isolation::Landlock(_) => SandboxLevel::Landlock,
         }
     }
 
     fn seen_as(&self, real: &Path) -> PathBuf {
-        match &self.walls {
-            Walls::Namespaces(..) => real.to_owned(),
-            Walls::Landlock(mirror) => mirror.seen_as(real),
+        match &self.isolation {
+            Isolation::Namespaces(..) => real.to_owned(),
+            Isolation::Landlock(mirror) => mirror.seen_as(real),
         }
     }
 
@@ -200,15 +200,15 @@ impl Sandbox for Confinement {
     }
 
     fn temporary_directory(&self) -> PathBuf {
-        match &self.walls {
-            Walls::Namespaces(namespaces, _) => namespaces.temporary_directory(),
-            Walls::Landlock(mirror) => mirror.temporary_directory(),
+        match &self.isolation {
+            Isolation::Namespaces(namespaces, _) => namespaces.temporary_directory(),
+            Isolation::Landlock(mirror) => mirror.temporary_directory(),
         }
     }
 
     fn listen(&mut self) -> std::io::Result<TcpListener> {
-        let listener = match &self.walls {
-            Walls::Namespaces(namespaces, _) if !self.policy.online => namespaces.listen()?,
+        let listener = match &self.isolation {
+            Isolation::Namespaces(namespaces, _) if !self.policy.online => namespaces.listen()?,
             _ => TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
         };
         self.policy.ports.push(listener.local_addr()?.port());
@@ -227,7 +227,7 @@ impl Sandbox for Confinement {
         self.policy.log().is_starting = true;
         let mut process = self.start(&self.launch, self.policy.clone())?;
         let scratch = self.policy.writable.iter().flatten().next().cloned();
-        self.limits.enforce(process.overseer()?, scratch)?;
+        self.limits.enforce(process.watchdog()?, scratch)?;
         Ok(process)
     }
 
@@ -245,8 +245,8 @@ impl Sandbox for Confinement {
     }
 
     fn dialer(&self) -> Dialer {
-        match &self.walls {
-            Walls::Namespaces(namespaces, _) if !self.policy.online => namespaces.dialer(),
+        match &self.isolation {
+            Isolation::Namespaces(namespaces, _) if !self.policy.online => namespaces.dialer(),
             _ => Arc::new(TcpStream::connect),
         }
     }

@@ -25,7 +25,7 @@ type Verdict = Result<(), Errno>;
 
 #[derive(Clone)]
 pub struct Policy {
-    /// Our way to the server's `/`.
+    /// The path by which we reach the server's `/`.
     pub top: PathBuf,
     /// Where writes may go. `None` when the server has mounts of its own, and they decide.
     pub writable: Option<Vec<PathBuf>>,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::policy::Policy;
-use super::{Confinement, Walls, fetch, launcher};
+use super::{Confinement, Isolation, fetch, launcher};
 use crate::world::sandbox::Sandbox;
 use crate::world::{Launch, start_error};
 
@@ -116,7 +116,7 @@ impl Confinement {
     }
 
     fn move_to_kept(&mut self, variables: &[&str]) {
-        if let Walls::Landlock(_) = self.walls {
+        if let Isolation::Landlock(_) = self.isolation {
             let moved =
                 variables.iter().map(|name| (name.to_string(), self.kept.join(name).display().to_string()));
             self.launch.probe_env.extend(moved);

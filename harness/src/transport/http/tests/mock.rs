@@ -1,4 +1,4 @@
-//! A scripted HTTP server on loopback, and a client that shows what the shim reports as short lines.
+//! A scripted HTTP server on loopback, and a client that shows what the transport reports as short lines.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -134,25 +134,25 @@ fn serve(stream: impl Read + Write, connection: usize, script: &impl Script) -> 
 }
 
 pub struct Client {
-    pub shim: HttpTransport,
+    pub transport: HttpTransport,
     tickets: u64,
 }
 
 impl Client {
     pub fn new(endpoint: Endpoint, certificates: Option<&Path>) -> Self {
-        let mut shim = HttpTransport::trusting(endpoint, certificates).unwrap();
-        shim.open(0, None).unwrap();
-        Self { shim, tickets: 0 }
+        let mut transport = HttpTransport::trusting(endpoint, certificates).unwrap();
+        transport.open(0, None).unwrap();
+        Self { transport, tickets: 0 }
     }
 
     pub fn send(&mut self, message: Value, http: &HttpOptions) {
         self.tickets += 1;
         let bytes = message.to_string().into_bytes();
-        self.shim.send(0, Outgoing { bytes: &bytes, message: &message, ticket: self.tickets, http });
+        self.transport.send(0, Outgoing { bytes: &bytes, message: &message, ticket: self.tickets, http });
     }
 
     pub fn next(&mut self) -> Incoming {
-        self.shim.receive(Instant::now() + LONG).expect("the shim fell silent").1
+        self.transport.receive(Instant::now() + LONG).expect("the transport fell silent").1
     }
 
     /// The messages that come until the last ticket is finished, and then its status, fault and body.

@@ -1,4 +1,4 @@
-//! The shim against scripted servers.
+//! The transport against scripted servers.
 
 mod mock;
 
@@ -32,9 +32,9 @@ fn a_socket_that_met_itself_is_no_listening_server() {
         Ok(TcpStream::from(stream))
     };
     let mock = Mock::replying(|seen| seen.usual_reply());
-    assert!(mock.client().shim.is_listening());
+    assert!(mock.client().transport.is_listening());
     let looped = Client::new(Endpoint { dialer: Arc::new(looping), ..mock.endpoint() }, None);
-    assert!(!looped.shim.is_listening());
+    assert!(!looped.transport.is_listening());
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn a_session_keeps_its_order_id_and_version_and_ends_with_delete() {
     });
     let mut client = mock.client().shake_hands();
     assert_eq!(client.ask(1, "ping"), "id=1 200");
-    client.shim.close(0, Closing::Politely);
+    client.transport.close(0, Closing::Politely);
     let seen = mock.seen();
     assert!(!seen[0].has("mcp-") && seen.iter().any(|seen| seen.has("delete /mcp")));
     for header in ["mcp-session-id: s1", "mcp-protocol-version: 2025-11-25", "authorization: bearer t"] {
@@ -175,7 +175,7 @@ fn a_redirect_is_followed_only_within_the_origin() {
     assert_eq!([client.ask(1, "ping"), client.ask(2, "ping")], ["id=1 200", "id=2 200"]);
     assert_eq!(mock.seen().len(), 3);
     assert_eq!([client.ask(3, "away"), client.ask(4, "loop")], ["307", "307"]);
-    assert!(elsewhere.seen().is_empty() && client.shim.warnings()[0].contains("another origin"));
+    assert!(elsewhere.seen().is_empty() && client.transport.warnings()[0].contains("another origin"));
 }
 
 #[test]
@@ -188,8 +188,8 @@ fn retry_after_is_honoured_within_reason() {
     });
     let (mut client, start) = (mock.client(), Instant::now());
     assert_eq!(client.ask(1, "ping"), "id=1 200");
-    assert!(start.elapsed() >= Duration::from_secs(1) && client.shim.take_delay() > Duration::ZERO);
-    assert_eq!(client.shim.take_delay(), Duration::ZERO);
+    assert!(start.elapsed() >= Duration::from_secs(1) && client.transport.take_delay() > Duration::ZERO);
+    assert_eq!(client.transport.take_delay(), Duration::ZERO);
     assert_eq!(client.ask(2, "never"), "429");
 }
 
@@ -236,7 +236,7 @@ fn faults_are_told_apart() {
 
     let dialer = Arc::new(|_| Err(ErrorKind::ConnectionRefused.into()));
     let mut client = Client::new(Endpoint { dialer, ..mock.endpoint() }, None);
-    assert!(!client.shim.is_listening() && mock.client().shim.is_listening());
+    assert!(!client.transport.is_listening() && mock.client().transport.is_listening());
     assert_eq!(client.ask(1, "ping"), "Refused connection refused");
 }
 
@@ -252,7 +252,7 @@ fn a_flood_is_cut_off_and_is_an_answer_only_if_it_ends() {
     let mut client = mock.client();
     client.send(json!({"id": 1, "method": "endless"}), &HttpOptions::default());
     assert!(matches!(client.next(), Incoming::Http { finished: false, .. }));
-    assert!(client.shim.receive(Instant::now() + Duration::from_millis(500)).is_none());
+    assert!(client.transport.receive(Instant::now() + Duration::from_millis(500)).is_none());
 }
 
 #[test]
@@ -261,7 +261,7 @@ fn a_server_that_does_not_read_blocks_nothing() {
     let mock = Mock { port: deaf.local_addr().unwrap().port(), seen: crossbeam_channel::never() };
     let (mut client, start) = (mock.client(), Instant::now());
     client.send(json!({"id": 1, "method": "x".repeat(8 << 20)}), &HttpOptions::default());
-    assert!(client.shim.receive(Instant::now() + Duration::from_millis(100)).is_none());
+    assert!(client.transport.receive(Instant::now() + Duration::from_millis(100)).is_none());
     assert!(start.elapsed() < LONG);
 }
 
@@ -304,5 +304,5 @@ fn a_server_is_polled_as_often_as_it_asks_and_on_its_own_time() {
     let mut client = mock.client().shake_hands();
     let started = Instant::now();
     assert_eq!(client.ask(1, "slow"), "id=1 200");
-    assert!(client.shim.take_delay() < started.elapsed() / 2);
+    assert!(client.transport.take_delay() < started.elapsed() / 2);
 }

@@ -1,4 +1,4 @@
-//! The poll loop: requests wait in a queue, fly on a connection each, and leave their news in an inbox.
+//! The poll loop: requests are queued, each is sent on a connection of its own, and replies go to an inbox.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::io;
@@ -25,7 +25,7 @@ use crate::transport::{Incoming, Outgoing, ProcessPipes, Transport};
 /// How long we wait for what a working server does at once, such as accepting a notification.
 pub(super) const PATIENCE: Duration = Duration::from_secs(2);
 /// Well under the usual limit on open files.
-const MAX_FLIGHTS: usize = 512;
+const MAX_OPEN_REQUESTS: usize = 512;
 /// Streams that are still read after their response, in the hope that they end and free their connection.
 const MAX_LINGERING: usize = 64;
 
@@ -142,7 +142,7 @@ impl HttpTransport {
             }
             held.extend(request.holds_back_others().then_some(request.session));
         }
-        ready.truncate(MAX_FLIGHTS.saturating_sub(self.open_requests.len()));
+        ready.truncate(MAX_OPEN_REQUESTS.saturating_sub(self.open_requests.len()));
         ready
     }
 
@@ -178,7 +178,7 @@ impl HttpTransport {
     }
 
     fn fail_to_connect(&mut self, mut request: Request, error: &io::Error) {
-        // What befell an earlier attempt says more than that the server is now gone.
+        // Keep the status or fault of an earlier attempt, which says more than "connection refused".
         if request.reply.status.is_none() && request.reply.fault.is_none() {
             request.reply.fault = Some(HttpFault::Refused);
             request.reply.body = error.to_string();
