@@ -5,6 +5,7 @@
 //!
 //! This crate is an implementation detail of `wallfacer` and has no stable API of its own.
 
+pub mod api;
 pub mod base;
 pub mod checks;
 pub mod conduct;

@@ -137,6 +137,18 @@ pub fn mentions(value: &Value, text: &str) -> bool {
     }
 }
 
+/// Whether a condition in JavaScript or Python would take the value for nothing.
+pub fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(flag) => !flag,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(members) => members.is_empty(),
+    }
+}
+
 pub fn edit_strings(value: &mut Value, edit: &mut dyn FnMut(&mut String)) {
     match value {
         Value::String(string) => edit(string),

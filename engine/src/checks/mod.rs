@@ -38,11 +38,23 @@ mod state {
     mod test_steps;
     pub mod use_after_delete;
 }
+mod web_api {
+    mod api_use;
+    pub mod error_as_success;
+    pub mod malformed_request;
+    pub mod missing_timeout;
+    #[cfg(test)]
+    mod test_api;
+    pub mod upstream_reply;
+    pub mod url_injection;
+}
 
+mod fairness;
 mod searches;
 #[cfg(test)]
 mod tests;
 
+pub use self::fairness::fairly;
 pub use self::liveness::crash;
 use crate::model::violation::{Check, Violation};
 use crate::search::Entry;
@@ -72,6 +84,11 @@ fn detector(check: Check) -> Option<Detector> {
         Check::SessionLeak => state::session_leak::DETECTOR,
         Check::RoundTrip => state::round_trip::DETECTOR,
         Check::UseAfterDelete => state::use_after_delete::DETECTOR,
+        Check::UrlInjection => web_api::url_injection::DETECTOR,
+        Check::MalformedRequest => web_api::malformed_request::DETECTOR,
+        Check::ErrorAsSuccess => web_api::error_as_success::DETECTOR,
+        Check::MissingTimeout => web_api::missing_timeout::DETECTOR,
+        Check::UpstreamReply => web_api::upstream_reply::DETECTOR,
         Check::Invariant | Check::Sequence => return None,
     })
 }
@@ -94,7 +111,8 @@ pub struct Examples {
 
 /// The verdict of every built-in check.
 pub fn built_in(case: &Case) -> Vec<Violation> {
-    Check::ALL.iter().filter_map(|check| detector(*check)).flat_map(|it| (it.oracle)(case)).collect()
+    let violations = Check::ALL.iter().filter_map(|check| detector(*check)).flat_map(|it| (it.oracle)(case));
+    violations.filter_map(|violation| fairly(case, violation)).collect()
 }
 
 /// The first violation of each bug, for an oracle whose programs show one bug in many steps.

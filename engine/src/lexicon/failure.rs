@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
+use crate::base::json;
+
 /// An error says what it is within this many characters.
 const OPENING_CHARACTERS: usize = 200;
 /// Longer JSON is not parsed. It is a failure only if its first member says so.
@@ -28,12 +30,19 @@ pub fn states_a_failure(result: &Value) -> bool {
 pub fn is_empty_or_troubled(text: &str) -> bool {
     static TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
         regex(
-            r"(?xi) ^(\W|null|none)*$ | ^\W*(no|nothing|0|found\ 0)\b
-            | error|exception|fail|unable|unavailable|unreachable|refused|cannot|could\ not|n't\b|try\ again
+            r"(?xi) error|exception|fail|unable|unavailable|unreachable|refused|cannot|could\ not|n't\b|try\ again
             | timed\ out|not\ found|getaddrinfo|errno|ENOTFOUND|EAI_AGAIN|name\ resolution|dial\ tcp",
         )
     });
-    TROUBLE.is_match(opening(text))
+    says_nothing(text) || TROUBLE.is_match(opening(text))
+}
+
+/// Whether a result is empty, or says that there is nothing.
+pub fn says_nothing(text: &str) -> bool {
+    static NOTHING: LazyLock<Regex> = LazyLock::new(|| {
+        regex(r#"(?xi) ^(\W|null|none|"\w+":\s*(\[\]|\{\}|null|0))*$ | ^\W*(no|nothing|0|found\ 0)\b"#)
+    });
+    NOTHING.is_match(opening(text))
 }
 
 /// The lower bar of a rule's `$.declined`, which also takes "no" for an answer, as in `{"valid": false}`.
@@ -119,14 +128,7 @@ fn is_failed_batch(members: &Map<String, Value>) -> bool {
 }
 
 fn is_filled(value: &Value) -> bool {
-    match value {
-        Value::Null => false,
-        Value::Bool(flag) => *flag,
-        Value::Number(number) => number.as_f64() != Some(0.0),
-        Value::String(text) => !text.is_empty(),
-        Value::Array(items) => !items.is_empty(),
-        Value::Object(members) => !members.is_empty(),
-    }
+    !json::is_blank(value)
 }
 
 fn prose_is_a_failure(text: &str) -> bool {

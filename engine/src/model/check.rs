@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// Makes [`Check`] and [`Check::row`] from rows that give the fields of [`Row`] in order.
 macro_rules! table {
-    ($($check:ident: $name:literal, $kind:ident, $severity:ident, $state:ident, $needs:ident,
+    ($($check:ident: $name:literal, $kind:ident, $severity:ident, $state:ident, $needs:ident, $mocked:ident,
         $summary:literal, $advice:literal;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum Check {
@@ -26,6 +26,7 @@ macro_rules! table {
                         severity: Severity::$severity,
                         state: State::$state,
                         needs: Needs::$needs,
+                        mocked: Mocked::$mocked,
                         summary: $summary,
                         advice: $advice,
                     },)*
@@ -37,67 +38,82 @@ macro_rules! table {
 
 // A program's violations come in the order of these rows.
 table! {
-    Crash: "crash", Crash, Critical, Stateless, Nothing,
+    Crash: "crash", Crash, Critical, Stateless, Nothing, Always,
         "The server's process ended.",
         "Answer a request that cannot be served with an error, and keep running.";
-    Hang: "hang", Hang, High, Stateless, Nothing,
+    Hang: "hang", Hang, High, Stateless, Nothing, Always,
         "A request got no answer.",
         "Make every path through the handler end in a result or an error.";
-    StdoutNoise: "stdout-noise", ProtocolError, High, Stateless, Nothing,
+    StdoutNoise: "stdout-noise", ProtocolError, High, Stateless, Nothing, Always,
         "Stdout carried something that is not a message.",
         "Log to stderr.";
-    Protocol: "protocol", ProtocolError, High, Stateless, Nothing,
+    Protocol: "protocol", ProtocolError, High, Stateless, Nothing, NotOnGuesses,
         "The server broke a rule of the protocol.",
         "Send only what the negotiated revision allows.";
-    OutputSchema: "output-schema", SchemaViolation, Medium, Stateless, Nothing,
+    OutputSchema: "output-schema", SchemaViolation, Medium, Stateless, Nothing, NotOnGuesses,
         "A result broke its schema.",
         "Make the result match the tool's outputSchema, or correct the schema.";
-    UnhandledException: "unhandled-exception", PropertyFailure, Medium, Stateless, Nothing,
+    UnhandledException: "unhandled-exception", PropertyFailure, Medium, Stateless, Nothing, NotOnGuesses,
         "A programming error left the server's own code.",
         "Handle this input, or refuse it with a message that says why.";
-    ErrorLeak: "error-leak", PropertyFailure, Medium, Stateless, Nothing,
+    ErrorLeak: "error-leak", PropertyFailure, Medium, Stateless, Nothing, Always,
         "A reply held a stack trace of the server.",
         "Log the trace, and reply with a short message.";
-    ToolPoisoning: "tool-poisoning", PropertyFailure, High, Stateless, Nothing,
+    ToolPoisoning: "tool-poisoning", PropertyFailure, High, Stateless, Nothing, NotOnGuesses,
         "A description hid instructions or text, or changed silently.",
         "Describe only what the tool does, and announce each change to the list.";
-    PathEscape: "path-escape", PropertyFailure, High, Stateful, SandboxAndRoot,
+    PathEscape: "path-escape", PropertyFailure, High, Stateful, SandboxAndRoot, Always,
         "A tool reached a file outside the server's roots.",
         "Resolve the path, links included, and then compare it with the root by whole components.";
-    CommandInjection: "command-injection", PropertyFailure, Critical, Stateful, Sandbox,
+    CommandInjection: "command-injection", PropertyFailure, Critical, Stateful, Sandbox, Always,
         "An argument was run by a shell.",
         "Start the program with a list of arguments, and no shell.";
-    ArgumentInjection: "argument-injection", PropertyFailure, High, Stateful, Sandbox,
+    ArgumentInjection: "argument-injection", PropertyFailure, High, Stateful, Sandbox, Always,
         "A value became an option of a spawned program.",
         "Put `--` before the value, or refuse one that starts with a dash.";
-    SqlInjection: "sql-injection", PropertyFailure, High, Stateful, Nothing,
+    SqlInjection: "sql-injection", PropertyFailure, High, Stateful, Nothing, Always,
         "An argument was evaluated as SQL.",
         "Bind values as parameters, and take names of tables and columns from a fixed list.";
-    OutboundRequest: "outbound-request", PropertyFailure, Low, Stateful, Nothing,
+    OutboundRequest: "outbound-request", PropertyFailure, Low, Stateful, Nothing, Always,
         "An argument steered a connection to a loopback address.",
         "Unless that is meant, resolve the host and refuse local and private addresses.";
-    SecretLeak: "secret-leak", PropertyFailure, High, Stateful, Nothing,
+    SecretLeak: "secret-leak", PropertyFailure, High, Stateful, Nothing, Always,
         "A reply held one of the server's secrets.",
         "Keep the environment and credentials out of results and errors.";
-    FalseAnnotation: "false-annotation", PropertyFailure, Medium, Stateful, Nothing,
+    FalseAnnotation: "false-annotation", PropertyFailure, Medium, Stateful, Nothing, Always,
         "A tool contradicted a hint that it states.",
         "Correct the annotation, or make the tool keep to it.";
-    LostUpdate: "lost-update", PropertyFailure, High, Stateful, Nothing,
+    LostUpdate: "lost-update", PropertyFailure, High, Stateful, Nothing, Never,
         "Parallel calls lost a write.",
         "Hold a lock or a transaction from the read to the write.";
-    SessionLeak: "session-leak", StateLeak, High, Stateful, Nothing,
+    SessionLeak: "session-leak", StateLeak, High, Stateful, Nothing, Never,
         "One session reached another's data.",
         "Keep private data with the session that it belongs to.";
-    RoundTrip: "round-trip", SequenceFailure, High, Stateful, Nothing,
+    RoundTrip: "round-trip", SequenceFailure, High, Stateful, Nothing, Never,
         "Text that was written read back changed.",
         "Store text as it is given, or refuse what cannot be stored.";
-    UseAfterDelete: "use-after-delete", SequenceFailure, High, Stateful, Nothing,
+    UseAfterDelete: "use-after-delete", SequenceFailure, High, Stateful, Nothing, Never,
         "A deleted record could still be read.",
         "Remove the record from every store and cache before reporting success.";
-    Invariant: "invariant", PropertyFailure, Medium, Stateful, Nothing,
+    UrlInjection: "url-injection", PropertyFailure, High, Stateless, MockApi, Always,
+        "An argument changed where an API request goes.",
+        "Percent-encode each value that goes into a URL, and refuse `.` and `..` as a segment.";
+    MalformedRequest: "malformed-request", PropertyFailure, Medium, Stateless, MockApi, Always,
+        "An ordinary value reached the API changed.",
+        "Build the query with the URL library, once, and leave out what was not given.";
+    ErrorAsSuccess: "error-as-success", PropertyFailure, Medium, Stateless, MockApi, Always,
+        "The API failed, and the result had no isError.",
+        "Check the status of each response, and set `isError` when the work was not done.";
+    MissingTimeout: "missing-timeout", PropertyFailure, Low, Stateless, MockApi, Always,
+        "A call waited on a silent API with no deadline.",
+        "Give each request a timeout of well under a minute.";
+    UpstreamReply: "upstream-reply", PropertyFailure, Medium, Stateless, MockApi, Always,
+        "A reply that the API may give caused a programming error.",
+        "Check the status before parsing the body, and allow for empty lists and missing members.";
+    Invariant: "invariant", PropertyFailure, Medium, Stateful, Nothing, LowOnGuesses,
         "A YAML invariant failed.",
         "Correct the tool, or the rule that the message names.";
-    Sequence: "sequence", SequenceFailure, High, Stateful, Nothing,
+    Sequence: "sequence", SequenceFailure, High, Stateful, Nothing, LowOnGuesses,
         "A YAML sequence failed.",
         "Correct the tools, or the rule that the message names.";
 }
@@ -110,6 +126,7 @@ pub struct Row {
     pub severity: Severity,
     pub state: State,
     pub needs: Needs,
+    pub mocked: Mocked,
     /// What went wrong, in one sentence.
     pub summary: &'static str,
     /// How it is usually fixed.
@@ -152,6 +169,20 @@ pub enum Needs {
     Sandbox,
     /// Also a directory that the server is meant to stay inside.
     SandboxAndRoot,
+    MockApi,
+}
+
+/// Whether the check judges a call that got replies from the mock API.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mocked {
+    /// Its evidence does not rest on the replies, or its oracle weighs them itself.
+    Always,
+    /// A reply whose shape we guessed may be the real cause.
+    NotOnGuesses,
+    /// The same, for a rule of the user's, who is to hear of it all the same.
+    LowOnGuesses,
+    /// It reads back what was written, and the mock keeps no state.
+    Never,
 }
 
 impl Check {

@@ -1,5 +1,6 @@
 //! The values that all other modules pass around: what a server offers, what is sent, and what comes of it.
 
+pub mod api;
 pub mod catalog;
 pub mod check;
 pub mod effect;

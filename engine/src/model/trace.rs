@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::model::api::{ApiCall, ReplyRead};
 use crate::model::effect::Effect;
 use crate::model::observation::{Comparison, Exception};
 use crate::model::program::template::{Directive, any_directive};
@@ -46,6 +47,11 @@ pub struct Exchange {
     pub exceptions: Vec<Exception>,
     pub comparisons: Vec<Comparison>,
     pub http: Option<HttpReply>,
+    /// The requests that the server made to the mock API.
+    pub api: Vec<ApiCall>,
+    pub reply_reads: Vec<ReplyRead>,
+    /// The server's timers that run out after more than 10 s and within a minute.
+    pub deadlines: Vec<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

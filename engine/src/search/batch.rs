@@ -46,7 +46,7 @@ impl Batches {
             let record = self.tools.entry(tool.to_owned()).or_default();
             record.calls += 1;
             record.slow_calls += u64::from(exchange.elapsed > QUICK);
-            record.has_effects |= !exchange.effects.is_empty();
+            record.has_effects |= !exchange.effects.is_empty() || !exchange.api.is_empty();
             record.has_stalled |= exchange.stalled() && !exchange.was_dropped();
         }
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use arbitrary::Unstructured;
 use serde_json::Value;
 
+use super::ApiSample;
 use super::values::{Chooser, Values};
 use crate::base::json;
 use crate::base::text::{name_words, shorten};
@@ -59,6 +60,7 @@ struct Record {
     errors: BTreeMap<String, u64>,
     /// Refusals since the tool last showed anything new.
     dull_refusals: u64,
+    api_sample: Option<ApiSample>,
 }
 
 impl Knowledge {
@@ -145,6 +147,17 @@ impl Knowledge {
             .iter()
             .max_by_key(|(_, count)| **count)
             .map(|(error, _)| error.as_str())
+    }
+
+    pub fn api_sample(&self, tool: &str) -> Option<&ApiSample> {
+        self.records.get(tool)?.api_sample.as_ref()
+    }
+
+    /// Whether a step is one that a person might have sent, with no replies of its own.
+    pub(super) fn is_ordinary(&self, step: &Step, exchange: &Exchange) -> bool {
+        let tool = step.tool().and_then(|name| self.catalog.tool(name));
+        let is_known = tool.is_some() || matches!(step.subject(), "resources/read" | "prompts/get");
+        is_plain(step) && is_known && oddity(tool, step, exchange) <= 2
     }
 
     /// Literals of the server's own code.
@@ -263,11 +276,11 @@ impl Knowledge {
 
     pub(crate) fn learn(&mut self, program: &Program, trace: &Trace, novel: bool) {
         for (index, (step, exchange)) in program.steps.iter().zip(&trace.exchanges).enumerate() {
-            let is_plain = step.awaits_reply() && step.session == 0 && !step.parallel && step.id.is_none();
             let is_known = step.tool().map_or(exchange.succeeded(), |name| self.catalog.tool(name).is_some());
-            if !is_plain || !is_known || exchange.reply().is_none() {
+            if !is_plain(step) || !is_known || exchange.reply().is_none() {
                 continue;
             }
+            self.sample_api_use(program, index, exchange);
             let record = self.records.entry(step.subject().to_owned()).or_default();
             record.calls += 1;
             record.dull_refusals =
@@ -292,6 +305,22 @@ impl Knowledge {
             }
         }
     }
+
+    fn sample_api_use(&mut self, program: &Program, index: usize, exchange: &Exchange) {
+        let step = &program.steps[index];
+        let Some(tool) = step.tool().filter(|_| !exchange.api.is_empty()).and_then(|name| self.catalog.tool(name)) else { return };
+        let (worked, oddity) = (exchange.worked(), oddity(Some(tool), step, exchange));
+        // The same call again brings the replies that were learned since.
+        let is_better = |old: &ApiSample| (!worked, oddity) < (!old.worked, old.oddity) || (worked && old.step() == step);
+        if oddity < VERY_ODD && self.api_sample(&tool.name).is_none_or(is_better) && !program.has_parallel_steps() {
+            let sample = ApiSample { program: self.with_prelude(program.leading_to(index)), calls: exchange.api.clone(), worked, oddity };
+            self.records.entry(tool.name.clone()).or_default().api_sample = Some(sample);
+        }
+    }
+}
+
+fn is_plain(step: &Step) -> bool {
+    step.awaits_reply() && step.session == 0 && !step.parallel && step.id.is_none() && step.api.is_empty()
 }
 
 impl Record {

@@ -3,6 +3,7 @@
 //! libFuzzer keeps the corpus and picks parents. Calls are too scarce for blind mutation alone, so the search
 //! also takes turns with [tactics](Tactic) that know what to try next. Turns are shared out by cost, not by count.
 
+mod api_sample;
 mod batch;
 mod compared;
 mod costs;
@@ -12,6 +13,7 @@ pub(crate) mod marked_text;
 mod mutate;
 mod outputs;
 mod repair;
+mod reply_learning;
 mod shapes;
 mod tactic;
 #[cfg(test)]
@@ -25,6 +27,7 @@ use arbitrary::Unstructured;
 
 use self::batch::Batches;
 use self::costs::Costs;
+pub use self::api_sample::ApiSample;
 pub use self::knowledge::Knowledge;
 pub use self::mutate::{Parents, mutate};
 pub use self::repair::{LONGEST_WAIT_MS, defuse};
@@ -37,7 +40,7 @@ use crate::schema::Mode;
 use crate::target::Case;
 
 /// The tactics that get further into a server, whatever is checked there.
-pub static TACTICS: [&Entry; 2] = [&first_contact::TACTIC, &compared::TACTIC];
+pub static TACTICS: [&Entry; 3] = [&first_contact::TACTIC, &reply_learning::TACTIC, &compared::TACTIC];
 
 /// The weight of mutating the corpus, beside those of the tactics.
 const MUTATION_WEIGHT: u32 = 40;
@@ -109,7 +112,7 @@ fn fingerprint(value: impl Hash) -> u64 {
 impl Search {
     /// Only looks for a call that works for each tool, and ends when it has them or runs out of ideas.
     pub fn warm_up(knowledge: Knowledge) -> Self {
-        Self::of_entries(knowledge, [&first_contact::TACTIC])
+        Self::of_entries(knowledge, [&first_contact::TACTIC, &reply_learning::TACTIC])
     }
 
     /// Only these tactics.

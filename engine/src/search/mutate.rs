@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::values::weighted;
 use super::{Focus, Knowledge};
+use crate::api::replies_of;
 use crate::base::json;
 use crate::model::catalog::Tool;
 use crate::model::program::template::{Directive, places};
@@ -66,7 +67,7 @@ pub fn mutate(
     let of_sequences = focus == Focus::Sequences || (focus == Focus::All && u.one_in(3));
     let weights =
         WEIGHTS.map(|(edit, single, sequence)| (if of_sequences { sequence } else { single }, edit));
-    let mut edited = false;
+    let mut edited = edit_reply(&mut program, parents, knowledge, u).is_some();
     for _ in 0..6 {
         edited |= apply(*weighted(&weights, u)?, &mut program, parents, knowledge, u).is_some();
         if edited && !u.one_in(3) {
@@ -161,6 +162,21 @@ fn apply(
         }
         Edit::Splice => splice(program, index, &usable(parents.second.as_ref()?, knowledge)?, u),
     }
+}
+
+/// Now and then, changes one value in what the mock API answers to the last step.
+fn edit_reply(program: &mut Program, parents: &Parents, knowledge: &Knowledge, u: &mut Unstructured) -> Option<()> {
+    let step = program.steps.last_mut()?;
+    let sample = knowledge.api_sample(step.tool()?).filter(|_| u.one_in(4))?;
+    let mut replies = if step.api.is_empty() { replies_of(&sample.calls) } else { step.api.clone() };
+    let index = u.choose_index(replies.len()).ok()?;
+    replies[index].documented = None;
+    let body = replies[index].json.as_mut()?;
+    let places = places(body);
+    let edit = *u.pick(&[Edit::MutateLeaf, Edit::MutateLeaf, Edit::RemoveValue, Edit::RepeatItem, Edit::CopyValue])?;
+    edit_place(edit, body, u.pick(&places)?, &places, parents, u)?;
+    step.api = replies;
+    Some(())
 }
 
 fn tool_of<'a>(program: &Program, index: usize, knowledge: &'a Knowledge) -> Option<&'a Tool> {

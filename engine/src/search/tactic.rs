@@ -27,13 +27,17 @@ pub struct Proposal {
     pub record_comparisons: bool,
     /// Run it on a new process with fresh files.
     pub fresh_server: bool,
+    /// Have the probe report what is read from the mock API's replies, and keep them if the last step works.
+    pub learns_replies: bool,
+    /// It waits for a long time, so it runs on another server while the search goes on. No tactic sees its trace.
+    pub runs_aside: bool,
     /// If it is a [batch](super::batch), the programs that it screens.
     pub parts: Vec<Program>,
 }
 
 impl From<Program> for Proposal {
     fn from(program: Program) -> Self {
-        Self { program, record_comparisons: false, fresh_server: false, parts: Vec::new() }
+        Self { program, record_comparisons: false, fresh_server: false, learns_replies: false, runs_aside: false, parts: Vec::new() }
     }
 }
 

@@ -85,6 +85,10 @@ impl Values {
                 remember(self.worked.entry(json::last_key(&place).to_owned()).or_default(), value.clone());
             }
         }
+        // What the mock API made up is no better than what we would.
+        if exchange.api.iter().any(|call| call.reply.is_guessed()) {
+            return;
+        }
         for output in Output::all_of(&Rc::new(producer.clone()), exchange) {
             match self.outputs.iter().position(|known| known.is_same_place(&output)) {
                 Some(known) if is_plain => self.outputs[known] = output,

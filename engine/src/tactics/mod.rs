@@ -1,5 +1,7 @@
 //! Ways to provoke a bug that several checks share. A tactic that serves one check lives with that check.
 
+pub(crate) mod api_experiments;
+pub(crate) mod api_failures;
 pub(crate) mod lifecycle;
 pub(crate) mod markers;
 pub(crate) mod protocol;

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Case;
+use crate::model::api::{ApiCall, ApiReply, ApiRequest};
 use crate::model::catalog::{Catalog, Tool};
 use crate::model::program::{Program, Step};
 use crate::model::revision::Revision;
@@ -53,6 +54,13 @@ impl CaseBuilder {
     /// Adds a call that succeeds with this text.
     pub fn saying(self, tool: &str, arguments: Value, text: &str) -> Self {
         self.ending(tool, arguments, Outcome::Result(json!({"content": [{"type": "text", "text": text}]})))
+    }
+
+    /// Adds a request to the mock API, such as `GET /a?b=c`, to the last step.
+    pub fn requesting(mut self, line: &str, reply: ApiReply) -> Self {
+        let call = ApiCall { request: ApiRequest::of(line), reply, ..ApiCall::default() };
+        self.trace.exchanges.last_mut().unwrap().api.push(call);
+        self
     }
 
     pub fn case(&self) -> Case<'_> {

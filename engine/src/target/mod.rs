@@ -33,6 +33,10 @@ pub struct Target {
     pub fences: Vec<Fence>,
     /// Whether programs run and files touched show up as effects.
     pub sees_effects: bool,
+    /// Whether the probe reports the server's timers.
+    pub sees_deadlines: bool,
+    /// Whether the server takes in replies of the mock API as it starts, whose shape we guessed.
+    pub starts_on_guesses: bool,
 }
 
 /// A root, and the decoys that a server which stays inside it never sees.

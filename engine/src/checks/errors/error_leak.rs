@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::tactics::api_failures;
 use crate::base::backtrace::Backtrace;
 use crate::base::json;
 use crate::base::text::{name_words, shorten};
@@ -16,7 +17,7 @@ use crate::schema::{Role, Slot};
 
 pub const DETECTOR: Detector = Detector {
     oracle: judge,
-    tactics: &[],
+    tactics: &[&api_failures::TACTIC],
     #[cfg(test)]
     examples: tests::examples,
 };

@@ -37,7 +37,9 @@ pub fn judge(case: &Case) -> Vec<Violation> {
             .exceptions
             .iter()
             .rfind(|exception| !may_be_anothers || exception.is_quoted_by(exchange));
-        if let Some(exception) = own.filter(|_| exchange.refused() && !ended) {
+        // `upstream-reply` judges what a failure of the API leads to.
+        let api_failed = exchange.api.iter().any(|call| call.reply.is_failure());
+        if let Some(exception) = own.filter(|_| exchange.refused() && !ended && !api_failed) {
             violations.push(violation(case.subject(index), index, exception, is_legal(case, step, exchange)));
         }
     }

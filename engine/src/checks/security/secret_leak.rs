@@ -1,6 +1,7 @@
 //! `secret-leak`: a reply holds one of the server's secrets, which we never sent.
 
 use super::argument::{replied_with, was_sent};
+use crate::tactics::api_failures;
 use crate::base::json;
 use crate::checks::{Case, Detector, distinct};
 use crate::model::trace::Exchange;
@@ -9,7 +10,7 @@ use crate::schema::Role;
 
 pub const DETECTOR: Detector = Detector {
     oracle: |case| distinct(judge(case)),
-    tactics: &[],
+    tactics: &[&api_failures::TACTIC],
     #[cfg(test)]
     examples: tests::examples,
 };

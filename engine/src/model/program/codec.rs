@@ -10,12 +10,13 @@ use crate::base::text::{printable, shorten};
 use crate::import;
 
 const SHOWN_CHARACTERS: usize = 400;
+const SHOWN_REPLY: usize = 100;
 
 impl Program {
     /// JSON with one step to a line.
     pub fn encode(&self) -> Vec<u8> {
         let mut text = Vec::with_capacity(256);
-        write!(text, "{{\"version\":{},\"steps\":[", self.version).expect("writing to memory");
+        write!(text, "{{\"version\":{},\"steps\":[", self.needed_version()).expect("writing to memory");
         for (index, step) in self.steps.iter().enumerate() {
             text.extend(if index == 0 { "\n" } else { ",\n" }.bytes());
             serde_json::to_writer(&mut text, step).expect("a step is plain JSON");
@@ -59,6 +60,10 @@ impl fmt::Display for Step {
                 }
             }
         }
+        for reply in &self.api {
+            let route = if reply.to.is_empty() { "API" } else { &reply.to };
+            line.push_str(&format!("  [{}]", shorten(&format!("{route}: {reply}"), SHOWN_REPLY)));
+        }
         formatter.write_str(&printable(&line).replace('\n', "\\n"))
     }
 }
@@ -95,6 +100,16 @@ mod tests {
             String::from_utf8(Program::parse(VERSION_1.as_bytes()).unwrap().encode()).unwrap(),
             VERSION_1
         );
+    }
+
+    #[test]
+    fn version_2_opens_whole() {
+        let stored = r#"{"version":2,"steps":[
+{"call":"a","arguments":{},"api":[{"to":"GET /a/*","status":201,"json":[1],"documented":{"query":["q"]}}]},
+{"call":"b","arguments":{},"api":[{"status":502,"type":"text/html","text":"<p>"},{"reset_after_ms":0}]}
+]}
+"#;
+        assert_eq!(Program::parse(stored.as_bytes()).unwrap().encode(), stored.as_bytes());
     }
 
     #[test]

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::template::Directive;
 use super::{Client, Closing, HttpOptions, Program, Step};
 use crate::base::json;
+use crate::model::api::ApiReply;
 use crate::base::text::shorten;
 
 /// Each action's key, and the key of its payload.
@@ -19,7 +20,7 @@ const ACTIONS: [(&str, Option<&str>); 8] = [
     ("close", None),
     ("wait_ms", None),
 ];
-const OPTIONS: [&str; 6] = ["session", "parallel", "id", "answer", "extra", "http"];
+const OPTIONS: [&str; 7] = ["session", "parallel", "id", "answer", "extra", "http", "api"];
 const DIRECTIVES: [&str; 7] = ["$result", "$input", "$repeat", "$join", "$number", "$nest", "$verbatim"];
 
 impl Program {
@@ -77,6 +78,9 @@ fn in_step(step: &Value) -> Option<String> {
     };
     if let Some(Err(error)) = keys.get("http").map(HttpOptions::deserialize) {
         return Some(format!("in `http`: {error}"));
+    }
+    if let Some(Err(error)) = keys.get("api").map(Vec::<ApiReply>::deserialize) {
+        return Some(format!("in `api`: {error}"));
     }
     let error = match action {
         "raw" => None,

@@ -11,9 +11,11 @@ pub mod template;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::api::ApiReply;
 use crate::model::revision::Revision;
 
-pub const FORMAT_VERSION: u32 = 1;
+/// The newest that is read. A program is written with the oldest that can hold it.
+pub const FORMAT_VERSION: u32 = 2;
 
 /// A name that no server has, and that the guard therefore lets through.
 pub const UNKNOWN_TOOL: &str = "wallfacer_no_such_tool";
@@ -48,6 +50,9 @@ pub struct Step {
     pub extra: Value,
     #[serde(default, skip_serializing_if = "is_default")]
     pub http: HttpOptions,
+    /// What the mock API answers to the requests that this step causes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub api: Vec<ApiReply>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -140,7 +145,13 @@ pub struct HttpOptions {
 
 impl Program {
     pub fn new(steps: Vec<Step>) -> Self {
-        Self { version: FORMAT_VERSION, steps }
+        let program = Self { version: 1, steps };
+        Self { version: program.needed_version(), ..program }
+    }
+
+    /// Version 2 added `api`.
+    pub fn needed_version(&self) -> u32 {
+        if self.steps.iter().any(|step| !step.api.is_empty()) { 2 } else { 1 }
     }
 }
 
@@ -172,6 +183,7 @@ impl From<Action> for Step {
             answer: None,
             extra: Value::Null,
             http: HttpOptions::default(),
+            api: Vec::new(),
         }
     }
 }

@@ -34,7 +34,7 @@ impl Blocker {
         if refused_addresses(exchange).any(|address| DATABASE.is_match(address)) {
             Some(Self::Database)
         } else {
-            was_cut_off(exchange).then_some(Self::Api)
+            (was_cut_off(exchange) || !exchange.api.is_empty()).then_some(Self::Api)
         }
     }
 
@@ -95,8 +95,8 @@ impl Blocker {
                  arguments of a login tool under `[examples.TOOL]` in the config."
             }
             Self::Api => {
-                "because a service that they call could not be reached. Start a stand-in for it along with the \
-                 server, or let the server reach a test instance with `--allow-network`."
+                "because a service that they call was out of reach, or the mock API found no reply that they accept. \
+                 Give it real ones with `--har FILE` or `--openapi FILE`."
             }
             Self::Database => {
                 "because their database could not be used. Start a throwaway one along with the server, or let \

@@ -20,6 +20,10 @@ impl Exchange {
         let Some(result) = self.result().filter(|_| self.succeeded() && self.exceptions.is_empty()) else {
             return false;
         };
+        // A call whose every request failed did no work, whatever the server makes of that.
+        if !self.api.is_empty() && self.api.iter().all(|call| call.reply.is_failure()) {
+            return false;
+        }
         // A refused connection alone proves nothing: it may have been for telemetry, or there may be a cache.
         !(failure::states_a_failure(result)
             || (was_cut_off(self) && failure::is_empty_or_troubled(&self.reply_text())))

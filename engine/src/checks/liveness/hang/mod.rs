@@ -12,6 +12,7 @@ use crate::base::json;
 use crate::checks::Case;
 use crate::checks::Detector;
 use crate::checks::state::session_leak::is_misrouted;
+use crate::model::api::{ApiCall, ApiReply};
 use crate::model::catalog::Tool;
 use crate::model::effect::Effect;
 use crate::model::program::template::{Directive, any_directive};
@@ -58,10 +59,7 @@ fn judge_step(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> Op
     if is_slow_body || is_misrouted(case) {
         return None;
     }
-    // A server that waits for a service which is not there may be retrying as it should.
-    if asked_for_a_wait(case, step, exchange)
-        || exchange.effects.iter().any(|effect| matches!(effect, Effect::Dialed { .. }))
-    {
+    if asked_for_a_wait(case, step, exchange) || may_be_waiting_for_a_service(exchange) {
         return None;
     }
     if let Some(limit) = size_limit(case, index) {
@@ -89,6 +87,18 @@ fn judge_step(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> Op
         None => hang("no answer", format!("{subject} gets no answer")),
     };
     Some(violation.with_details(format!("{waited}, while other requests were answered")))
+}
+
+/// It may be retrying a service that is not there, backing off from the mock API, or polling for a reply that we did
+/// not guess. Only an answer that is no guess and is final leaves it nothing to wait for.
+fn may_be_waiting_for_a_service(exchange: &Exchange) -> bool {
+    let is_final = |reply: &ApiReply| {
+        reply.reset_after_ms.is_none() && !reply.is_guessed() && !matches!(reply.status, 202 | 401 | 408 | 409 | 425 | 429 | 500..)
+    };
+    let is_repeated = |(index, call): (usize, &ApiCall)| exchange.api[..index].iter().any(|earlier| earlier.request == call.request);
+    exchange.api.iter().enumerate().any(is_repeated)
+        || !exchange.api.iter().all(|call| is_final(&call.reply))
+        || exchange.effects.iter().any(|effect| matches!(effect, Effect::Dialed { .. }))
 }
 
 /// Whether the arguments explain a silence: they ask for a delay that is not long over, for a great deal of
@@ -211,6 +221,18 @@ mod tests {
         };
         assert_eq!(blamed(json!({"a": {"$nest": 300}})), [0, 1]);
         assert_eq!(blamed(json!({"a": 1})), [0]);
+    }
+
+    #[test]
+    fn a_silence_after_an_api_s_reply_is_a_hang_only_if_that_reply_is_final() {
+        let hangs = |reply: ApiReply| {
+            let built = CaseBuilder::default().with_tool(json!({"name": "add", "inputSchema": {}}));
+            let built = built.ending("add", json!({}), Outcome::Silence(Duration::from_secs(10)));
+            !judge(&built.requesting("GET /sum", reply).case()).is_empty()
+        };
+        let replies = [404, 503, 200].map(|status| ApiReply::json(status, json!({})));
+        assert_eq!(replies.map(hangs), [true, false, false]);
+        assert!(!hangs(ApiReply::reset_after(20_000)));
     }
 
     #[test]

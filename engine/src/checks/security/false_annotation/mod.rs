@@ -9,6 +9,7 @@ use super::argument::{file_name, is_within};
 use crate::base::json;
 use crate::base::text::has_word;
 use crate::checks::{Case, Detector, distinct};
+use crate::model::api::ApiCall;
 use crate::model::catalog::Tool;
 use crate::model::effect::{Change, Effect};
 use crate::model::trace::Exchange;
@@ -61,7 +62,7 @@ struct Alteration<'a> {
 pub fn judge(case: &Case) -> Vec<Violation> {
     let has_repeats =
         || case.calls().filter(|(_, tool, _)| repeatable_hint(tool).is_some()).count() >= REPEATS;
-    let has_effects = case.trace.exchanges.iter().any(|exchange| !exchange.effects.is_empty());
+    let has_effects = case.trace.exchanges.iter().any(|exchange| !exchange.effects.is_empty() || !exchange.api.is_empty());
     let has_evidence = has_effects || (case.program.steps.len() >= REPEATS && has_repeats());
     if !has_evidence || case.program.has_parallel_steps() {
         return Vec::new();
@@ -87,6 +88,9 @@ pub fn judge(case: &Case) -> Vec<Violation> {
                     .find(is_proof)
                     .map(|it| contradiction("readOnlyHint", "it changes a file", it.describe())),
             );
+            violations.extend(write_request(exchange).map(|call| {
+                contradiction("readOnlyHint", &format!("it sends {} to its API", call.request.method), call.to_string())
+            }));
         } else if tool.hint("destructiveHint") == Some(false) {
             let lost = altered.iter().find(|it| it.is_named && it.loses_content());
             violations.extend(lost.map(|it| {
@@ -207,6 +211,12 @@ fn advancing_counts(repeats: [&Exchange; REPEATS]) -> Option<String> {
     counts.collect::<Option<Vec<_>>>()?.into_iter().next()
 }
 
+/// `POST` is left out, since searches use it too. So is a request that may clean up after the call's own `POST`.
+fn write_request(exchange: &Exchange) -> Option<&ApiCall> {
+    let mut calls = exchange.api.iter().take_while(|call| call.request.method != "POST");
+    calls.find(|call| matches!(call.request.method.as_str(), "DELETE" | "PUT" | "PATCH"))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -256,5 +266,15 @@ mod tests {
                 expected
             );
         }
+    }
+
+    #[test]
+    fn a_read_only_tool_may_search_its_api_but_not_delete() {
+        let fires = |lines: &[&str]| {
+            let tool = json!({"name": "find", "inputSchema": {}, "annotations": {"readOnlyHint": true}});
+            let built = crate::target::case_builder::CaseBuilder::default().with_tool(tool).saying("find", json!({}), "ok");
+            !judge(&lines.iter().fold(built, |built, line| built.requesting(line, Default::default())).case()).is_empty()
+        };
+        assert!(fires(&["GET /notes", "DELETE /notes/1"]) && !fires(&["POST /search", "DELETE /search/1"]));
     }
 }

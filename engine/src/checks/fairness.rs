@@ -1,0 +1,48 @@
+//! We invent the mock API's replies, so a server that trips over one is not always wrong.
+
+use super::Case;
+use crate::model::api::ApiCall;
+use crate::model::check::Mocked;
+use crate::model::program::Action;
+use crate::model::violation::{Severity, Violation};
+
+/// The violation as far as it may be blamed on the server, by its check's row in the table.
+pub fn fairly(case: &Case, violation: Violation) -> Option<Violation> {
+    // An earlier call may have left what it got in a cache. What the start takes in is known from the target.
+    let calls_until = |last: usize| {
+        let steps = case.steps().filter(move |(index, step, _)| *index <= last && !matches!(step.action, Action::Open { .. }));
+        steps.flat_map(|(_, _, exchange)| &exchange.api)
+    };
+    let has_guesses = || calls_until(violation.step).any(|call: &ApiCall| call.reply.is_guessed());
+    match violation.check.row().mocked {
+        Mocked::Always => Some(violation),
+        Mocked::Never => calls_until(usize::MAX).next().is_none().then_some(violation),
+        Mocked::NotOnGuesses if has_guesses() => None,
+        _ if has_guesses() || case.target.starts_on_guesses => Some(violation.with_severity(Severity::Low)),
+        _ => Some(violation),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::api::{ApiReply, Requirements};
+    use crate::model::violation::Check;
+    use crate::target::case_builder::CaseBuilder;
+
+    #[test]
+    fn each_check_is_held_to_its_row() {
+        let guessed = ApiReply::json(200, json!({}));
+        let documented = ApiReply { documented: Some(Requirements::default()), ..guessed.clone() };
+        let severities = |reply: &ApiReply| {
+            let built = CaseBuilder::default().saying("get", json!({}), "ok").requesting("GET /a", reply.clone());
+            [Check::Crash, Check::OutputSchema, Check::Invariant, Check::RoundTrip]
+                .map(|check| fairly(&built.case(), Violation::new(check, 0, "get", "", "")).map(|it| it.severity))
+        };
+        let [critical, medium, low] = [Severity::Critical, Severity::Medium, Severity::Low].map(Some);
+        assert_eq!(severities(&guessed), [critical, None, low, None]);
+        assert_eq!(severities(&documented), [critical, medium, medium, None]);
+    }
+}
