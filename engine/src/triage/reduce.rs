@@ -37,7 +37,13 @@ impl Reducer<'_> {
         self.drop_steps()?;
         for index in (0..self.best.steps.len()).rev() {
             self.simplify_settings(index)?;
-            self.shrink_payload(index)?;
+            self.shrink(|program| program.steps[index].payload_mut())?;
+            // A failure is small as it is, and an edit would take a documented reply beyond what its file allows.
+            for reply in 0..self.best.steps[index].api.len() {
+                self.shrink(|program| {
+                    Some(&mut program.steps[index].api[reply]).filter(|reply| reply.is_guessed())?.json.as_mut()
+                })?;
+            }
         }
         // A value that no longer refers to a step may have freed it.
         self.drop_steps()
@@ -107,9 +113,9 @@ impl Reducer<'_> {
         simplifications.into_iter().try_for_each(|simplify| self.accept_edit(index, simplify).map(drop))
     }
 
-    fn shrink_payload(&mut self, index: usize) -> Option<()> {
+    fn shrink(&mut self, part: impl Fn(&mut Program) -> Option<&mut Value>) -> Option<()> {
         let mut position = 0;
-        while let Some(payload) = self.best.steps[index].payload().cloned() {
+        while let Some(payload) = part(&mut self.best).cloned() {
             let Some(place) = places(&payload).into_iter().nth(position) else { break };
             let mut without = payload.clone();
             let removal = json::remove(&mut without, &place).map(|_| without);
@@ -119,10 +125,10 @@ impl Reducer<'_> {
                 edited
             });
             let mut shrunk = false;
-            for candidate in removal.into_iter().chain(replacements) {
-                shrunk = self.accept_edit(index, |step| {
-                    step.payload_mut().into_iter().for_each(|old| *old = candidate.clone())
-                })?;
+            for smaller in removal.into_iter().chain(replacements) {
+                let mut candidate = self.best.clone();
+                *part(&mut candidate)? = smaller;
+                shrunk = self.accept(candidate)?;
                 if shrunk {
                     break;
                 }
@@ -218,6 +224,14 @@ mod tests {
             reduced.steps,
             [Step::call("arm", json!({})), Step::call("fire", json!({"text": "{{wf.root0}}!"}))]
         );
+    }
+
+    #[test]
+    fn a_reply_of_the_mock_api_shrinks_like_an_argument() {
+        let with = |body| Step { api: vec![crate::model::api::ApiReply::json(200, body)], ..Step::call("a", json!({})) };
+        let program = with(json!({"name": "name-1", "tags": [null, 1], "size": 4})).into();
+        let reduced = reduce(&program, 0, &mut |program| Some(json!(program.steps[0].api).to_string().contains("[null")));
+        assert_eq!(reduced.steps, [with(json!({"tags": [null]}))]);
     }
 
     #[test]
