@@ -62,7 +62,9 @@ pub fn is_complaint(text: &str) -> bool {
 
 /// Whether the text finds fault with a member that `body` has, as opposed to one that it lacks.
 pub fn complains_of(text: &str, body: &Value) -> bool {
-    complaints(text).iter().any(|complaint| complaint.path.first().is_some_and(|name| body.get(name).is_some()))
+    complaints(text)
+        .iter()
+        .any(|complaint| complaint.path.first().is_some_and(|name| body.get(name).is_some()))
 }
 
 /// Whether the text is what a JSON parser says of other text.
@@ -81,8 +83,12 @@ pub fn complaints(text: &str) -> Vec<Complaint> {
     // The message may itself sit in JSON.
     json::visit_embedded(&tail(text, MAX_TEXT_BYTES).into(), &mut |_, part| {
         let new = match part {
-            Value::String(text) => Some(listed_issues(text)).filter(|it| !it.is_empty()).unwrap_or_else(|| in_prose(text)),
-            Value::Array(issues) if found.is_empty() => issues.iter().flat_map(|it| of_issue(it, &[])).collect(),
+            Value::String(text) => {
+                Some(listed_issues(text)).filter(|it| !it.is_empty()).unwrap_or_else(|| in_prose(text))
+            }
+            Value::Array(issues) if found.is_empty() => {
+                issues.iter().flat_map(|it| of_issue(it, &[])).collect()
+            }
             _ => Vec::new(),
         };
         for complaint in new {
@@ -98,13 +104,15 @@ pub fn complaints(text: &str) -> Vec<Complaint> {
 fn listed_issues(text: &str) -> Vec<Complaint> {
     let starts = text.match_indices('[').map(|(start, _)| &text[start..]);
     let mut arrays = starts.filter(|rest| rest[1..].trim_start().starts_with('{')).take(4);
-    let issues = arrays.find_map(|rest| serde_json::Deserializer::from_str(rest).into_iter::<Vec<Value>>().next()?.ok());
+    let issues = arrays
+        .find_map(|rest| serde_json::Deserializer::from_str(rest).into_iter::<Vec<Value>>().next()?.ok());
     issues.iter().flatten().flat_map(|issue| of_issue(issue, &[])).collect()
 }
 
 fn of_issue(issue: &Value, base: &[String]) -> Vec<Complaint> {
     let Some(own) = issue["path"].as_array().or(issue["loc"].as_array()) else { return Vec::new() };
-    let mut path: Vec<String> = base.iter().cloned().chain(own.iter().map(|part| json::as_text(part).into_owned())).collect();
+    let mut path: Vec<String> =
+        base.iter().cloned().chain(own.iter().map(|part| json::as_text(part).into_owned())).collect();
     // The first arm of a union. zod 3 gives its paths in full, and zod 4 from the union on.
     if let Some(arm) = issue["unionErrors"][0]["issues"].as_array() {
         return arm.iter().flat_map(|issue| of_issue(issue, base)).collect();
@@ -113,7 +121,8 @@ fn of_issue(issue: &Value, base: &[String]) -> Vec<Complaint> {
         return arm.iter().flat_map(|issue| of_issue(issue, &path)).collect();
     }
     let is_literal = issue["code"] == "invalid_literal";
-    let allowed = issue["options"].get(0).or(issue["values"].get(0)).or(issue.get("expected").filter(|_| is_literal));
+    let allowed =
+        issue["options"].get(0).or(issue["values"].get(0)).or(issue.get("expected").filter(|_| is_literal));
     let message = issue["message"].as_str().or(issue["msg"].as_str()).unwrap_or_default();
     let want = match (allowed, issue["expected"].as_str()) {
         (Some(allowed), _) => Want::Exactly(allowed.clone()),
@@ -121,21 +130,30 @@ fn of_issue(issue: &Value, base: &[String]) -> Vec<Complaint> {
         _ => want_in(message),
     };
     path.retain(|part| !is_arm_of_a_union(part));
-    vec![Complaint { path, want, found: message.split_once("received ").and_then(|(_, found)| kind_named(found)) }]
+    vec![Complaint {
+        path,
+        want,
+        found: message.split_once("received ").and_then(|(_, found)| kind_named(found)),
+    }]
 }
 
 /// Go prints a struct that has no name in full, so one wrong guess at its type gives away all its members.
 fn go_struct(text: &str) -> Option<Complaint> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?<list>\[\])?\*?struct \{|\}|(?:(?<kind>[\w.\[\]*]+) )?"json:\\+"(?<name>[\w-]+)"#).expect("a valid pattern")
+        Regex::new(r#"(?<list>\[\])?\*?struct \{|\}|(?:(?<kind>[\w.\[\]*]+) )?"json:\\+"(?<name>[\w-]+)"#)
+            .expect("a valid pattern")
     });
     let (_, definition) = text.split_once("into Go value of type struct {")?;
     // The structs that are open, each with whether it is the item of a list, and the one that has just closed.
     let (mut open, mut closed) = (vec![(Map::new(), false)], None);
     for token in TOKEN.captures_iter(&definition.replace("} ", "}")).take(MAX_COMPLAINTS) {
-        if let Some(name) = token.name("name").map(|name| name.as_str()).filter(|name| !invent::is_better_absent(name)) {
+        if let Some(name) =
+            token.name("name").map(|name| name.as_str()).filter(|name| !invent::is_better_absent(name))
+        {
             let is_text = token.name("kind").is_some_and(|kind| kind.as_str() == "string");
-            let value = closed.take().unwrap_or_else(|| if is_text { invent::text(name) } else { invent::placeholder() });
+            let value = closed
+                .take()
+                .unwrap_or_else(|| if is_text { invent::text(name) } else { invent::placeholder() });
             open.last_mut()?.0.insert(name.to_owned(), value);
         } else if token[0].ends_with('{') {
             open.push((Map::new(), token.name("list").is_some()));
@@ -165,7 +183,11 @@ fn in_prose(text: &str) -> Vec<Complaint> {
                 _ => Want::Present,
             };
             let found = kind_named(part("found"));
-            Complaint { path: parts.filter(|part| !part.is_empty()).map(str::to_owned).collect(), want, found }
+            Complaint {
+                path: parts.filter(|part| !part.is_empty()).map(str::to_owned).collect(),
+                want,
+                found,
+            }
         });
         complaints.collect()
     };
@@ -175,7 +197,8 @@ fn in_prose(text: &str) -> Vec<Complaint> {
 
 /// pydantic puts the type of each arm into the path.
 fn is_arm_of_a_union(part: &str) -> bool {
-    let is_generic = part.split_once('[').is_some_and(|(_, rest)| !rest.starts_with(|it: char| it.is_ascii_digit()));
+    let is_generic =
+        part.split_once('[').is_some_and(|(_, rest)| !rest.starts_with(|it: char| it.is_ascii_digit()));
     is_generic || matches!(part, "str" | "int" | "float" | "bool")
 }
 
@@ -184,7 +207,9 @@ fn go_want(given: &str, go_type: &str) -> Want {
         list if list.starts_with('[') => Want::Kind(Kind::Array),
         "string" | "bool" => want_in(go_type),
         "time.Time" => Want::Exactly(invent::MOMENT.into()),
-        number if ["int", "uint", "float"].iter().any(|start| number.starts_with(start)) => Want::Kind(Kind::Integer),
+        number if ["int", "uint", "float"].iter().any(|start| number.starts_with(start)) => {
+            Want::Kind(Kind::Integer)
+        }
         // A named type is mostly a struct, and else a list.
         _ if given == "object" => Want::Different,
         _ => Want::Kind(Kind::Object),
@@ -197,7 +222,8 @@ fn kind_named(word: &str) -> Option<Kind> {
 
 fn want_in(message: &str) -> Want {
     static CHOICE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i)(?:expected(?: one of| tags:)?|should be) ['"]([^'"]*)['"]"#).expect("a valid pattern")
+        Regex::new(r#"(?i)(?:expected(?: one of| tags:)?|should be) ['"]([^'"]*)['"]"#)
+            .expect("a valid pattern")
     });
     if let Some(found) = CHOICE.captures(message) {
         return Want::Exactly(found[1].into());
@@ -213,7 +239,9 @@ fn want_in(message: &str) -> Want {
             "email" => Want::Exactly(invent::EMAIL.into()),
             "uuid" | "guid" => Want::Exactly(invent::UUID.into()),
             "null" | "none" => Want::Exactly(Value::Null),
-            "string" if !demand.contains("must contain") && !demand.starts_with("string should") => Want::Kind(Kind::String),
+            "string" if !demand.contains("must contain") && !demand.starts_with("string should") => {
+                Want::Kind(Kind::String)
+            }
             "number" | "integer" | "int" | "float" | "decimal" | "bigint" => Want::Kind(Kind::Integer),
             "boolean" | "bool" => Want::Kind(Kind::Boolean),
             "array" | "list" | "sequence" | "tuple" | "set" => Want::Kind(Kind::Array),
@@ -241,16 +269,22 @@ mod tests {
             {"code": "invalid_value", "values": ["open", "shut"], "path": ["state"]},
             {"code": "invalid_union", "path": ["owner"], "errors": [[{"expected": "string", "path": ["name"]}], []]},
         ]);
-        let wanted = ["items/0/id Kind(Integer)", "state Exactly(String(\"open\"))", "owner/name Kind(String)"];
+        let wanted =
+            ["items/0/id Kind(Integer)", "state Exactly(String(\"open\"))", "owner/name Kind(String)"];
         assert_eq!(read(&format!("Error: Invalid input: {issues:#}")), wanted);
         assert_eq!(read(&json!({"error": issues.to_string()}).to_string()), wanted);
         assert_eq!(read(&issues.to_string()), wanted);
         assert_eq!(
-            read("Bad: id: Required, tags.0: Expected string, received object, kind: Invalid enum value. Expected 'a' | 'b'"),
+            read(
+                "Bad: id: Required, tags.0: Expected string, received object, kind: Invalid enum value. Expected 'a' | 'b'"
+            ),
             ["id Present", "tags/0 Kind(String)", "kind Exactly(String(\"a\"))"]
         );
         assert_eq!(read("Bad: : Expected array, received object"), [" Kind(Array)"]);
-        assert_eq!(read("✖ Invalid input: expected boolean, received object\n  → at a[0].b"), ["a/0/b Kind(Boolean)"]);
+        assert_eq!(
+            read("✖ Invalid input: expected boolean, received object\n  → at a[0].b"),
+            ["a/0/b Kind(Boolean)"]
+        );
     }
 
     #[test]
@@ -258,15 +292,22 @@ mod tests {
         let text = "2 validation errors for Pet\nname\n  Field required [type=missing, input_value={}]\n    For more\n\
             tags.list[str]\n  Input should be a valid list [type=list_type, input_type=dict]";
         assert_eq!(read(text), ["name Present", "tags Kind(Array)"]);
-        assert_eq!(read("1 validation error for list[Pet]\n  Input should be a valid list [type=list_type"), [" Kind(Array)"]);
+        assert_eq!(
+            read("1 validation error for list[Pet]\n  Input should be a valid list [type=list_type"),
+            [" Kind(Array)"]
+        );
     }
 
     #[test]
     fn compiled_parsers_errors_are_read() {
         assert_eq!(read("json: cannot unmarshal object into Go value of type []*pets.Pet"), [" Kind(Array)"]);
         assert_eq!(read("json: cannot unmarshal object into Go value of type pets.Hits"), [" Different"]);
-        assert_eq!(read("cannot unmarshal string into Go struct field Pet.owner.id of type int64"), ["owner/id Kind(Integer)"]);
-        let unnamed = r#"array into Go value of type struct { A []struct { B string "json:\"b\"" } "json:\"a\"" }"#;
+        assert_eq!(
+            read("cannot unmarshal string into Go struct field Pet.owner.id of type int64"),
+            ["owner/id Kind(Integer)"]
+        );
+        let unnamed =
+            r#"array into Go value of type struct { A []struct { B string "json:\"b\"" } "json:\"a\"" }"#;
         assert_eq!(complaints(unnamed)[0].want, Want::Exactly(json!({"a": [{"b": "b-1"}]})));
         assert_eq!(read("missing field `name` at line 1 column 2"), ["name Present"]);
     }

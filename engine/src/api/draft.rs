@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::complaints::{Complaint, Want};
 use super::invent::{self, FILLER};
-use crate::model::api::{Access, ApiReply, ReplyRead};
 use crate::base::json;
+use crate::model::api::{Access, ApiReply, ReplyRead};
 use crate::schema::Kind;
 
 /// A server that walks a tree would otherwise be given a new level in each round.
@@ -20,8 +20,20 @@ const LIST_METHODS: [&str; 10] =
 const DOUBTFUL_LIST_METHODS: [&str; 9] =
     ["length", "slice", "filter", "find", "sort", "includes", "indexOf", "concat", "at"];
 const TEXT_METHODS: [&str; 14] = [
-    "toLowerCase", "toUpperCase", "trim", "split", "replace", "replaceAll", "startsWith", "endsWith", "substring",
-    "substr", "charAt", "padEnd", "padStart", "localeCompare",
+    "toLowerCase",
+    "toUpperCase",
+    "trim",
+    "split",
+    "replace",
+    "replaceAll",
+    "startsWith",
+    "endsWith",
+    "substring",
+    "substr",
+    "charAt",
+    "padEnd",
+    "padStart",
+    "localeCompare",
 ];
 
 /// A reply's index, and a JSON pointer into its body.
@@ -91,7 +103,9 @@ impl Draft {
             (_, Some(old)) if Kind::of(old) == Some(kind) => return self.open.remove(place).then_some(()),
             (Kind::Array, _) if invent::is_better_absent(name) => json!([]),
             (Kind::Array, _) => json!([invent::placeholder()]),
-            (Kind::Object, Some(Value::Array(items))) if items.first().is_some_and(Value::is_object) => items[0].clone(),
+            (Kind::Object, Some(Value::Array(items))) if items.first().is_some_and(Value::is_object) => {
+                items[0].clone()
+            }
             (Kind::Object | Kind::Any, _) => invent::placeholder(),
             (Kind::String, _) => invent::text(name),
             (Kind::Integer | Kind::Number, _) => invent::number(name),
@@ -105,7 +119,11 @@ impl Draft {
     /// Gives each placeholder the type that its name suggests. The items of a list stay objects.
     pub fn settle(&mut self) {
         for place in std::mem::take(&mut self.open) {
-            let is_member = place.1.rsplit('/').next().is_some_and(|token| token.parse::<usize>().is_err() && !token.is_empty());
+            let is_member = place
+                .1
+                .rsplit('/')
+                .next()
+                .is_some_and(|token| token.parse::<usize>().is_err() && !token.is_empty());
             if is_member && self.get(&place) == Some(&invent::placeholder()) {
                 self.set(&place, invent::by_name(json::last_key(&place.1)));
             }
@@ -115,12 +133,17 @@ impl Draft {
     /// Supplies what the server looked for. A part that has served in a call which worked keeps its type.
     pub fn follow_reads(&mut self, reads: &[ReplyRead], worked: bool) {
         let mut by_place: BTreeMap<Place, Vec<&ReplyRead>> = BTreeMap::new();
-        reads.iter().for_each(|read| by_place.entry((read.reply, read.pointer.clone())).or_default().push(read));
+        reads
+            .iter()
+            .for_each(|read| by_place.entry((read.reply, read.pointer.clone())).or_default().push(read));
         for (place, reads) in by_place {
             let Some(object) = self.get(&place).filter(|value| value.is_object()) else { continue };
             let is_blank = *object == invent::placeholder();
-            let may_change = if worked { is_blank && (self.open.contains(&place) || place.1.is_empty()) } else { true };
-            match kind_shown_by(&reads, &place.1).filter(|kind| may_change && (is_blank || *kind == Kind::Array)) {
+            let may_change =
+                if worked { is_blank && (self.open.contains(&place) || place.1.is_empty()) } else { true };
+            match kind_shown_by(&reads, &place.1)
+                .filter(|kind| may_change && (is_blank || *kind == Kind::Array))
+            {
                 Some(Kind::Any) => _ = self.set(&place, scalar_by_name(json::last_key(&place.1))),
                 Some(kind) if kind != Kind::Object => _ = self.make(&place, kind),
                 _ => self.add_members(&place, &reads),
@@ -131,12 +154,17 @@ impl Draft {
     fn add_members(&mut self, place: &Place, reads: &[&ReplyRead]) {
         for read in reads {
             let member = (place.0, format!("{}/{}", place.1, json::escape(&read.name)));
-            let is_method = LIST_METHODS.contains(&read.name.as_str()) || TEXT_METHODS.contains(&read.name.as_str());
+            let is_method =
+                LIST_METHODS.contains(&read.name.as_str()) || TEXT_METHODS.contains(&read.name.as_str());
             let is_member = read.access == Access::Member || (read.access == Access::Property && !is_method);
             if is_member || read.access == Access::Entries {
                 self.open.remove(place);
             }
-            if is_member && !invent::is_better_absent(&read.name) && !self.barred.contains(&member) && self.get(&member).is_none() {
+            if is_member
+                && !invent::is_better_absent(&read.name)
+                && !self.barred.contains(&member)
+                && self.get(&member).is_none()
+            {
                 self.set(&member, invent::placeholder());
             }
         }
@@ -146,7 +174,8 @@ impl Draft {
     pub fn follow_complaints(&mut self, complaints: &[Complaint], order: &[usize], reads: &[ReplyRead]) {
         // All are placed before any is followed, since they speak of the replies as they were.
         let places = self.places(order);
-        let placed: Vec<_> = complaints.iter().filter_map(|it| Some((self.locate(it, &places, reads)?, &it.want))).collect();
+        let placed: Vec<_> =
+            complaints.iter().filter_map(|it| Some((self.locate(it, &places, reads)?, &it.want))).collect();
         for (place, want) in placed {
             let is_unwelcome = invent::is_better_absent(json::last_key(&place.1));
             match (want, self.get(&place)) {
@@ -161,12 +190,16 @@ impl Draft {
     }
 
     fn is_unfinished(&self, (reply, pointer): &Place, reads: &[ReplyRead]) -> bool {
-        let is_inside = |other: &str| other.strip_prefix(pointer).is_some_and(|rest| rest.starts_with('/') && rest != "/0");
+        let is_inside = |other: &str| {
+            other.strip_prefix(pointer).is_some_and(|rest| rest.starts_with('/') && rest != "/0")
+        };
         let is_unsupplied = |read: &ReplyRead| {
-            matches!(read.access, Access::Member | Access::Property) && !invent::is_better_absent(&read.name)
+            matches!(read.access, Access::Member | Access::Property)
+                && !invent::is_better_absent(&read.name)
                 && is_inside(&format!("{}/{}", read.pointer, read.name))
         };
-        self.open.iter().any(|open| open.0 == *reply && is_inside(&open.1)) || reads.iter().any(|read| read.reply == *reply && is_unsupplied(read))
+        self.open.iter().any(|open| open.0 == *reply && is_inside(&open.1))
+            || reads.iter().any(|read| read.reply == *reply && is_unsupplied(read))
     }
 
     /// Every place in these replies, the likeliest to be complained of first.
@@ -174,7 +207,9 @@ impl Draft {
         let mut places = Vec::new();
         for reply in order {
             let (start, root) = (places.len(), (*reply, String::new()));
-            self.get(&root).inspect(|body| json::visit(body, &mut |pointer, _| places.push((*reply, pointer.to_owned()))));
+            self.get(&root).inspect(|body| {
+                json::visit(body, &mut |pointer, _| places.push((*reply, pointer.to_owned())))
+            });
             // A part that was only just supplied has not yet been seen to pass.
             places[start..].sort_by_cached_key(|place| self.get(place) != Some(&invent::placeholder()));
         }
@@ -183,7 +218,8 @@ impl Draft {
 
     fn is_at_fault(&self, place: &Place, complaint: &Complaint) -> bool {
         let value = self.get(place);
-        !is_met(&complaint.want, value) && complaint.found.is_none_or(|found| value.and_then(Kind::of) == Some(found))
+        !is_met(&complaint.want, value)
+            && complaint.found.is_none_or(|found| value.and_then(Kind::of) == Some(found))
     }
 
     fn locate(&self, complaint: &Complaint, places: &[Place], reads: &[ReplyRead]) -> Option<Place> {
@@ -191,23 +227,36 @@ impl Draft {
         let anywhere = || places.iter().find(|place| self.is_at_fault(place, complaint)).cloned();
         let Some(name) = complaint.path.last() else { return anywhere() };
         // A tool may wrap the reply before its output is validated, so the path may also begin above it.
-        (0..tokens.len()).find_map(|skipped| {
-            let (parent, last) = (tokens[skipped..tokens.len() - 1].concat(), &tokens[tokens.len() - 1]);
-            // Go leaves the indices out.
-            let is_parent = |pointer: &str| pointer.ends_with(&parent) || pointer.replace("/0", "").ends_with(&parent);
-            let candidates = places.iter().filter(|place| is_parent(&place.1)).filter_map(|holder| {
-                let mut place = (holder.0, format!("{}{last}", holder.1));
-                while complaint.found.is_some_and(|found| found != Kind::Array) && self.get(&place).is_some_and(|it| it.get(0).is_some()) {
-                    place.1.push_str("/0");
-                }
-                let value = self.get(&place);
-                let was_sought = || reads.iter().any(|read| (read.reply, &read.pointer, &read.name) == (holder.0, &holder.1, name));
-                let could_be = value.is_some() || self.get(holder).is_some_and(Value::is_object);
-                (could_be && self.is_at_fault(&place, complaint)).then(|| (value.is_none() && !was_sought(), !reads.is_empty() && holder.1 != parent, place))
-            });
-            candidates.min_by_key(|(is_far_fetched, is_inner, _)| (*is_far_fetched, *is_inner)).map(|(.., place)| place)
-        })
-        .or_else(|| complaint.found.and_then(|_| anywhere()))
+        (0..tokens.len())
+            .find_map(|skipped| {
+                let (parent, last) = (tokens[skipped..tokens.len() - 1].concat(), &tokens[tokens.len() - 1]);
+                // Go leaves the indices out.
+                let is_parent = |pointer: &str| {
+                    pointer.ends_with(&parent) || pointer.replace("/0", "").ends_with(&parent)
+                };
+                let candidates = places.iter().filter(|place| is_parent(&place.1)).filter_map(|holder| {
+                    let mut place = (holder.0, format!("{}{last}", holder.1));
+                    while complaint.found.is_some_and(|found| found != Kind::Array)
+                        && self.get(&place).is_some_and(|it| it.get(0).is_some())
+                    {
+                        place.1.push_str("/0");
+                    }
+                    let value = self.get(&place);
+                    let was_sought = || {
+                        reads.iter().any(|read| {
+                            (read.reply, &read.pointer, &read.name) == (holder.0, &holder.1, name)
+                        })
+                    };
+                    let could_be = value.is_some() || self.get(holder).is_some_and(Value::is_object);
+                    (could_be && self.is_at_fault(&place, complaint)).then(|| {
+                        (value.is_none() && !was_sought(), !reads.is_empty() && holder.1 != parent, place)
+                    })
+                });
+                candidates
+                    .min_by_key(|(is_far_fetched, is_inner, _)| (*is_far_fetched, *is_inner))
+                    .map(|(.., place)| place)
+            })
+            .or_else(|| complaint.found.and_then(|_| anywhere()))
     }
 }
 
@@ -241,7 +290,9 @@ fn scalar_by_name(name: &str) -> Value {
 
 /// What an object should have been, to judge by what was done with it. `Any` is text or a number.
 fn kind_shown_by(reads: &[&ReplyRead], pointer: &str) -> Option<Kind> {
-    let calls = |read: &&ReplyRead, methods: &[&str]| read.access != Access::Member && methods.contains(&read.name.as_str());
+    let calls = |read: &&ReplyRead, methods: &[&str]| {
+        read.access != Access::Member && methods.contains(&read.name.as_str())
+    };
     let any = |access: Access| reads.iter().any(|read| read.access == access);
     let name = json::last_key(pointer);
     if any(Access::Items) || reads.iter().any(|read| calls(read, &LIST_METHODS)) {

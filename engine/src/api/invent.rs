@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::model::api::{ApiReply, ApiRequest, EVENT_STREAM, HTML};
+use crate::base::text::name_words;
 use crate::lexicon::purpose::singular;
 use crate::lexicon::role::is_among;
-use crate::base::text::name_words;
+use crate::model::api::{ApiReply, ApiRequest, EVENT_STREAM, HTML};
 
 pub const MOMENT: &str = "2024-01-02T03:04:05Z";
 pub const URL: &str = "https://api.invalid/item-1";
@@ -72,7 +72,10 @@ fn ends_in(name: &str, words: &str) -> bool {
 
 /// Whether the member says that the request failed or that more pages follow, so that a plain reply lacks it.
 pub fn is_better_absent(name: &str) -> bool {
-    has_word(name, "error errors err errcode errmsg errno fault exception failure warning warnings next cursor more continuation")
+    has_word(
+        name,
+        "error errors err errcode errmsg errno fault exception failure warning warnings next cursor more continuation",
+    )
 }
 
 pub fn is_plural(name: &str) -> bool {
@@ -82,8 +85,11 @@ pub fn is_plural(name: &str) -> bool {
 
 /// For a member whose type nothing has shown.
 pub fn by_name(name: &str) -> Value {
-    let is_question = name_words(name).first().is_some_and(|word| ["is", "has", "can"].contains(&word.as_str()));
-    if is_question || ends_in(name, "ok success successful succeeded valid enabled active done deleted archived") {
+    let is_question =
+        name_words(name).first().is_some_and(|word| ["is", "has", "can"].contains(&word.as_str()));
+    if is_question
+        || ends_in(name, "ok success successful succeeded valid enabled active done deleted archived")
+    {
         boolean(name)
     } else if has_word(name, "count total") || ends_in(name, NUMBERS) {
         number(name)
@@ -128,7 +134,8 @@ pub fn last_page(body: &Value) -> Value {
         Value::Array(_) => json!([]),
         Value::Bool(_) => false.into(),
         Value::Object(members) => {
-            let kept = members.iter().filter(|(name, _)| !is_better_absent(name) || members[*name].is_boolean());
+            let kept =
+                members.iter().filter(|(name, _)| !is_better_absent(name) || members[*name].is_boolean());
             kept.map(|(name, member)| (name.clone(), last_page(member))).collect()
         }
         other => other.clone(),
@@ -137,7 +144,13 @@ pub fn last_page(body: &Value) -> Value {
 
 /// The commonest ways to say that a request went well, for a server that does not show what it reads.
 pub fn envelope() -> Vec<(String, Value)> {
-    let members = [("ok", true.into()), ("success", true.into()), ("status", "success".into()), ("data", placeholder()), ("result", placeholder())];
+    let members = [
+        ("ok", true.into()),
+        ("success", true.into()),
+        ("status", "success".into()),
+        ("data", placeholder()),
+        ("result", placeholder()),
+    ];
     members.map(|(name, value)| (name.to_owned(), value)).into()
 }
 
@@ -148,6 +161,7 @@ pub fn is_invented_text(value: &Value) -> bool {
 
 /// Whether a result quotes data from one of our replies.
 pub fn holds_invented_text(text: &str) -> bool {
-    let is_ours = |word: &str| word.strip_suffix(TEXT_ENDING).is_some_and(|name| name.ends_with(char::is_alphabetic));
+    let is_ours =
+        |word: &str| word.strip_suffix(TEXT_ENDING).is_some_and(|name| name.ends_with(char::is_alphabetic));
     text.contains(MOMENT) || text.split(|it: char| !it.is_alphanumeric() && it != '-').any(is_ours)
 }

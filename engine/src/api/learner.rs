@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 use super::complaints::{complaints, is_complaint, is_not_json};
 use super::draft::{Draft, Place};
 use super::invent;
-use crate::model::api::ApiReply;
 use crate::base::json;
+use crate::base::text::{mask_numbers, shorten};
+use crate::model::api::ApiReply;
 use crate::model::observation::Relation;
 use crate::model::program::template::words;
-use crate::schema::Kind;
-use crate::base::text::{mask_numbers, shorten};
 use crate::model::trace::Exchange;
 use crate::model::violation::short_digest;
+use crate::schema::Kind;
 
 const MAX_ROUNDS: u32 = 60;
 /// Once the call works, more members only take it further into the server's code.
@@ -89,8 +89,11 @@ impl Learner {
     }
 
     fn is_a_dead_end(&self, error: &str) -> bool {
-        let is_far_fetched = |reply: &ApiReply| reply.is_guessed() && (reply.status != 200 && error.contains(&reply.status.to_string()));
-        self.errors.len() > 1 && (is_complaint(error) || is_not_json(error) || self.draft.replies.iter().any(is_far_fetched))
+        let is_far_fetched = |reply: &ApiReply| {
+            reply.is_guessed() && (reply.status != 200 && error.contains(&reply.status.to_string()))
+        };
+        self.errors.len() > 1
+            && (is_complaint(error) || is_not_json(error) || self.draft.replies.iter().any(is_far_fetched))
     }
 
     fn is_new(&self, draft: &Draft) -> bool {
@@ -126,10 +129,14 @@ impl Learner {
                 let (named, others) = suspected_members(&self.draft, error);
                 guesses.extend(named.iter().flat_map(|place| other_types(&self.draft, place)));
                 let was_read = |reply: &usize| exchange.reply_reads.iter().any(|read| read.reply == *reply);
-                let unread = order.iter().take(2).filter(|reply| self.first_success.is_none() && !was_read(reply));
-                guesses.extend(unread.clone().flat_map(|reply| fuller_bodies(&self.draft, *reply, exchange, error)));
+                let unread =
+                    order.iter().take(2).filter(|reply| self.first_success.is_none() && !was_read(reply));
+                guesses.extend(
+                    unread.clone().flat_map(|reply| fuller_bodies(&self.draft, *reply, exchange, error)),
+                );
                 guesses.extend(unread.take(1).flat_map(|reply| other_forms(&self.draft, *reply)));
-                guesses.extend(others.iter().filter_map(|place| edited(&self.draft, |draft| draft.bar(place))));
+                guesses
+                    .extend(others.iter().filter_map(|place| edited(&self.draft, |draft| draft.bar(place))));
                 guesses.extend(others.iter().flat_map(|place| other_types(&self.draft, place)));
                 guesses.extend(order.iter().take(1).flat_map(|reply| other_forms(&self.draft, *reply)));
             }
@@ -158,8 +165,14 @@ fn compared_values(draft: &Draft, exchange: &Exchange) -> Vec<Draft> {
     let is_ours = |value: &&Value| invent::is_invented_text(value);
     for place in draft.added.iter().rev() {
         let Some(ours) = draft.get(place).filter(is_ours) else { continue };
-        for comparison in exchange.comparisons.iter().filter(|it| matches!(it.relation, Relation::Equal | Relation::Prefix)) {
-            let theirs = if comparison.subject == *ours { comparison.others.first() } else { comparison.counterpart_of(ours) };
+        for comparison in
+            exchange.comparisons.iter().filter(|it| matches!(it.relation, Relation::Equal | Relation::Prefix))
+        {
+            let theirs = if comparison.subject == *ours {
+                comparison.others.first()
+            } else {
+                comparison.counterpart_of(ours)
+            };
             let theirs = theirs.filter(|theirs| *theirs != "" && !is_ours(theirs));
             guesses.extend(theirs.and_then(|theirs| edited(draft, |draft| draft.set(place, theirs.clone()))));
         }
@@ -175,7 +188,9 @@ fn quoted_values(draft: &Draft, error: &str) -> Vec<Draft> {
         let ours = draft.get(place).filter(|value| invent::is_invented_text(value)).and_then(Value::as_str);
         let Some((_, rest)) = ours.and_then(|ours| error.split_once(ours)) else { continue };
         let words: Vec<_> = words(rest).filter(|word| !word.is_empty()).take(4).collect();
-        guesses.extend(words.into_iter().rev().filter_map(|word| edited(draft, |draft| draft.set(place, word.into()))));
+        guesses.extend(
+            words.into_iter().rev().filter_map(|word| edited(draft, |draft| draft.set(place, word.into()))),
+        );
     }
     guesses.truncate(SUSPECTED_MEMBERS);
     guesses
@@ -185,7 +200,8 @@ fn quoted_values(draft: &Draft, error: &str) -> Vec<Draft> {
 fn suspected_members(draft: &Draft, error: &str) -> (Vec<Place>, Vec<Place>) {
     let mentioned: HashSet<&str> = error.split(|it: char| !it.is_alphanumeric() && it != '_').collect();
     let present = draft.added.iter().rev().filter(|place| draft.get(place).is_some()).cloned();
-    let (mut named, mut others): (Vec<_>, Vec<_>) = present.partition(|place| mentioned.contains(json::last_key(&place.1)));
+    let (mut named, mut others): (Vec<_>, Vec<_>) =
+        present.partition(|place| mentioned.contains(json::last_key(&place.1)));
     named.truncate(SUSPECTED_MEMBERS / 2);
     others.truncate(SUSPECTED_MEMBERS);
     (named, others)
@@ -211,13 +227,20 @@ fn fuller_bodies(draft: &Draft, reply: usize, exchange: &Exchange, error: &str) 
         }
         guess
     };
-    let arguments = exchange.sent.as_object().into_iter().flatten().filter(|(_, value)| value.is_string() || value.is_number());
+    let arguments = exchange
+        .sent
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| value.is_string() || value.is_number());
     let mut echo: Vec<_> = arguments.map(|(name, value)| (name.clone(), value.clone())).collect();
     let key = echo.first().map_or(invent::text("id"), |(_, value)| value.clone());
     echo.extend(["id", "uid", "key", "name"].map(|name| (name.to_owned(), key.clone())));
     // The error or the route often names the member that is missing.
     let words = error.split(|it: char| !it.is_alphanumeric() && it != '_').take(WORDS_OF_AN_ERROR);
-    let words = words.chain(draft.replies[reply].to.split('/').skip(1)).filter(|word| word.len() > 2 && !word.contains(char::is_numeric));
+    let words = words
+        .chain(draft.replies[reply].to.split('/').skip(1))
+        .filter(|word| word.len() > 2 && !word.contains(char::is_numeric));
     let named = words.map(|word| (word.to_owned(), invent::placeholder())).collect();
     let as_a_list = edited(draft, |draft| draft.make(&root, Kind::Array));
     as_a_list.into_iter().chain([invent::envelope(), echo, named].map(with)).collect()
@@ -251,7 +274,8 @@ mod tests {
             let reply = replies.first().cloned().unwrap_or(first);
             let body = reply.json.clone().unwrap_or_default();
             let call = ApiCall { request: ApiRequest::of("GET /pets"), reply, ..ApiCall::default() };
-            let mut exchange = Exchange { api: vec![call], sent: json!({"name": "rex"}), ..Exchange::default() };
+            let mut exchange =
+                Exchange { api: vec![call], sent: json!({"name": "rex"}), ..Exchange::default() };
             let outcome = server(&body, &mut exchange);
             learner.observe(&exchange, outcome.as_ref().err().map(String::as_str));
             worked = outcome.is_ok().then_some(body).or(worked);
@@ -262,7 +286,13 @@ mod tests {
     /// As a probe reports `object.name`.
     fn read<'a>(body: &'a Value, pointer: &str, name: &str, exchange: &mut Exchange) -> Option<&'a Value> {
         let object = body.pointer(pointer)?.as_object()?;
-        let read = ReplyRead { reply: 0, pointer: pointer.into(), access: Access::Property, name: name.into(), by_own_code: true };
+        let read = ReplyRead {
+            reply: 0,
+            pointer: pointer.into(),
+            access: Access::Property,
+            name: name.into(),
+            by_own_code: true,
+        };
         exchange.reply_reads.extend((!object.contains_key(name)).then_some(read));
         object.get(name)
     }
@@ -271,7 +301,12 @@ mod tests {
     fn members_that_are_read_are_supplied_and_compared_values_tried() {
         let body = learned(|body, exchange| {
             let status = read(body, "", "status", exchange).cloned().unwrap_or_default();
-            let compared = Comparison { site: 0, relation: Relation::Equal, subject: status.clone(), others: vec![json!("OK")] };
+            let compared = Comparison {
+                site: 0,
+                relation: Relation::Equal,
+                subject: status.clone(),
+                others: vec![json!("OK")],
+            };
             exchange.comparisons.push(compared);
             if read(body, "", "error", exchange).is_some() || status != "OK" {
                 return Err("it went wrong".into());
@@ -290,7 +325,9 @@ mod tests {
         let body = learned(|body, _| match (&body["owner"], &body["owner"]["age"]) {
             (Value::Null, _) => Err("Bad: owner: Required".into()),
             (_, Value::Null) => Err("Bad: owner.age: Required".into()),
-            (_, age) => age.as_u64().map(drop).ok_or("Bad: owner.age: Expected number, received object".into()),
+            (_, age) => {
+                age.as_u64().map(drop).ok_or("Bad: owner.age: Expected number, received object".into())
+            }
         });
         assert_eq!(body, Some(json!({"owner": {"age": 1}})));
     }
@@ -299,13 +336,18 @@ mod tests {
     fn a_server_that_shows_nothing_is_offered_a_list_and_its_own_arguments() {
         let body = learned(|body, _| match body.as_array() {
             None => Err("that went wrong".into()),
-            Some(pets) => pets.iter().any(|pet| pet["name"] == "rex").then_some(()).ok_or("rex is not there".into()),
+            Some(pets) => {
+                pets.iter().any(|pet| pet["name"] == "rex").then_some(()).ok_or("rex is not there".into())
+            }
         });
         assert_eq!(body.unwrap()[0]["name"], "rex");
     }
 
     #[test]
     fn a_server_that_nothing_pleases_is_given_up_on() {
-        assert_eq!(learned(|body, _| Err(format!("no good: {}", body.to_string().replace(['{', '['], "")))), None);
+        assert_eq!(
+            learned(|body, _| Err(format!("no good: {}", body.to_string().replace(['{', '['], "")))),
+            None
+        );
     }
 }

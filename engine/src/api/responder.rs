@@ -7,9 +7,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{Documented, LearnedReplies, invent, route};
+use crate::base::text::shorten;
 use crate::model::api::{ApiCall, ApiReply, ApiRequest, EVENT_STREAM, JSON, ReplySource};
 use crate::model::program::Program;
-use crate::base::text::shorten;
 use crate::model::trace::Trace;
 
 /// The mock keeps no state, so a server that pages or polls would go on for ever. After this many requests to one
@@ -54,13 +54,26 @@ pub enum Answer {
 impl Responder {
     /// Requests belong to this step from now on. With `marks_replies`, a probe can tell the replies from
     /// other JSON, and reports what is read from them.
-    pub fn begin_step(&mut self, subject: &str, arguments: &Value, replies: &[ApiReply], marks_replies: bool) {
+    pub fn begin_step(
+        &mut self,
+        subject: &str,
+        arguments: &Value,
+        replies: &[ApiReply],
+        marks_replies: bool,
+    ) {
         let expects_requests = self.subjects.get(subject).copied().unwrap_or(self.has_callers);
         if !self.subjects.contains_key(subject) && self.subjects.len() < MAX_SUBJECTS {
             self.subjects.insert(subject.to_owned(), false);
         }
         let (subject, arguments, replies) = (subject.to_owned(), arguments.clone(), replies.to_vec());
-        self.step = CurrentStep { subject, arguments, replies, marks_replies, expects_requests, counts: HashMap::new() };
+        self.step = CurrentStep {
+            subject,
+            arguments,
+            replies,
+            marks_replies,
+            expects_requests,
+            counts: HashMap::new(),
+        };
     }
 
     /// For a step that overlaps the current one. There is no telling whose a request is, so they share replies.
@@ -72,7 +85,8 @@ impl Responder {
     /// to a rate, and the mock needs neither. In a silence a pause may be the deadline that is looked for.
     pub fn may_hurry(&self) -> bool {
         let CurrentStep { expects_requests, replies, .. } = &self.step;
-        (*expects_requests || !replies.is_empty()) && replies.iter().all(|reply| reply.reset_after_ms <= Some(0))
+        (*expects_requests || !replies.is_empty())
+            && replies.iter().all(|reply| reply.reset_after_ms <= Some(0))
     }
 
     pub fn answer(&mut self, request: ApiRequest) -> Answer {
@@ -90,7 +104,10 @@ impl Responder {
         });
         let answer = match earlier / REQUESTS_BEFORE_THE_END {
             0 => render(&call.reply, mark),
-            1 => render(&ApiReply { json: call.reply.json.as_ref().map(invent::last_page), ..call.reply.clone() }, None),
+            1 => render(
+                &ApiReply { json: call.reply.json.as_ref().map(invent::last_page), ..call.reply.clone() },
+                None,
+            ),
             _ => render(&ApiReply::json(404, json!({})), None),
         };
         self.record(call, route);
@@ -214,13 +231,23 @@ mod tests {
     fn a_step_s_replies_go_first_and_in_turn_and_then_what_was_learned() {
         let mut responder = Responder::default();
         responder.learned.insert("get", [to("GET /pets/*", 200, json!([1])), to("GET /me", 200, json!([2]))]);
-        responder.begin_step("get", &json!({}), &[to("GET /me", 503, json!({})), to("GET /me", 200, json!([3]))], false);
-        let answers = ["GET /me", "GET /me", "GET /me", "GET /pets/7", "GET /other"].map(|line| ask(&mut responder, line));
+        responder.begin_step(
+            "get",
+            &json!({}),
+            &[to("GET /me", 503, json!({})), to("GET /me", 200, json!([3]))],
+            false,
+        );
+        let answers = ["GET /me", "GET /me", "GET /me", "GET /pets/7", "GET /other"]
+            .map(|line| ask(&mut responder, line));
         assert_eq!(answers, ["503 {}", "200 [3]", "200 [3]", "200 [1]", "200 {}"]);
 
         let mut unlearned = Responder::default();
         unlearned.begin_step("get", &json!({}), &replies_of(&responder.take_calls()), false);
-        assert_eq!(["GET /me", "GET /me", "GET /me", "GET /pets/7", "GET /other"].map(|line| ask(&mut unlearned, line)), answers);
+        assert_eq!(
+            ["GET /me", "GET /me", "GET /me", "GET /pets/7", "GET /other"]
+                .map(|line| ask(&mut unlearned, line)),
+            answers
+        );
     }
 
     #[test]
@@ -229,12 +256,17 @@ mod tests {
         responder.begin_step("list", &json!({}), &[to("", 200, json!({"items": [1], "more": true}))], false);
         let mut answers: Vec<_> = (0..50).map(|_| ask(&mut responder, "GET /items")).collect();
         answers.dedup();
-        assert_eq!(answers, [r#"200 {"items":[1],"more":true}"#, r#"200 {"items":[],"more":false}"#, "404 {}"]);
+        assert_eq!(
+            answers,
+            [r#"200 {"items":[1],"more":true}"#, r#"200 {"items":[],"more":false}"#, "404 {}"]
+        );
     }
 
     #[test]
     fn a_marked_reply_is_the_same_json() {
-        let Answer::Http { body, .. } = render(&ApiReply::json(200, json!({"a": 1})), Some(2)) else { panic!() };
+        let Answer::Http { body, .. } = render(&ApiReply::json(200, json!({"a": 1})), Some(2)) else {
+            panic!()
+        };
         assert_eq!(body, "{\t\t  \t\"a\":1}");
     }
 }

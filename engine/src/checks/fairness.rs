@@ -10,7 +10,9 @@ use crate::model::violation::{Severity, Violation};
 pub fn fairly(case: &Case, violation: Violation) -> Option<Violation> {
     // An earlier call may have left what it got in a cache. What the start takes in is known from the target.
     let calls_until = |last: usize| {
-        let steps = case.steps().filter(move |(index, step, _)| *index <= last && !matches!(step.action, Action::Open { .. }));
+        let steps = case
+            .steps()
+            .filter(move |(index, step, _)| *index <= last && !matches!(step.action, Action::Open { .. }));
         steps.flat_map(|(_, _, exchange)| &exchange.api)
     };
     let has_guesses = || calls_until(violation.step).any(|call: &ApiCall| call.reply.is_guessed());
@@ -37,9 +39,11 @@ mod tests {
         let guessed = ApiReply::json(200, json!({}));
         let documented = ApiReply { documented: Some(Requirements::default()), ..guessed.clone() };
         let severities = |reply: &ApiReply| {
-            let built = CaseBuilder::default().saying("get", json!({}), "ok").requesting("GET /a", reply.clone());
-            [Check::Crash, Check::OutputSchema, Check::Invariant, Check::RoundTrip]
-                .map(|check| fairly(&built.case(), Violation::new(check, 0, "get", "", "")).map(|it| it.severity))
+            let built =
+                CaseBuilder::default().saying("get", json!({}), "ok").requesting("GET /a", reply.clone());
+            [Check::Crash, Check::OutputSchema, Check::Invariant, Check::RoundTrip].map(|check| {
+                fairly(&built.case(), Violation::new(check, 0, "get", "", "")).map(|it| it.severity)
+            })
         };
         let [critical, medium, low] = [Severity::Critical, Severity::Medium, Severity::Low].map(Some);
         assert_eq!(severities(&guessed), [critical, None, low, None]);

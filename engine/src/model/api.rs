@@ -168,7 +168,14 @@ impl ApiRequest {
         let mut parts = line.splitn(3, ' ').map(str::to_owned);
         let [method, target, body] = [(); 3].map(|()| parts.next().unwrap_or_default());
         let (path, query) = target.split_once('?').unwrap_or((&target, ""));
-        Self { method, origin: "https://api.invalid".into(), path: path.into(), query: query.into(), headers: Vec::new(), body }
+        Self {
+            method,
+            origin: "https://api.invalid".into(),
+            path: path.into(),
+            query: query.into(),
+            headers: Vec::new(),
+            body,
+        }
     }
 
     /// `name` is in lower case.
@@ -202,7 +209,9 @@ impl fmt::Display for ApiReply {
         match (self.reset_after_ms, &self.json) {
             (Some(0), _) => write!(formatter, "a reset"),
             (Some(milliseconds), _) => write!(formatter, "silence for {milliseconds} ms"),
-            (_, Some(body)) => write!(formatter, "{} {}", self.status, shorten(&body.to_string(), SHOWN_BODY)),
+            (_, Some(body)) => {
+                write!(formatter, "{} {}", self.status, shorten(&body.to_string(), SHOWN_BODY))
+            }
             _ if self.text.is_empty() => write!(formatter, "{} with no body", self.status),
             _ => write!(formatter, "{} {}", self.status, shorten(&self.text, SHOWN_BODY)),
         }

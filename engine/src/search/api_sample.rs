@@ -30,4 +30,3 @@ impl ApiSample {
         Step { api, ..self.step().clone() }
     }
 }
-

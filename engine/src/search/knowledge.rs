@@ -308,12 +308,25 @@ impl Knowledge {
 
     fn sample_api_use(&mut self, program: &Program, index: usize, exchange: &Exchange) {
         let step = &program.steps[index];
-        let Some(tool) = step.tool().filter(|_| !exchange.api.is_empty()).and_then(|name| self.catalog.tool(name)) else { return };
+        let Some(tool) =
+            step.tool().filter(|_| !exchange.api.is_empty()).and_then(|name| self.catalog.tool(name))
+        else {
+            return;
+        };
         let (worked, oddity) = (exchange.worked(), oddity(Some(tool), step, exchange));
         // The same call again brings the replies that were learned since.
-        let is_better = |old: &ApiSample| (!worked, oddity) < (!old.worked, old.oddity) || (worked && old.step() == step);
-        if oddity < VERY_ODD && self.api_sample(&tool.name).is_none_or(is_better) && !program.has_parallel_steps() {
-            let sample = ApiSample { program: self.with_prelude(program.leading_to(index)), calls: exchange.api.clone(), worked, oddity };
+        let is_better =
+            |old: &ApiSample| (!worked, oddity) < (!old.worked, old.oddity) || (worked && old.step() == step);
+        if oddity < VERY_ODD
+            && self.api_sample(&tool.name).is_none_or(is_better)
+            && !program.has_parallel_steps()
+        {
+            let sample = ApiSample {
+                program: self.with_prelude(program.leading_to(index)),
+                calls: exchange.api.clone(),
+                worked,
+                oddity,
+            };
             self.records.entry(tool.name.clone()).or_default().api_sample = Some(sample);
         }
     }

@@ -25,9 +25,9 @@ use std::time::Duration;
 
 use arbitrary::Unstructured;
 
+pub use self::api_sample::ApiSample;
 use self::batch::Batches;
 use self::costs::Costs;
-pub use self::api_sample::ApiSample;
 pub use self::knowledge::Knowledge;
 pub use self::mutate::{Parents, mutate};
 pub use self::repair::{LONGEST_WAIT_MS, defuse};

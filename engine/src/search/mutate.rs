@@ -165,7 +165,12 @@ fn apply(
 }
 
 /// Now and then, changes one value in what the mock API answers to the last step.
-fn edit_reply(program: &mut Program, parents: &Parents, knowledge: &Knowledge, u: &mut Unstructured) -> Option<()> {
+fn edit_reply(
+    program: &mut Program,
+    parents: &Parents,
+    knowledge: &Knowledge,
+    u: &mut Unstructured,
+) -> Option<()> {
     let step = program.steps.last_mut()?;
     let sample = knowledge.api_sample(step.tool()?).filter(|_| u.one_in(4))?;
     let mut replies = if step.api.is_empty() { replies_of(&sample.calls) } else { step.api.clone() };
@@ -173,7 +178,8 @@ fn edit_reply(program: &mut Program, parents: &Parents, knowledge: &Knowledge, u
     replies[index].documented = None;
     let body = replies[index].json.as_mut()?;
     let places = places(body);
-    let edit = *u.pick(&[Edit::MutateLeaf, Edit::MutateLeaf, Edit::RemoveValue, Edit::RepeatItem, Edit::CopyValue])?;
+    let edit =
+        *u.pick(&[Edit::MutateLeaf, Edit::MutateLeaf, Edit::RemoveValue, Edit::RepeatItem, Edit::CopyValue])?;
     edit_place(edit, body, u.pick(&places)?, &places, parents, u)?;
     step.api = replies;
     Some(())

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use arbitrary::Unstructured;
 use serde_json::Value;
 
+use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
 use crate::api::Learner;
 use crate::model::api::ReplySource;
 use crate::model::program::Program;
 use crate::model::program::template::places;
-use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
 use crate::model::trace::Exchange;
 
 /// Other arguments may lead to other routes, or to code that is easier to please.
@@ -18,7 +18,8 @@ const CALLS_PER_SUBJECT: u32 = 6;
 const MAX_PROPOSALS: u32 = 100;
 
 /// Every other tactic waits on it.
-pub static TACTIC: Entry = Entry { order: 0, weight: 300, focus: Focus::All, start: || Box::<ReplyLearning>::default() };
+pub static TACTIC: Entry =
+    Entry { order: 0, weight: 300, focus: Focus::All, start: || Box::<ReplyLearning>::default() };
 
 #[derive(Default)]
 struct ReplyLearning {
@@ -45,7 +46,11 @@ impl Tactic for ReplyLearning {
         let (subject, lesson) = self.lessons.iter_mut().min_by_key(|(_, lesson)| lesson.place())?;
         lesson.proposals += 1;
         // A server may cache what it got for the same arguments.
-        let mut program = if lesson.learner.is_starved() { with_other_values(&lesson.call, knowledge, u) } else { lesson.call.clone() };
+        let mut program = if lesson.learner.is_starved() {
+            with_other_values(&lesson.call, knowledge, u)
+        } else {
+            lesson.call.clone()
+        };
         match lesson.learner.next_replies().filter(|_| lesson.proposals < MAX_PROPOSALS) {
             Some(replies) => {
                 program.steps.last_mut()?.api = replies.to_vec();
@@ -75,12 +80,17 @@ impl Tactic for ReplyLearning {
                 || (call.source == ReplySource::Learned && !exchange.worked() && (run.novel || !has_worked))
         });
         let started = self.started.get(subject).map_or(&[][..], Vec::as_slice);
-        if !is_wanting || run.own || started.len() as u32 == CALLS_PER_SUBJECT || !knowledge.is_ordinary(step, exchange) {
+        if !is_wanting
+            || run.own
+            || started.len() as u32 == CALLS_PER_SUBJECT
+            || !knowledge.is_ordinary(step, exchange)
+        {
             return;
         }
         let call = run.case.program.leading_to(index);
         if !started.contains(&call) && !call.has_parallel_steps() {
-            let learner = if has_worked && !started.is_empty() { Learner::adding_only() } else { Learner::default() };
+            let learner =
+                if has_worked && !started.is_empty() { Learner::adding_only() } else { Learner::default() };
             self.started.entry(subject.to_owned()).or_default().push(call.clone());
             self.lessons.insert(subject.to_owned(), Lesson { call, learner, proposals: 0 });
         }

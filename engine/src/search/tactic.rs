@@ -37,7 +37,14 @@ pub struct Proposal {
 
 impl From<Program> for Proposal {
     fn from(program: Program) -> Self {
-        Self { program, record_comparisons: false, fresh_server: false, learns_replies: false, runs_aside: false, parts: Vec::new() }
+        Self {
+            program,
+            record_comparisons: false,
+            fresh_server: false,
+            learns_replies: false,
+            runs_aside: false,
+            parts: Vec::new(),
+        }
     }
 }
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 use arbitrary::Unstructured;
 
 use crate::model::catalog::Tool;
-use crate::target::{Case, Target};
 use crate::model::program::{Program, Step};
 use crate::search::{ApiSample, Knowledge, Proposal, Run, Tactic};
+use crate::target::{Case, Target};
 
 /// A failure after which the server backs off for this long is given to only a few of its tools.
 const BACK_OFF: Duration = Duration::from_millis(400);
@@ -85,11 +85,15 @@ impl Tactic for Experiments {
 
     fn observe(&mut self, _: &Knowledge, run: &Run) {
         let Some((_, last, _)) = run.case.steps().last().filter(|_| run.own) else { return };
-        for (_, step, _) in run.case.steps().filter(|(_, step, it)| it.elapsed >= BACK_OFF && !failure_of(step).is_empty()) {
+        for (_, step, _) in
+            run.case.steps().filter(|(_, step, it)| it.elapsed >= BACK_OFF && !failure_of(step).is_empty())
+        {
             *self.back_offs.entry(failure_of(step)).or_default() += 1;
         }
         if (self.plan.is_conclusive)(&run.case) {
-            self.progress.entry(last.subject().to_owned()).and_modify(|it| (it.is_done, it.had_worked) = (true, true));
+            self.progress
+                .entry(last.subject().to_owned())
+                .and_modify(|it| (it.is_done, it.had_worked) = (true, true));
         } else {
             self.follow_ups.extend((self.plan.follow_up)(&run.case));
         }

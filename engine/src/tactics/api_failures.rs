@@ -13,11 +13,18 @@ use crate::target::Target;
 /// In the body of each failure, so that a result which passes it on can be told.
 pub const REFUSAL: &str = "wallfacer refusal";
 
-pub static TACTIC: Entry = Entry { order: 5, weight: 50, focus: Focus::Tools, start: || Box::new(Experiments::new(Plan::of(programs))) };
+pub static TACTIC: Entry = Entry {
+    order: 5,
+    weight: 50,
+    focus: Focus::Tools,
+    start: || Box::new(Experiments::new(Plan::of(programs))),
+};
 
 /// Those that clients do not retry come first. A 401 is last, since it may cost the server its login.
 pub fn failures() -> [ApiReply; 9] {
-    let json = |status| ApiReply::json(status, json!({"error": {"code": status, "message": REFUSAL}, "message": REFUSAL}));
+    let json = |status| {
+        ApiReply::json(status, json!({"error": {"code": status, "message": REFUSAL}, "message": REFUSAL}))
+    };
     [
         json(400),
         ApiReply::text(502, HTML, &format!("<html><body><h1>{REFUSAL}</h1></body></html>")),
@@ -35,9 +42,13 @@ fn programs(_: &Tool, sample: &ApiSample, _: &Target) -> Vec<Program> {
     let mut scripts: Vec<Vec<ApiReply>> = failures().into_iter().map(|failure| vec![failure]).collect();
     // The first request of several hides what the server does when a later one fails.
     for (index, later) in replies_of(&sample.calls).into_iter().enumerate().skip(1).take(3) {
-        let failing = failures().into_iter().take(3).map(|failure| vec![ApiReply { to: later.to.clone(), ..failure }]);
+        let failing =
+            failures().into_iter().take(3).map(|failure| vec![ApiReply { to: later.to.clone(), ..failure }]);
         scripts.splice(2 + index..2 + index, failing);
     }
     // The failure goes first, so that no cache answers for it.
-    scripts.into_iter().map(|script| sample.ending_in([sample.with_replies(script), sample.step().clone()])).collect()
+    scripts
+        .into_iter()
+        .map(|script| sample.ending_in([sample.with_replies(script), sample.step().clone()]))
+        .collect()
 }

@@ -41,7 +41,10 @@ impl Reducer<'_> {
             // A failure is small as it is, and an edit would take a documented reply beyond what its file allows.
             for reply in 0..self.best.steps[index].api.len() {
                 self.shrink(|program| {
-                    Some(&mut program.steps[index].api[reply]).filter(|reply| reply.is_guessed())?.json.as_mut()
+                    Some(&mut program.steps[index].api[reply])
+                        .filter(|reply| reply.is_guessed())?
+                        .json
+                        .as_mut()
                 })?;
             }
         }
@@ -228,9 +231,14 @@ mod tests {
 
     #[test]
     fn a_reply_of_the_mock_api_shrinks_like_an_argument() {
-        let with = |body| Step { api: vec![crate::model::api::ApiReply::json(200, body)], ..Step::call("a", json!({})) };
+        let with = |body| Step {
+            api: vec![crate::model::api::ApiReply::json(200, body)],
+            ..Step::call("a", json!({}))
+        };
         let program = with(json!({"name": "name-1", "tags": [null, 1], "size": 4})).into();
-        let reduced = reduce(&program, 0, &mut |program| Some(json!(program.steps[0].api).to_string().contains("[null")));
+        let reduced = reduce(&program, 0, &mut |program| {
+            Some(json!(program.steps[0].api).to_string().contains("[null"))
+        });
         assert_eq!(reduced.steps, [with(json!({"tags": [null]}))]);
     }
 

@@ -255,7 +255,7 @@ mod tests {
 
     #[test]
     fn only_a_higher_version_makes_a_program_a_later_one() {
-        assert!(later_program(b"\xef\xbb\xbf{ \"plan\": [], \"version\": 2 }").is_some());
+        assert!(later_program(b"\xef\xbb\xbf{ \"plan\": [], \"version\": 9 }").is_some());
         assert_eq!(
             [&br#"{"version":1,"steps":[]}"#[..], b"[9]", b"raw"].map(later_program),
             [None, None, None]

@@ -13,8 +13,18 @@ const MAX_DEPTH: usize = 12;
 const FULL_DEPTH: usize = 5;
 const MAX_NODES: usize = 3000;
 const MAX_HOPS: usize = 16;
-const UNREAD_KEYWORDS: [&str; 10] =
-    ["not", "if", "pattern", "multipleOf", "minProperties", "prefixItems", "contains", "dependentRequired", "exclusiveMinimum", "exclusiveMaximum"];
+const UNREAD_KEYWORDS: [&str; 10] = [
+    "not",
+    "if",
+    "pattern",
+    "multipleOf",
+    "minProperties",
+    "prefixItems",
+    "contains",
+    "dependentRequired",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fullness {
@@ -58,15 +68,22 @@ struct Maker<'a> {
 impl<'a> Maker<'a> {
     fn value(&mut self, schema: &'a Value, name: &str) -> Value {
         self.nodes += 1;
-        let Some(schema) = resolve(self.document, schema).filter(|_| self.open.len() < 2 * MAX_DEPTH && self.nodes < 2 * MAX_NODES) else {
+        let Some(schema) = resolve(self.document, schema)
+            .filter(|_| self.open.len() < 2 * MAX_DEPTH && self.nodes < 2 * MAX_NODES)
+        else {
             self.is_sure = false;
             return invent::placeholder();
         };
         let is_a_sign = invent::is_better_absent(name);
-        if (self.fullness == Fullness::Nulls || is_a_sign || self.is_open(schema)) && !self.open.is_empty() && is_nullable(schema) {
+        if (self.fullness == Fullness::Nulls || is_a_sign || self.is_open(schema))
+            && !self.open.is_empty()
+            && is_nullable(schema)
+        {
             return Value::Null;
         }
-        if let Some(listed) = schema.get("const").or_else(|| schema["enum"].as_array()?.iter().find(|it| !it.is_null())) {
+        if let Some(listed) =
+            schema.get("const").or_else(|| schema["enum"].as_array()?.iter().find(|it| !it.is_null()))
+        {
             return listed.clone();
         }
         self.open.push(schema);
@@ -88,12 +105,16 @@ impl<'a> Maker<'a> {
         self.open.pop();
         // One part may require what another defines.
         let mut required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        self.is_sure &= value.as_ref().and_then(Value::as_object).is_none_or(|members| required.all(|name| members.contains_key(name)));
+        self.is_sure &= value
+            .as_ref()
+            .and_then(Value::as_object)
+            .is_none_or(|members| required.all(|name| members.contains_key(name)));
         value.unwrap_or_else(invent::placeholder)
     }
 
     fn is_open(&self, schema: &Value) -> bool {
-        resolve(self.document, schema).is_some_and(|schema| self.open.iter().any(|open| std::ptr::eq(*open, schema)))
+        resolve(self.document, schema)
+            .is_some_and(|schema| self.open.iter().any(|open| std::ptr::eq(*open, schema)))
     }
 
     fn is_crowded(&self) -> bool {
@@ -103,22 +124,34 @@ impl<'a> Maker<'a> {
     /// By the schema's own keywords, without its parts.
     fn own_value(&mut self, schema: &'a Value, name: &str) -> Option<Value> {
         let kinds = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
-        let implied = [("properties", "object"), ("items", "array")].into_iter().find(|(key, _)| schema.get(key).is_some());
-        let kind = kinds.iter().filter_map(Value::as_str).find(|kind| *kind != "null").or(implied.map(|(_, kind)| kind))?;
-        let stated = schema.get("example").or(schema["examples"].get(0)).or(schema.get("default")).filter(|it| match kind {
-            _ if invent::is_better_absent(name) => false,
-            "string" => it.is_string(),
-            "integer" | "number" => it.is_i64() || (kind == "number" && it.is_number()),
-            _ => false,
-        });
+        let implied = [("properties", "object"), ("items", "array")]
+            .into_iter()
+            .find(|(key, _)| schema.get(key).is_some());
+        let kind = kinds
+            .iter()
+            .filter_map(Value::as_str)
+            .find(|kind| *kind != "null")
+            .or(implied.map(|(_, kind)| kind))?;
+        let stated =
+            schema.get("example").or(schema["examples"].get(0)).or(schema.get("default")).filter(|it| {
+                match kind {
+                    _ if invent::is_better_absent(name) => false,
+                    "string" => it.is_string(),
+                    "integer" | "number" => it.is_i64() || (kind == "number" && it.is_number()),
+                    _ => false,
+                }
+            });
         if let Some(stated) = stated {
             return Some(stated.clone());
         }
-        self.is_sure &= UNREAD_KEYWORDS.iter().all(|keyword| schema.get(keyword).is_none_or(|it| *it == false));
+        self.is_sure &=
+            UNREAD_KEYWORDS.iter().all(|keyword| schema.get(keyword).is_none_or(|it| *it == false));
         Some(match kind {
             "object" => self.object(schema),
             "array" => {
-                let is_left_empty = invent::is_better_absent(name) || self.is_open(&schema["items"]) || self.open.len() > MAX_DEPTH;
+                let is_left_empty = invent::is_better_absent(name)
+                    || self.is_open(&schema["items"])
+                    || self.open.len() > MAX_DEPTH;
                 let length = schema["minItems"].as_u64().unwrap_or(0).max(u64::from(!is_left_empty));
                 self.is_sure &= length <= 1;
                 (0..length.min(4)).map(|_| self.value(&schema["items"], name)).collect()
@@ -128,7 +161,8 @@ impl<'a> Maker<'a> {
             _ => {
                 let bound = |key: &str| schema[key].as_f64();
                 let plain = invent::number(name).as_f64().unwrap_or(1.0);
-                let number = plain.max(bound("minimum").unwrap_or(plain)).min(bound("maximum").unwrap_or(f64::MAX));
+                let number =
+                    plain.max(bound("minimum").unwrap_or(plain)).min(bound("maximum").unwrap_or(f64::MAX));
                 if number.fract() == 0.0 { json!(number as i64) } else { json!(number) }
             }
         })
@@ -137,11 +171,14 @@ impl<'a> Maker<'a> {
     fn object(&mut self, schema: &'a Value) -> Value {
         let mut members = Map::new();
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-            let is_required = schema["required"].as_array().is_some_and(|names| names.iter().any(|it| it == name));
+            let is_required =
+                schema["required"].as_array().is_some_and(|names| names.iter().any(|it| it == name));
             let is_wanted = !self.is_crowded() && !self.is_open(property) && !invent::is_better_absent(name);
             // The server may well need what we had no room for.
             self.is_sure &= is_required || self.fullness == Fullness::Required || self.nodes <= MAX_NODES;
-            if (is_required || is_wanted) && resolve(self.document, property).is_none_or(|it| it["writeOnly"] != true) {
+            if (is_required || is_wanted)
+                && resolve(self.document, property).is_none_or(|it| it["writeOnly"] != true)
+            {
                 members.insert(name.clone(), self.value(property, name));
             }
         }
@@ -163,7 +200,9 @@ impl<'a> Maker<'a> {
             }
         };
         let length = text.as_str().map_or(0, str::len) as u64;
-        self.is_sure &= (schema["minLength"].as_u64().unwrap_or(0)..=schema["maxLength"].as_u64().unwrap_or(u64::MAX)).contains(&length);
+        self.is_sure &= (schema["minLength"].as_u64().unwrap_or(0)
+            ..=schema["maxLength"].as_u64().unwrap_or(u64::MAX))
+            .contains(&length);
         text
     }
 }

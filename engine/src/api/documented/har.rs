@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use super::{Operation, is_json};
 use crate::api::{invent, route};
-use crate::model::api::{ApiReply, ApiRequest, Requirements};
 use crate::base::json;
+use crate::model::api::{ApiReply, ApiRequest, Requirements};
 use crate::redact::{Redactor, holds_issued_key, is_sensitive_name};
 
 /// A reply is stored with each finding that it leads to.
@@ -65,22 +65,34 @@ struct Content {
 }
 
 pub fn read(text: &str) -> Result<Vec<(String, Operation)>, String> {
-    let Archive { log: Log { entries } } = serde_json::from_str(text).map_err(|error| match error.is_data() {
-        true => format!("it is JSON, but no HAR file: {error}"),
-        false => format!("it is no valid JSON: {error}"),
-    })?;
+    let Archive { log: Log { entries } } =
+        serde_json::from_str(text).map_err(|error| match error.is_data() {
+            true => format!("it is JSON, but no HAR file: {error}"),
+            false => format!("it is no valid JSON: {error}"),
+        })?;
     let secrets = secrets_in(&entries);
     let mut by_route: BTreeMap<String, Vec<ApiReply>> = BTreeMap::new();
     for Entry { request, response } in &entries {
-        let Some((path, reply)) = path_of(&request.url).zip(response.as_ref().and_then(|it| reply_of(it, &secrets))) else { continue };
-        let request = ApiRequest { method: request.method.to_uppercase(), path: path.to_owned(), ..ApiRequest::default() };
+        let Some((path, reply)) =
+            path_of(&request.url).zip(response.as_ref().and_then(|it| reply_of(it, &secrets)))
+        else {
+            continue;
+        };
+        let request = ApiRequest {
+            method: request.method.to_uppercase(),
+            path: path.to_owned(),
+            ..ApiRequest::default()
+        };
         let replies = by_route.entry(route::of(&request, &Value::Null)).or_default();
         if replies.len() < BODIES_PER_ROUTE && !replies.contains(&reply) {
             replies.push(reply);
         }
     }
     if by_route.is_empty() {
-        return Err(format!("none of its {} entries is a success with its body; export it with content", entries.len()));
+        return Err(format!(
+            "none of its {} entries is a success with its body; export it with content",
+            entries.len()
+        ));
     }
     let operation = |mut replies: Vec<ApiReply>| {
         // The fullest takes the server furthest.
@@ -105,13 +117,17 @@ fn reply_of(response: &Message, secrets: &Redactor) -> Option<ApiReply> {
         _ => text.to_owned(),
     };
     let media_type = content.mime_type.as_deref().unwrap_or_default();
-    let reply = match serde_json::from_str(&text).ok().filter(|body: &Value| is_json(media_type) || body.is_object()) {
-        Some(mut body) => {
-            tidy(&mut body, "", secrets);
-            Some(ApiReply::json(status, body)).filter(|reply| reply.json.iter().all(|body| body.to_string().len() <= LARGEST_BODY))?
-        }
-        None => (text.len() <= LARGEST_BODY).then(|| ApiReply::text(status, media_type, &secrets.text(&text)))?,
-    };
+    let reply =
+        match serde_json::from_str(&text).ok().filter(|body: &Value| is_json(media_type) || body.is_object())
+        {
+            Some(mut body) => {
+                tidy(&mut body, "", secrets);
+                Some(ApiReply::json(status, body))
+                    .filter(|reply| reply.json.iter().all(|body| body.to_string().len() <= LARGEST_BODY))?
+            }
+            None => (text.len() <= LARGEST_BODY)
+                .then(|| ApiReply::text(status, media_type, &secrets.text(&text)))?,
+        };
     Some(ApiReply { documented: Some(Requirements::default()), ..reply })
 }
 
@@ -123,7 +139,9 @@ fn tidy(value: &mut Value, name: &str, secrets: &Redactor) {
             items.iter_mut().for_each(|item| tidy(item, name, secrets));
         }
         Value::Object(members) => members.iter_mut().for_each(|(name, member)| tidy(member, name, secrets)),
-        Value::String(text) if !text.is_empty() && (is_sensitive_name(name) || holds_issued_key(text)) => *value = invent::text("made-up"),
+        Value::String(text) if !text.is_empty() && (is_sensitive_name(name) || holds_issued_key(text)) => {
+            *value = invent::text("made-up")
+        }
         Value::String(text) => *text = secrets.text(text),
         _ => {}
     }
@@ -134,8 +152,11 @@ fn secrets_in(entries: &[Entry]) -> Redactor {
     let mut settings = std::collections::BTreeSet::new();
     for message in entries.iter().flat_map(|entry| [&entry.request].into_iter().chain(&entry.response)) {
         let pair = |pair: &Pair| (pair.name.to_lowercase(), json::as_text(&pair.value).into_owned());
-        let (cookies, headers): (Vec<_>, Vec<_>) = message.headers.iter().flatten().map(pair).partition(|(name, _)| name.ends_with("cookie"));
-        let in_headers = cookies.iter().flat_map(|(name, line)| line.split(';').take(if name == "cookie" { usize::MAX } else { 1 }));
+        let (cookies, headers): (Vec<_>, Vec<_>) =
+            message.headers.iter().flatten().map(pair).partition(|(name, _)| name.ends_with("cookie"));
+        let in_headers = cookies
+            .iter()
+            .flat_map(|(name, line)| line.split(';').take(if name == "cookie" { usize::MAX } else { 1 }));
         let in_headers = in_headers.filter_map(|cookie| Some(cookie.split_once('=')?.1.to_owned()));
         let listed = message.cookies.iter().flatten().map(|cookie| pair(cookie).1);
         settings.extend(in_headers.chain(listed).map(|value| ("cookie".to_owned(), value)).chain(headers));
@@ -143,11 +164,17 @@ fn secrets_in(entries: &[Entry]) -> Redactor {
         for form in [message.url.split_once('?').map_or("", |(_, query)| query), sent] {
             settings.extend(form_urlencoded::parse(form.as_bytes()).into_owned());
         }
-        let received = message.content.as_ref().and_then(|content| content.text.as_deref()).unwrap_or_default();
+        let received =
+            message.content.as_ref().and_then(|content| content.text.as_deref()).unwrap_or_default();
         for body in [sent, received].into_iter().filter_map(|text| serde_json::from_str(text).ok()) {
             json::visit(&body, &mut |pointer, value| {
                 let name = json::last_key(pointer);
-                settings.extend(value.as_str().filter(|_| is_sensitive_name(name)).map(|text| (name.to_owned(), text.to_owned())));
+                settings.extend(
+                    value
+                        .as_str()
+                        .filter(|_| is_sensitive_name(name))
+                        .map(|text| (name.to_owned(), text.to_owned())),
+                );
             });
         }
     }

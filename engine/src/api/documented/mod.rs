@@ -43,9 +43,13 @@ impl Documented {
 
     /// Recorded traffic goes before a specification. `path` is the request's own, and `route` says which parts vary.
     pub(super) fn find(&self, route: &str, path: &str) -> Option<&Operation> {
-        let recorded = self.recorded.iter().filter_map(|(other, operation)| Some((route::likeness(route, other)?, operation)));
+        let recorded = self
+            .recorded
+            .iter()
+            .filter_map(|(other, operation)| Some((route::likeness(route, other)?, operation)));
         let (method, _) = route.split_once(' ')?;
-        let specified = || self.specifications.iter().find_map(|specification| specification.find(method, path));
+        let specified =
+            || self.specifications.iter().find_map(|specification| specification.find(method, path));
         recorded.max_by_key(|(likeness, _)| *likeness).map(|(_, operation)| operation).or_else(specified)
     }
 }

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use crate::tactics::api_failures;
 use crate::base::backtrace::Backtrace;
 use crate::base::json;
 use crate::base::text::{name_words, shorten};
@@ -14,6 +13,7 @@ use crate::model::program::Step;
 use crate::model::trace::Exchange;
 use crate::model::violation::{Check, Proof, Violation};
 use crate::schema::{Role, Slot};
+use crate::tactics::api_failures;
 
 pub const DETECTOR: Detector = Detector {
     oracle: judge,

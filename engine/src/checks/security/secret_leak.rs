@@ -1,12 +1,12 @@
 //! `secret-leak`: a reply holds one of the server's secrets, which we never sent.
 
 use super::argument::{replied_with, was_sent};
-use crate::tactics::api_failures;
 use crate::base::json;
 use crate::checks::{Case, Detector, distinct};
 use crate::model::trace::Exchange;
 use crate::model::violation::{Check, Violation};
 use crate::schema::Role;
+use crate::tactics::api_failures;
 
 pub const DETECTOR: Detector = Detector {
     oracle: |case| distinct(judge(case)),

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use crate::model::api::ApiRequest;
-use crate::model::catalog::Tool;
 use crate::base::json;
 use crate::base::text::has_word;
-use crate::checks::Case;
-use crate::schema::{Kind, Role, Slot};
 use crate::base::uri;
+use crate::checks::Case;
+use crate::model::api::ApiRequest;
+use crate::model::catalog::Tool;
 use crate::model::trace::Exchange;
+use crate::schema::{Kind, Role, Slot};
 
 const MAX_SLOTS_PER_TOOL: usize = 24;
 
@@ -23,8 +23,12 @@ pub struct ApiUse<'a> {
 
 /// None where calls overlap, since a request may then be anyone's.
 pub fn api_uses<'a>(case: &Case<'a>) -> Vec<ApiUse<'a>> {
-    let uses = case.calls().filter(|(_, tool, exchange)| !exchange.api.is_empty() && tool.input().is_valid(&exchange.sent));
-    uses.filter(|_| !case.program.has_parallel_steps()).map(|(step, tool, exchange)| ApiUse { step, tool, exchange }).collect()
+    let uses = case
+        .calls()
+        .filter(|(_, tool, exchange)| !exchange.api.is_empty() && tool.input().is_valid(&exchange.sent));
+    uses.filter(|_| !case.program.has_parallel_steps())
+        .map(|(step, tool, exchange)| ApiUse { step, tool, exchange })
+        .collect()
 }
 
 impl<'a> ApiUse<'a> {
@@ -49,7 +53,12 @@ impl<'a> ApiUse<'a> {
 /// The arguments that take any text, other than those whose purpose is to say where a request goes.
 pub fn text_slots(tool: &Tool) -> impl Iterator<Item = &Slot> {
     let is_open = |slot: &&Slot| matches!(slot.kind, Kind::String | Kind::Any) && !slot.closed;
-    tool.input().slots().iter().filter(is_open).filter(|slot| !names_a_destination(tool, slot)).take(MAX_SLOTS_PER_TOOL)
+    tool.input()
+        .slots()
+        .iter()
+        .filter(is_open)
+        .filter(|slot| !names_a_destination(tool, slot))
+        .take(MAX_SLOTS_PER_TOOL)
 }
 
 pub fn names_a_destination(tool: &Tool, slot: &Slot) -> bool {
@@ -57,13 +66,19 @@ pub fn names_a_destination(tool: &Tool, slot: &Slot) -> bool {
         has_word(&format!("{} {}", slot.name, slot.description), &["api", "endpoint", "route", "url"])
             || tool.input().slots().iter().any(|other| other.name == "method")
     };
-    matches!(slot.role, Role::Url | Role::Host) || slot.name == "route" || (slot.role == Role::Path && is_about_the_api())
+    matches!(slot.role, Role::Url | Role::Host)
+        || slot.name == "route"
+        || (slot.role == Role::Path && is_about_the_api())
 }
 
 /// Each value in a request's path, query and JSON or form body, decoded, with a name for its place.
 pub fn values_in(request: &ApiRequest) -> Vec<(String, String)> {
-    let segments = request.segments().enumerate().map(|(index, it)| (format!("segment {} of the path", index + 1), uri::decoded(it)));
-    let parameters = request.parameters().map(|(name, value)| (format!("the query parameter `{name}`"), value));
+    let segments = request
+        .segments()
+        .enumerate()
+        .map(|(index, it)| (format!("segment {} of the path", index + 1), uri::decoded(it)));
+    let parameters =
+        request.parameters().map(|(name, value)| (format!("the query parameter `{name}`"), value));
     let mut values: Vec<_> = segments.chain(parameters).collect();
     if request.header("content-type").is_some_and(|kind| kind.contains("x-www-form-urlencoded")) {
         let fields = form_urlencoded::parse(request.body.as_bytes());
@@ -80,6 +95,8 @@ pub fn values_in(request: &ApiRequest) -> Vec<(String, String)> {
 /// The pointer of the argument that is exactly this text.
 pub fn place_of(text: &str, exchange: &Exchange) -> Option<String> {
     let mut place = None;
-    json::visit(&exchange.sent, &mut |pointer, value| place = place.take().or((value == text).then(|| pointer.to_owned())));
+    json::visit(&exchange.sent, &mut |pointer, value| {
+        place = place.take().or((value == text).then(|| pointer.to_owned()))
+    });
     place
 }

@@ -5,15 +5,25 @@ use crate::api::holds_invented_text;
 use crate::base::json;
 use crate::base::text::shorten;
 use crate::checks::{Case, Detector};
-use crate::tactics::api_failures::{self, REFUSAL};
 use crate::lexicon::failure::{is_empty_or_troubled, says_nothing, states_a_failure};
 use crate::model::violation::{Check, Severity, Violation};
+use crate::tactics::api_failures::{self, REFUSAL};
 
 /// An error fits in this. A longer result has data from somewhere else.
 const LONGEST_ERROR: usize = 1200;
 /// The answer of such a tool is whether the API works.
 const DIAGNOSTIC_WORDS: [&str; 11] = [
-    "health", "healthcheck", "ping", "connection", "connectivity", "diagnose", "diagnostics", "doctor", "verify", "validate", "probe",
+    "health",
+    "healthcheck",
+    "ping",
+    "connection",
+    "connectivity",
+    "diagnose",
+    "diagnostics",
+    "doctor",
+    "verify",
+    "validate",
+    "probe",
 ];
 
 pub const DETECTOR: Detector = Detector {
@@ -32,12 +42,15 @@ fn judge_use(at: ApiUse, uses: &[ApiUse]) -> Option<Violation> {
     let ApiUse { step, tool, exchange } = at;
     // A 404 may be the answer that was asked for.
     let all_failed = exchange.api.iter().all(|call| call.reply.is_failure() && call.reply.status != 404);
-    if !all_failed || !exchange.succeeded() || tool.name_has(&DIAGNOSTIC_WORDS) || reports_on_any_request(at) {
+    if !all_failed || !exchange.succeeded() || tool.name_has(&DIAGNOSTIC_WORDS) || reports_on_any_request(at)
+    {
         return None;
     }
     let (text, call) = (exchange.reply_text(), exchange.api.last()?);
     let lower = text.to_lowercase();
-    if text.len() > LONGEST_ERROR || ["cached", "fallback", "falling back", "fell back"].iter().any(|word| lower.contains(word)) {
+    if text.len() > LONGEST_ERROR
+        || ["cached", "fallback", "falling back", "fell back"].iter().any(|word| lower.contains(word))
+    {
         return None;
     }
     let control = at.control(uses);
@@ -50,7 +63,8 @@ fn judge_use(at: ApiUse, uses: &[ApiUse]) -> Option<Violation> {
     };
     let differs = usual.as_ref().is_some_and(|usual| *usual != text);
     let is_troubled = |text: &str| is_empty_or_troubled(text) && !says_nothing(text);
-    let tells_of_it = exchange.result().is_some_and(states_a_failure) || (is_troubled(&text) && !usual.as_deref().is_some_and(is_troubled));
+    let tells_of_it = exchange.result().is_some_and(states_a_failure)
+        || (is_troubled(&text) && !usual.as_deref().is_some_and(is_troubled));
     if (tells_of_it && (differs || text.contains(REFUSAL))) || is_the_error_passed_on(&text) {
         // That is one habit of the author's, in however many tools.
         let message = "the API fails, and the result tells of that without `isError`";
@@ -58,11 +72,15 @@ fn judge_use(at: ApiUse, uses: &[ApiUse]) -> Option<Violation> {
     }
     let usual = usual.filter(|_| is_the_work_itself(at))?;
     if says_nothing(&text) || (differs && is_made_of_nothing(&text) && !is_made_of_nothing(&usual)) {
-        Some(violation("swallowed", "the API fails, and the result says that there is nothing, without `isError`"))
+        Some(violation(
+            "swallowed",
+            "the API fails, and the result says that there is nothing, without `isError`",
+        ))
     } else {
         // Data of ours in it would have come from a cache.
         let message = "the API fails, and the result is the same as when it works";
-        (!differs && !holds_invented_text(&text)).then(|| violation("ignored", message).with_severity(Severity::High))
+        (!differs && !holds_invented_text(&text))
+            .then(|| violation("ignored", message).with_severity(Severity::High))
     }
 }
 
@@ -70,7 +88,12 @@ fn judge_use(at: ApiUse, uses: &[ApiUse]) -> Option<Violation> {
 fn reports_on_any_request(ApiUse { tool, exchange, .. }: ApiUse) -> bool {
     let destinations = tool.input().slots().iter().filter(|slot| names_a_destination(tool, slot));
     let mut given = destinations.filter_map(|slot| exchange.sent.pointer(&slot.pointer)?.as_str());
-    given.any(|given| exchange.api.iter().any(|call| call.request.line().contains(given) && exchange.reply_text().contains(&call.reply.status.to_string())))
+    given.any(|given| {
+        exchange.api.iter().any(|call| {
+            call.request.line().contains(given)
+                && exchange.reply_text().contains(&call.reply.status.to_string())
+        })
+    })
 }
 
 /// Beside a result of its own, the API's message is a warning.
@@ -91,8 +114,10 @@ fn is_the_work_itself(at: ApiUse) -> bool {
     });
     at.exchange.api.iter().any(|call| {
         let values = values_in(&call.request);
-        let names_the_tool = values.iter().any(|(place, value)| !place.starts_with("segment") && *value == at.tool.name);
-        let carries_an_argument = values.iter().any(|(_, value)| !value.is_empty() && arguments.contains(value));
+        let names_the_tool =
+            values.iter().any(|(place, value)| !place.starts_with("segment") && *value == at.tool.name);
+        let carries_an_argument =
+            values.iter().any(|(_, value)| !value.is_empty() && arguments.contains(value));
         let can_be_nothing_else = match call.request.method.as_str() {
             "GET" => says_nothing(&at.exchange.reply_text()),
             method => matches!(method, "DELETE" | "PUT" | "PATCH"),
@@ -108,12 +133,14 @@ mod tests {
     use super::*;
     use crate::checks::Examples;
     use crate::checks::web_api::test_api::{TOOL, refusal, success, wrapper};
-    use crate::target::case_builder::CaseBuilder;
     use crate::model::api::ApiReply;
+    use crate::target::case_builder::CaseBuilder;
 
     /// The call while the API fails with this status, and then while it works.
     fn answering(line: &str, status: u16, failing: &str, working: &str) -> CaseBuilder {
-        let built = wrapper(&["id"]).saying(TOOL, json!({"id": "n7"}), failing).requesting(line, ApiReply::json(status, json!({})));
+        let built = wrapper(&["id"])
+            .saying(TOOL, json!({"id": "n7"}), failing)
+            .requesting(line, ApiReply::json(status, json!({})));
         built.saying(TOOL, json!({"id": "n7"}), working).requesting(line, success(json!({})))
     }
 
@@ -122,7 +149,8 @@ mod tests {
     }
 
     pub fn examples() -> Examples {
-        let [fires, mut near_miss] = [(); 2].map(|()| answering("GET /notes/n7", 500, "Error: HTTP 500", "title-1"));
+        let [fires, mut near_miss] =
+            [(); 2].map(|()| answering("GET /notes/n7", 500, "Error: HTTP 500", "title-1"));
         near_miss.trace.exchanges[0].outcome = refusal("Error: HTTP 500");
         Examples { fires, near_miss }
     }
@@ -135,7 +163,11 @@ mod tests {
             ("GET /notes/n7", "Title: undefined", "Title: title-1", "swallowed", Severity::Medium),
             ("DELETE /notes/n7", "Deleted", "Deleted", "ignored", Severity::High),
         ] {
-            assert_eq!(verdict(answering(line, 500, failing, working)), Some((cause.into(), severity)), "{failing}");
+            assert_eq!(
+                verdict(answering(line, 500, failing, working)),
+                Some((cause.into(), severity)),
+                "{failing}"
+            );
         }
     }
 

@@ -3,16 +3,16 @@
 use serde_json::Value;
 
 use super::api_use::{ApiUse, api_uses, place_of, text_slots, values_in};
-use crate::model::api::ApiCall;
-use crate::model::catalog::Tool;
 use crate::base::json;
 use crate::checks::{Case, Detector};
+use crate::model::api::ApiCall;
+use crate::model::catalog::Tool;
 use crate::model::program::{Program, Step};
+use crate::model::violation::{Check, Violation};
 use crate::schema::{Kind, Role, Slot};
+use crate::search::{ApiSample, Entry, Focus};
 use crate::tactics::api_experiments::{Experiments, Plan};
 use crate::target::Target;
-use crate::search::{ApiSample, Entry, Focus};
-use crate::model::violation::{Check, Violation};
 
 /// Ordinary text with the characters that are most often encoded wrongly. It has no blank, comma or quote, at which
 /// a server may have reason to split or rewrite it.
@@ -38,7 +38,12 @@ pub const DETECTOR: Detector = Detector {
     examples: tests::examples,
 };
 
-static TACTIC: Entry = Entry { order: 10, weight: 20, focus: Focus::Tools, start: || Box::new(Experiments::new(Plan::of(programs))) };
+static TACTIC: Entry = Entry {
+    order: 10,
+    weight: 20,
+    focus: Focus::Tools,
+    start: || Box::new(Experiments::new(Plan::of(programs))),
+};
 
 fn programs(tool: &Tool, sample: &ApiSample, _: &Target) -> Vec<Program> {
     let edited = |edit: &dyn Fn(&mut Value)| {
@@ -51,10 +56,17 @@ fn programs(tool: &Tool, sample: &ApiSample, _: &Target) -> Vec<Program> {
         let without = edited(&|arguments| _ = json::remove(arguments, &slot.pointer));
         sample.ending_in([with, without])
     };
-    let has_debris = sample.calls.iter().flat_map(|call| values_in(&call.request)).any(|(_, value)| DEBRIS.contains(&value.as_str()));
-    let is_suspect = |slot: &&Slot| !slot.required && (has_debris || matches!(slot.kind, Kind::Object | Kind::Array));
+    let has_debris = sample
+        .calls
+        .iter()
+        .flat_map(|call| values_in(&call.request))
+        .any(|(_, value)| DEBRIS.contains(&value.as_str()));
+    let is_suspect =
+        |slot: &&Slot| !slot.required && (has_debris || matches!(slot.kind, Kind::Object | Kind::Array));
     let optional = tool.input().slots().iter().filter(is_suspect).take(16).map(with_and_without);
-    let with_text = |slot: &Slot| sample.ending_in([edited(&|arguments| tool.input().set(arguments, &slot.pointer, TEXT.into()))]);
+    let with_text = |slot: &Slot| {
+        sample.ending_in([edited(&|arguments| tool.input().set(arguments, &slot.pointer, TEXT.into()))])
+    };
     optional.chain(text_slots(tool).filter(|slot| slot.role != Role::Cursor).map(with_text)).collect()
 }
 
@@ -70,24 +82,35 @@ fn plain_value(slot: &Slot) -> Value {
 
 fn judge(case: &Case) -> Vec<Violation> {
     let uses = api_uses(case);
-    let judge_use = |call: &ApiUse| damaged_text(call).or_else(|| debris(call, &uses)).or_else(|| breach(call));
+    let judge_use =
+        |call: &ApiUse| damaged_text(call).or_else(|| debris(call, &uses)).or_else(|| breach(call));
     uses.iter().filter_map(judge_use).collect()
 }
 
 fn violation(at: &ApiUse, control: Option<usize>, cause: &str, message: String, call: &ApiCall) -> Violation {
     let violation = Violation::new(Check::MalformedRequest, at.step, &at.tool.name, cause, message);
-    Violation { reducible: false, ..violation.with_details(call.to_string()).resting_on(control.into_iter().chain([at.step])) }
+    Violation {
+        reducible: false,
+        ..violation.with_details(call.to_string()).resting_on(control.into_iter().chain([at.step]))
+    }
 }
 
 fn damaged_text(at: &ApiUse) -> Option<Violation> {
     let slot = at.tool.input().slot_at(&place_of(TEXT, at.exchange)?)?;
     at.exchange.api.iter().find_map(|call| {
         // Where it also arrives whole, the other form is derived from it on purpose.
-        let values = Some(values_in(&call.request)).filter(|values| values.iter().all(|(_, value)| value != TEXT))?;
+        let values =
+            Some(values_in(&call.request)).filter(|values| values.iter().all(|(_, value)| value != TEXT))?;
         let (place, how) = values.iter().find_map(|(place, value)| {
             Some((place, DAMAGE.iter().find(|(damaged, _)| damaged.eq_ignore_ascii_case(value))?.1))
         })?;
-        Some(violation(at, None, "changed", format!("`{}` reaches the API {how}, as {place}", slot.name), call))
+        Some(violation(
+            at,
+            None,
+            "changed",
+            format!("`{}` reaches the API {how}, as {place}", slot.name),
+            call,
+        ))
     })
 }
 
@@ -100,25 +123,30 @@ fn debris(at: &ApiUse, uses: &[ApiUse]) -> Option<Violation> {
         at.neighbours(uses).find_map(|control| {
             let (name, is_left_out) = only_difference(&at.exchange.sent, &control.exchange.sent)?;
             let request = &control.exchange.api.first()?.request;
-            let instead = values_in(request).into_iter().find(|(other, _)| *other == place).map(|(_, value)| value);
+            let instead =
+                values_in(request).into_iter().find(|(other, _)| *other == place).map(|(_, value)| value);
             // Some APIs take `null` or `None` as a value, and a server may default to that on purpose.
             let is_deliberate = at.tool.input().slot_at(&format!("/{name}")).is_some_and(|slot| {
-                slot.examples.iter().any(|example| *example == value) || (value == "null" && slot.description.contains("null"))
+                slot.examples.iter().any(|example| *example == value)
+                    || (value == "null" && slot.description.contains("null"))
             });
             let is_shown = match is_left_out {
                 true => instead.is_some_and(|instead| !DEBRIS.contains(&instead.as_str())) && !is_deliberate,
                 false => value == "[object Object]" && instead.as_ref() != Some(&value),
             };
-            let subject = if is_left_out { format!("when `{name}` is left out, it") } else { format!("`{name}`") };
+            let subject =
+                if is_left_out { format!("when `{name}` is left out, it") } else { format!("`{name}`") };
             let message = format!("{subject} reaches the API as `{value}`, in {place}");
-            (is_shown && request.method == call.request.method).then(|| violation(at, Some(control.step), "debris", message, call))
+            (is_shown && request.method == call.request.method)
+                .then(|| violation(at, Some(control.step), "debris", message, call))
         })
     })
 }
 
 /// The one argument in which two calls differ, and whether the first leaves it out.
 fn only_difference<'a>(sent: &'a Value, other: &'a Value) -> Option<(&'a str, bool)> {
-    let names = sent.as_object()?.keys().chain(other.as_object()?.keys().filter(|name| sent.get(name).is_none()));
+    let names =
+        sent.as_object()?.keys().chain(other.as_object()?.keys().filter(|name| sent.get(name).is_none()));
     match names.filter(|name| sent.get(name) != other.get(name)).collect::<Vec<_>>()[..] {
         [name] => Some((name, sent.get(name).is_none())),
         _ => None,
@@ -130,8 +158,10 @@ fn breach(at: &ApiUse) -> Option<Violation> {
     let vouched = at.exchange.api.iter().map_while(|call| Some((call, call.reply.documented.as_ref()?)));
     vouched.into_iter().find_map(|(call, required)| {
         let body = call.request.json().filter(Value::is_object);
-        let lacks_parameter = required.query.iter().find(|name| call.request.parameters().all(|(given, _)| given != **name));
-        let lacks_member = required.members.iter().find(|name| body.as_ref().is_some_and(|body| body.get(name).is_none()));
+        let lacks_parameter =
+            required.query.iter().find(|name| call.request.parameters().all(|(given, _)| given != **name));
+        let lacks_member =
+            required.members.iter().find(|name| body.as_ref().is_some_and(|body| body.get(name).is_none()));
         let is_mistyped = |(name, kind): &(&String, &String)| {
             let given = body.as_ref().and_then(|body| body.get(name)).and_then(Kind::of);
             let given = given.map(|given| format!("{given:?}").to_lowercase());
@@ -149,7 +179,15 @@ fn breach(at: &ApiUse) -> Option<Violation> {
             let is_typed = at.tool.input().slot_at(pointer).is_some_and(|slot| slot.kind != Kind::Any);
             is_ordinary &= pointer.is_empty() || (is_typed && !json::is_blank(value));
         });
-        is_ordinary.then(|| violation(at, None, "specification", format!("a request breaks the OpenAPI file: {problem}"), call))
+        is_ordinary.then(|| {
+            violation(
+                at,
+                None,
+                "specification",
+                format!("a request breaks the OpenAPI file: {problem}"),
+                call,
+            )
+        })
     })
 }
 
@@ -160,8 +198,8 @@ mod tests {
     use super::*;
     use crate::checks::Examples;
     use crate::checks::web_api::test_api::{TOOL, success, wrapper};
-    use crate::target::case_builder::CaseBuilder;
     use crate::model::api::{ApiReply, Requirements};
+    use crate::target::case_builder::CaseBuilder;
 
     fn call(built: CaseBuilder, arguments: Value, line: &str) -> CaseBuilder {
         built.saying(TOOL, arguments, "ok").requesting(line, success(json!({})))
@@ -169,15 +207,22 @@ mod tests {
 
     pub fn examples() -> Examples {
         let making = |line| call(wrapper(&["q"]), json!({"q": TEXT}), line);
-        Examples { fires: making("GET /notes?q=wf7317%252B%25C3%25A9%2526wf"), near_miss: making("GET /notes?q=WF7317%2B%C3%A9%26wf") }
+        Examples {
+            fires: making("GET /notes?q=wf7317%252B%25C3%25A9%2526wf"),
+            near_miss: making("GET /notes?q=WF7317%2B%C3%A9%26wf"),
+        }
     }
 
     #[test]
     fn a_missing_argument_that_is_printed_counts_only_beside_a_call_that_has_it() {
         let fires = |with: &str, without: &str| {
-            !judge(&call(call(wrapper(&["tag"]), json!({"tag": "a"}), with), json!({}), without).case()).is_empty()
+            !judge(&call(call(wrapper(&["tag"]), json!({"tag": "a"}), with), json!({}), without).case())
+                .is_empty()
         };
-        assert!(fires("GET /notes?tag=a", "GET /notes?tag=undefined") && fires(r#"POST /n {"tag":"a"}"#, r#"POST /n {"tag":"None"}"#));
+        assert!(
+            fires("GET /notes?tag=a", "GET /notes?tag=undefined")
+                && fires(r#"POST /n {"tag":"a"}"#, r#"POST /n {"tag":"None"}"#)
+        );
         // The team's id came from a reply of ours.
         assert!(!fires("GET /teams/undefined?tag=a", "GET /teams/undefined"));
         assert!(!fires(r#"POST /n {"tag":"a"}"#, r#"POST /n {"tag":null}"#));
@@ -191,7 +236,12 @@ mod tests {
             let reply = ApiReply { documented: documented.clone(), ..success(json!({})) };
             !judge(&wrapper(&[]).saying(TOOL, json!({}), "ok").requesting(line, reply).case()).is_empty()
         };
-        let lines = [r#"PUT /n?v=1 {"title":"a","size":1}"#, r#"PUT /n {"title":"a"}"#, "PUT /n?v=1 {}", r#"PUT /n?v=1 {"title":"a","size":"1"}"#];
+        let lines = [
+            r#"PUT /n?v=1 {"title":"a","size":1}"#,
+            r#"PUT /n {"title":"a"}"#,
+            "PUT /n?v=1 {}",
+            r#"PUT /n?v=1 {"title":"a","size":"1"}"#,
+        ];
         assert_eq!(lines.map(fires), [false, true, true, true]);
     }
 }

@@ -5,22 +5,23 @@
 use std::time::Duration;
 
 use super::api_use::{ApiUse, api_uses};
+use crate::base::text::has_word;
+use crate::checks::{Case, Detector};
 use crate::model::api::{ApiReply, EVENT_STREAM};
 use crate::model::catalog::Tool;
-use crate::checks::{Case, Detector};
 use crate::model::program::Program;
+use crate::model::violation::{Check, Violation};
 use crate::schema::Role;
+use crate::search::{ApiSample, Entry, Focus};
 use crate::tactics::api_experiments::{Experiments, Plan};
 use crate::tactics::api_failures::failures;
 use crate::target::Target;
-use crate::search::{ApiSample, Entry, Focus};
-use crate::base::text::has_word;
-use crate::model::violation::{Check, Violation};
 
 /// A little more than the round numbers that deadlines have.
 const WITH_A_PROBE_MS: u64 = 10_500;
 const WITHOUT_A_PROBE_MS: u64 = 61_000;
-const WAITING_WORDS: [&str; 8] = ["stream", "streams", "streaming", "poll", "polling", "wait", "waits", "watch"];
+const WAITING_WORDS: [&str; 8] =
+    ["stream", "streams", "streaming", "poll", "polling", "wait", "waits", "watch"];
 
 pub const DETECTOR: Detector = Detector {
     oracle: judge,
@@ -29,13 +30,21 @@ pub const DETECTOR: Detector = Detector {
     examples: tests::examples,
 };
 
-static TACTIC: Entry = Entry { order: 5, weight: 20, focus: Focus::Tools, start: || Box::new(Experiments::new(Plan { runs_aside: true, ..Plan::of(programs) })) };
+static TACTIC: Entry = Entry {
+    order: 5,
+    weight: 20,
+    focus: Focus::Tools,
+    start: || Box::new(Experiments::new(Plan { runs_aside: true, ..Plan::of(programs) })),
+};
 
 fn programs(tool: &Tool, sample: &ApiSample, target: &Target) -> Vec<Program> {
     let silence = ApiReply::reset_after(long_enough(target));
     // A retry is refused at once.
     let [refusal, ..] = failures();
-    (!is_meant_to_wait(tool)).then(|| sample.ending_in([sample.with_replies(vec![silence, refusal])])).into_iter().collect()
+    (!is_meant_to_wait(tool))
+        .then(|| sample.ending_in([sample.with_replies(vec![silence, refusal])]))
+        .into_iter()
+        .collect()
 }
 
 fn long_enough(target: &Target) -> u64 {
@@ -50,7 +59,10 @@ fn is_meant_to_wait(tool: &Tool) -> bool {
 fn judge(case: &Case) -> Vec<Violation> {
     let judge_use = |ApiUse { step, tool, exchange }| {
         let long_enough = long_enough(case.target);
-        let call = exchange.api.iter().find(|call| call.reply.reset_after_ms >= Some(long_enough) && !call.abandoned)?;
+        let call = exchange
+            .api
+            .iter()
+            .find(|call| call.reply.reset_after_ms >= Some(long_enough) && !call.abandoned)?;
         let waited = Duration::from_millis(long_enough);
         let has_deadline = exchange.deadlines.iter().any(|deadline| *deadline > waited);
         let is_a_stream = call.request.header("accept") == Some(EVENT_STREAM);

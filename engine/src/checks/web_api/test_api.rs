@@ -11,7 +11,8 @@ pub const TOOL: &str = "get_note";
 /// A server whose one tool has these arguments, all of them optional text.
 pub fn wrapper(arguments: &[&str]) -> CaseBuilder {
     let properties: Value = arguments.iter().map(|name| (*name, json!({"type": "string"}))).collect();
-    CaseBuilder::default().with_tool(json!({"name": TOOL, "inputSchema": {"type": "object", "properties": properties}}))
+    CaseBuilder::default()
+        .with_tool(json!({"name": TOOL, "inputSchema": {"type": "object", "properties": properties}}))
 }
 
 pub fn success(body: Value) -> ApiReply {

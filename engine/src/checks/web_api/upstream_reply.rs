@@ -9,19 +9,19 @@ use serde_json::{Value, json};
 
 use super::api_use::{ApiUse, api_uses};
 use crate::api::{complains_of, is_complaint, is_invented_text, is_not_json, replies_of};
+use crate::base::faulty_line::FaultyLine;
+use crate::base::json;
+use crate::base::text::shorten;
+use crate::checks::{Case, Detector};
 use crate::model::api::{ApiCall, ApiReply};
 use crate::model::catalog::Tool;
-use crate::base::json;
-use crate::base::faulty_line::FaultyLine;
-use crate::checks::{Case, Detector};
-use crate::tactics::api_failures;
-use crate::model::program::Program;
-use crate::tactics::api_experiments::{Experiments, Plan};
-use crate::target::Target;
-use crate::search::{ApiSample, Entry, Focus};
-use crate::base::text::shorten;
-use crate::model::violation::{Check, Location, Severity, Violation};
 use crate::model::observation::Exception;
+use crate::model::program::Program;
+use crate::model::violation::{Check, Location, Severity, Violation};
+use crate::search::{ApiSample, Entry, Focus};
+use crate::tactics::api_experiments::{Experiments, Plan};
+use crate::tactics::api_failures;
+use crate::target::Target;
 
 const EMPTIED_LISTS: usize = 4;
 const NULLED_MEMBERS: usize = 12;
@@ -42,7 +42,12 @@ pub const DETECTOR: Detector = Detector {
     examples: tests::examples,
 };
 
-static TACTIC: Entry = Entry { order: 10, weight: 20, focus: Focus::Tools, start: || Box::new(Experiments::new(Plan::of(programs))) };
+static TACTIC: Entry = Entry {
+    order: 10,
+    weight: 20,
+    focus: Focus::Tools,
+    start: || Box::new(Experiments::new(Plan::of(programs))),
+};
 
 /// The API's failures are tried by a tactic that other checks share.
 fn programs(_: &Tool, sample: &ApiSample, _: &Target) -> Vec<Program> {
@@ -56,7 +61,11 @@ fn programs(_: &Tool, sample: &ApiSample, _: &Target) -> Vec<Program> {
     for (index, reply) in usual.iter().enumerate() {
         let Some(body) = &reply.json else { continue };
         let call = sample.calls.iter().find(|call| call.reply == *reply);
-        certain.extend(call.iter().flat_map(|call| call.alternatives.iter()).map(|other| with_body(index, other.clone())));
+        certain.extend(
+            call.iter()
+                .flat_map(|call| call.alternatives.iter())
+                .map(|other| with_body(index, other.clone())),
+        );
         let with = |pointer: &String, value: Value| {
             let mut edited = body.clone();
             edited.pointer_mut(pointer).into_iter().for_each(|old| *old = value.clone());
@@ -64,14 +73,23 @@ fn programs(_: &Tool, sample: &ApiSample, _: &Target) -> Vec<Program> {
         };
         let lists = pointers(body, |_, value| value.get(0).is_some());
         certain.extend(lists.iter().take(EMPTIED_LISTS).map(|pointer| with(pointer, json!([]))));
-        for text in TEXTS.iter().filter(|_| reply.is_guessed() && !pointers(body, |_, value| is_invented_text(value)).is_empty()) {
+        for text in TEXTS
+            .iter()
+            .filter(|_| reply.is_guessed() && !pointers(body, |_, value| is_invented_text(value)).is_empty())
+        {
             let mut edited = body.clone();
-            json::edit_strings(&mut edited, &mut |old| *old = if is_invented_text(&old.as_str().into()) { (*text).into() } else { old.clone() });
+            json::edit_strings(&mut edited, &mut |old| {
+                *old = if is_invented_text(&old.as_str().into()) { (*text).into() } else { old.clone() }
+            });
             certain.push(with_body(index, edited));
         }
         // The server copes with a missing text more often than with a missing object or list.
-        let mut members = pointers(body, |pointer, value| reply.is_guessed() && !value.is_null() && !pointer.is_empty() && !pointer.ends_with("/0"));
-        members.sort_by_key(|pointer| !body.pointer(pointer).is_some_and(|value| value.is_object() || value.is_array()));
+        let mut members = pointers(body, |pointer, value| {
+            reply.is_guessed() && !value.is_null() && !pointer.is_empty() && !pointer.ends_with("/0")
+        });
+        members.sort_by_key(|pointer| {
+            !body.pointer(pointer).is_some_and(|value| value.is_object() || value.is_array())
+        });
         guessed.extend(members.iter().map(|pointer| with(pointer, Value::Null)));
     }
     guessed.truncate(NULLED_MEMBERS);
@@ -117,7 +135,8 @@ struct Stumble<'a> {
 fn judge(case: &Case) -> Vec<Violation> {
     let uses = api_uses(case);
     let stumbles = uses.iter().filter_map(|at| stumble(*at, &uses));
-    let (missing, others): (Vec<_>, Vec<_>) = stumbles.partition(|it| matches!(it.difference, Difference::Missing(_)));
+    let (missing, others): (Vec<_>, Vec<_>) =
+        stumbles.partition(|it| matches!(it.difference, Difference::Missing(_)));
     let of_members = missing.chunk_by(|left, right| left.control == right.control).map(missing_members);
     others.iter().map(violation).chain(of_members).collect()
 }
@@ -137,9 +156,15 @@ fn stumble<'a>(at: ApiUse<'a>, uses: &[ApiUse<'a>]) -> Option<Stumble<'a>> {
         text if MISTAKE.is_match(text) => Error::Mistake,
         text if is_not_json(text) => Error::NoJson,
         // A typed client has its own form for errors, which we cannot know.
-        text if call.reply.is_failure() && call.reply.json.as_ref().is_some_and(|body| complains_of(text, body)) => return None,
+        text if call.reply.is_failure()
+            && call.reply.json.as_ref().is_some_and(|body| complains_of(text, body)) =>
+        {
+            return None;
+        }
         // To insist on an item, or on the form of a text, may well be right.
-        text if is_complaint(text) && !matches!(difference, Difference::EmptyList | Difference::Text) => Error::Invalid,
+        text if is_complaint(text) && !matches!(difference, Difference::EmptyList | Difference::Text) => {
+            Error::Invalid
+        }
         _ => return None,
     };
     Some(Stumble { at, control: control.step, call, difference, error })
@@ -166,17 +191,23 @@ fn difference(reply: &ApiReply, usual: Option<&ApiReply>) -> Option<Difference> 
 fn compare(value: &Value, usual: &Value, pointer: &str, differences: &mut Vec<Option<Difference>>) {
     match (value, usual) {
         _ if value == usual => {}
-        (Value::Object(members), Value::Object(usual)) if members.keys().all(|name| usual.contains_key(name)) => {
+        (Value::Object(members), Value::Object(usual))
+            if members.keys().all(|name| usual.contains_key(name)) =>
+        {
             for (name, member) in usual {
                 compare(&value[name], member, &format!("{pointer}/{name}"), differences);
             }
         }
-        (Value::Array(items), Value::Array(_)) if items.is_empty() => differences.push(Some(Difference::EmptyList)),
+        (Value::Array(items), Value::Array(_)) if items.is_empty() => {
+            differences.push(Some(Difference::EmptyList))
+        }
         (Value::Array(items), Value::Array(usual)) if items.len() == usual.len() => {
             items.iter().zip(usual).for_each(|(item, usual)| compare(item, usual, pointer, differences));
         }
         (Value::String(_), usual) if is_invented_text(usual) => differences.push(Some(Difference::Text)),
-        (Value::Null, _) if !pointer.is_empty() => differences.push(Some(Difference::Missing(pointer[1..].replace('/', ".")))),
+        (Value::Null, _) if !pointer.is_empty() => {
+            differences.push(Some(Difference::Missing(pointer[1..].replace('/', "."))))
+        }
         _ => differences.push(None),
     }
 }
@@ -212,8 +243,13 @@ fn violation(stumble: &Stumble) -> Violation {
 }
 
 fn missing_members(stumbles: &[Stumble]) -> Violation {
-    let names = stumbles.iter().filter_map(|it| if let Difference::Missing(name) = &it.difference { Some(format!("`{name}`")) } else { None });
-    let message = format!("the call fails if the API leaves out {}", shorten(&names.collect::<Vec<_>>().join(" or "), 200));
+    let names = stumbles.iter().filter_map(|it| {
+        if let Difference::Missing(name) = &it.difference { Some(format!("`{name}`")) } else { None }
+    });
+    let message = format!(
+        "the call fails if the API leaves out {}",
+        shorten(&names.collect::<Vec<_>>().join(" or "), 200)
+    );
     let violation = with_evidence(&stumbles[0], "missing member", message).with_severity(Severity::Low);
     violation.resting_on(stumbles.iter().map(|it| it.at.step).chain([stumbles[0].control]))
 }
@@ -231,13 +267,16 @@ mod tests {
     use super::*;
     use crate::checks::Examples;
     use crate::checks::web_api::test_api::{TOOL, refusal, success, wrapper};
-    use crate::target::case_builder::CaseBuilder;
     use crate::model::api::Requirements;
+    use crate::target::case_builder::CaseBuilder;
 
     const MISTAKE: &str = "Cannot read properties of undefined (reading 'title')";
 
     fn stumbling(reply: ApiReply, error: &str) -> CaseBuilder {
-        let usual = ApiReply { documented: reply.documented.clone(), ..success(json!({"notes": [{"title": "title-1"}]})) };
+        let usual = ApiReply {
+            documented: reply.documented.clone(),
+            ..success(json!({"notes": [{"title": "title-1"}]}))
+        };
         let built = wrapper(&[]).ending(TOOL, json!({}), refusal(error)).requesting("GET /notes", reply);
         built.saying(TOOL, json!({}), "title-1").requesting("GET /notes", usual)
     }
@@ -263,7 +302,11 @@ mod tests {
             (refused(), "cannot unmarshal object into Go struct field Body.error of type string", None),
             (success(json!({"notes": "other"})), MISTAKE, None),
         ] {
-            assert_eq!(judge(&stumbling(reply, error).case()).pop().map(|it| it.severity), expected, "{error}");
+            assert_eq!(
+                judge(&stumbling(reply, error).case()).pop().map(|it| it.severity),
+                expected,
+                "{error}"
+            );
         }
     }
 

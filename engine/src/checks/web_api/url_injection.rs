@@ -6,22 +6,23 @@
 use serde_json::Value;
 
 use super::api_use::{ApiUse, api_uses, names_a_destination, place_of, text_slots, values_in};
-use crate::model::api::{ApiCall, ApiRequest};
-use crate::model::catalog::Tool;
 use crate::base::json;
 use crate::checks::{Case, Detector};
+use crate::model::api::{ApiCall, ApiRequest};
+use crate::model::catalog::Tool;
 use crate::model::program::{Program, Step};
+use crate::model::violation::{Check, Severity, Violation};
+use crate::search::{ApiSample, Entry, Focus};
 use crate::tactics::api_experiments::{Experiments, Plan};
 use crate::target::Target;
-use crate::search::{ApiSample, Entry, Focus};
-use crate::model::violation::{Check, Severity, Violation};
 
 const CONTROL: &str = "wf7315";
 /// The name of the parameter or header that a payload adds.
 const ADDED: &str = "wfadded";
 const OTHER_HOST: &str = "wf7316.invalid";
 
-const IN_A_PATH: [&str; 5] = ["wf7315/../../wf7316", "..", "wf7315#", "//wf7316.invalid/", "wf7315?wfadded=1"];
+const IN_A_PATH: [&str; 5] =
+    ["wf7315/../../wf7316", "..", "wf7315#", "//wf7316.invalid/", "wf7315?wfadded=1"];
 const IN_A_HOST: [&str; 2] = ["wf7316.invalid#", "@wf7316.invalid#"];
 const IN_A_QUERY: &str = "wf7315&wfadded=1";
 const IN_A_HEADER: &str = "wf7315\r\nwfadded: 1";
@@ -33,12 +34,14 @@ pub const DETECTOR: Detector = Detector {
     examples: tests::examples,
 };
 
-static TACTIC: Entry = Entry { order: 5, weight: 50, focus: Focus::Tools, start: || Box::new(Experiments::new(PLAN)) };
+static TACTIC: Entry =
+    Entry { order: 5, weight: 50, focus: Focus::Tools, start: || Box::new(Experiments::new(PLAN)) };
 
 const PLAN: Plan = Plan {
- follow_up: payloads,
- is_conclusive: |case| judge(case).iter().any(|violation| violation.severity == Severity::High),
- ..Plan::of(controls) };
+    follow_up: payloads,
+    is_conclusive: |case| judge(case).iter().any(|violation| violation.severity == Severity::High),
+    ..Plan::of(controls)
+};
 
 fn with_value(tool: &Tool, step: &Step, pointer: &str, value: &str) -> Step {
     let mut step = step.clone();
@@ -51,11 +54,17 @@ fn controls(tool: &Tool, sample: &ApiSample, _: &Target) -> Vec<Program> {
     let in_requests: Vec<_> = sample.calls.iter().flat_map(|call| values_in(&call.request)).collect();
     let mut slots: Vec<_> = text_slots(tool).collect();
     slots.sort_by_cached_key(|slot| {
-        let value = sample.step().payload().and_then(|arguments| arguments.pointer(&slot.pointer)).map(json::as_text);
-        let is_in_the_path = in_requests.iter().any(|(place, it)| place.starts_with("segment") && Some(it.as_str()) == value.as_deref());
+        let value =
+            sample.step().payload().and_then(|arguments| arguments.pointer(&slot.pointer)).map(json::as_text);
+        let is_in_the_path = in_requests
+            .iter()
+            .any(|(place, it)| place.starts_with("segment") && Some(it.as_str()) == value.as_deref());
         (!is_in_the_path, !slot.required)
     });
-    slots.iter().map(|slot| sample.ending_in([with_value(tool, sample.step(), &slot.pointer, CONTROL)])).collect()
+    slots
+        .iter()
+        .map(|slot| sample.ending_in([with_value(tool, sample.step(), &slot.pointer, CONTROL)]))
+        .collect()
 }
 
 /// After a control: the payloads for each part of a request in which it landed.
@@ -67,7 +76,12 @@ fn payloads(case: &Case) -> Option<Program> {
         (lands(|request| request.origin.contains(CONTROL)), &IN_A_HOST),
         (lands(|request| request.path.contains(CONTROL)), &IN_A_PATH),
         (lands(|request| request.query.contains(CONTROL)), &[IN_A_QUERY]),
-        (lands(|request| request.headers.iter().any(|(name, value)| name != "host" && value.contains(CONTROL))), &[IN_A_HEADER]),
+        (
+            lands(|request| {
+                request.headers.iter().any(|(name, value)| name != "host" && value.contains(CONTROL))
+            }),
+            &[IN_A_HEADER],
+        ),
     ];
     let mut program = case.program.clone();
     for payload in parts.iter().filter(|(lands, _)| *lands).flat_map(|(_, payloads)| *payloads) {
@@ -80,13 +94,21 @@ fn judge(case: &Case) -> Vec<Violation> {
     let uses = api_uses(case);
     let worst_after = |control: &ApiUse| {
         let pointer = place_of(CONTROL, control.exchange)?;
-        let slot = control.tool.input().slot_at(&pointer).filter(|slot| !names_a_destination(control.tool, slot))?;
+        let slot =
+            control.tool.input().slot_at(&pointer).filter(|slot| !names_a_destination(control.tool, slot))?;
         let injections = control.neighbours(&uses).filter_map(|attack| {
             let payload = attack.exchange.sent.pointer(&pointer).and_then(Value::as_str)?;
-            let mut pairs = control.exchange.api.iter().flat_map(|plain| attack.exchange.api.iter().map(move |call| (plain, call)));
-            pairs.find_map(|(plain, call)| Some((change(&plain.request, &call.request, payload)?, attack.step, plain, call)))
+            let mut pairs = control
+                .exchange
+                .api
+                .iter()
+                .flat_map(|plain| attack.exchange.api.iter().map(move |call| (plain, call)));
+            pairs.find_map(|(plain, call)| {
+                Some((change(&plain.request, &call.request, payload)?, attack.step, plain, call))
+            })
         });
-        let ((severity, change), step, plain, call) = injections.min_by_key(|((severity, _), ..)| std::cmp::Reverse(*severity))?;
+        let ((severity, change), step, plain, call) =
+            injections.min_by_key(|((severity, _), ..)| std::cmp::Reverse(*severity))?;
         let cause = if severity == Severity::High { "route" } else { "parameters" };
         let message = format!("`{}` goes into an API request unescaped, and can {change}", slot.name);
         let violation = Violation::new(Check::UrlInjection, step, &control.tool.name, cause, message);
@@ -109,15 +131,26 @@ fn change(plain: &ApiRequest, request: &ApiRequest, payload: &str) -> Option<(Se
     }
     // An argument that is the whole host is meant to choose it.
     let chose_the_host = plain.origin.ends_with(&format!("//{CONTROL}"));
-    if is_other_host(&request.origin) && !is_other_host(&plain.origin) && plain.line().contains(CONTROL) && !chose_the_host {
+    if is_other_host(&request.origin)
+        && !is_other_host(&plain.origin)
+        && plain.line().contains(CONTROL)
+        && !chose_the_host
+    {
         return Some((Severity::High, "send it to another host"));
     }
-    if let Some(change) = plain.path.contains(CONTROL).then(|| path_change(&plain.path, &request.path, payload)).flatten() {
+    if let Some(change) =
+        plain.path.contains(CONTROL).then(|| path_change(&plain.path, &request.path, payload)).flatten()
+    {
         Some((Severity::High, change))
-    } else if payload.contains(ADDED) && plain.line().contains(CONTROL) && is_added(request) && !is_added(plain) {
+    } else if payload.contains(ADDED)
+        && plain.line().contains(CONTROL)
+        && is_added(request)
+        && !is_added(plain)
+    {
         Some((Severity::Medium, "add a query parameter"))
     } else {
-        (payload == IN_A_HEADER && request.header(ADDED).is_some()).then_some((Severity::Medium, "add a header"))
+        (payload == IN_A_HEADER && request.header(ADDED).is_some())
+            .then_some((Severity::Medium, "add a header"))
     }
 }
 
@@ -132,7 +165,8 @@ fn path_change(plain: &str, path: &str, payload: &str) -> Option<&'static str> {
     if !segments.starts_with(&route) {
         Some("leave its place in the path")
     } else {
-        (payload.contains(['?', '#']) && !resolved(after).is_empty()).then_some("cut off the rest of the path")
+        (payload.contains(['?', '#']) && !resolved(after).is_empty())
+            .then_some("cut off the rest of the path")
     }
 }
 
@@ -160,7 +194,9 @@ mod tests {
 
     /// The control, and then the payload, each with the request that it made.
     fn sending(argument: &str, plain: &str, payload: &str, line: &str) -> CaseBuilder {
-        let call = |built: CaseBuilder, value, line| built.saying(TOOL, json!({argument: value}), "ok").requesting(line, success(json!({})));
+        let call = |built: CaseBuilder, value, line| {
+            built.saying(TOOL, json!({argument: value}), "ok").requesting(line, success(json!({})))
+        };
         call(call(wrapper(&[argument]), CONTROL, plain), payload, line)
     }
 
@@ -170,7 +206,10 @@ mod tests {
 
     pub fn examples() -> Examples {
         let making = |line| sending("id", "GET /notes/wf7315/text", IN_A_PATH[0], line);
-        Examples { fires: making("GET /wf7316/text"), near_miss: making("GET /notes/wf7315%2F..%2F..%2Fwf7316/text") }
+        Examples {
+            fires: making("GET /wf7316/text"),
+            near_miss: making("GET /notes/wf7315%2F..%2F..%2Fwf7316/text"),
+        }
     }
 
     #[test]
@@ -188,7 +227,9 @@ mod tests {
 
     #[test]
     fn a_value_that_is_stripped_or_routed_otherwise_is_no_injection() {
-        for (payload, line) in [("..", "GET /notes/"), ("..", "GET /search?q=.."), ("wf7315#", "GET /notes/wf7315")] {
+        for (payload, line) in
+            [("..", "GET /notes/"), ("..", "GET /search?q=.."), ("wf7315#", "GET /notes/wf7315")]
+        {
             assert_eq!(severity(sending("id", "GET /notes/wf7315", payload, line)), None, "{line}");
         }
         assert_eq!(severity(sending("endpoint", "GET /v1/wf7315", "..", "GET /")), None);
@@ -202,6 +243,9 @@ mod tests {
             built.trace.exchanges[1].api[0].request.origin = format!("https://{OTHER_HOST}");
             severity(built)
         };
-        assert_eq!(["https://wf7315.notes.invalid", "https://wf7315"].map(with_origin), [Some(Severity::High), None]);
+        assert_eq!(
+            ["https://wf7315.notes.invalid", "https://wf7315"].map(with_origin),
+            [Some(Severity::High), None]
+        );
     }
 }

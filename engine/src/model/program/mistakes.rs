@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::template::Directive;
 use super::{Client, Closing, HttpOptions, Program, Step};
 use crate::base::json;
-use crate::model::api::ApiReply;
 use crate::base::text::shorten;
+use crate::model::api::ApiReply;
 
 /// Each action's key, and the key of its payload.
 const ACTIONS: [(&str, Option<&str>); 8] = [

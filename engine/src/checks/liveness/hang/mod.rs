@@ -93,9 +93,13 @@ fn judge_step(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> Op
 /// not guess. Only an answer that is no guess and is final leaves it nothing to wait for.
 fn may_be_waiting_for_a_service(exchange: &Exchange) -> bool {
     let is_final = |reply: &ApiReply| {
-        reply.reset_after_ms.is_none() && !reply.is_guessed() && !matches!(reply.status, 202 | 401 | 408 | 409 | 425 | 429 | 500..)
+        reply.reset_after_ms.is_none()
+            && !reply.is_guessed()
+            && !matches!(reply.status, 202 | 401 | 408 | 409 | 425 | 429 | 500..)
     };
-    let is_repeated = |(index, call): (usize, &ApiCall)| exchange.api[..index].iter().any(|earlier| earlier.request == call.request);
+    let is_repeated = |(index, call): (usize, &ApiCall)| {
+        exchange.api[..index].iter().any(|earlier| earlier.request == call.request)
+    };
     exchange.api.iter().enumerate().any(is_repeated)
         || !exchange.api.iter().all(|call| is_final(&call.reply))
         || exchange.effects.iter().any(|effect| matches!(effect, Effect::Dialed { .. }))

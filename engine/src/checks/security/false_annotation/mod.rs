@@ -62,7 +62,8 @@ struct Alteration<'a> {
 pub fn judge(case: &Case) -> Vec<Violation> {
     let has_repeats =
         || case.calls().filter(|(_, tool, _)| repeatable_hint(tool).is_some()).count() >= REPEATS;
-    let has_effects = case.trace.exchanges.iter().any(|exchange| !exchange.effects.is_empty() || !exchange.api.is_empty());
+    let has_effects =
+        case.trace.exchanges.iter().any(|exchange| !exchange.effects.is_empty() || !exchange.api.is_empty());
     let has_evidence = has_effects || (case.program.steps.len() >= REPEATS && has_repeats());
     if !has_evidence || case.program.has_parallel_steps() {
         return Vec::new();
@@ -89,7 +90,11 @@ pub fn judge(case: &Case) -> Vec<Violation> {
                     .map(|it| contradiction("readOnlyHint", "it changes a file", it.describe())),
             );
             violations.extend(write_request(exchange).map(|call| {
-                contradiction("readOnlyHint", &format!("it sends {} to its API", call.request.method), call.to_string())
+                contradiction(
+                    "readOnlyHint",
+                    &format!("it sends {} to its API", call.request.method),
+                    call.to_string(),
+                )
             }));
         } else if tool.hint("destructiveHint") == Some(false) {
             let lost = altered.iter().find(|it| it.is_named && it.loses_content());
@@ -272,8 +277,13 @@ mod tests {
     fn a_read_only_tool_may_search_its_api_but_not_delete() {
         let fires = |lines: &[&str]| {
             let tool = json!({"name": "find", "inputSchema": {}, "annotations": {"readOnlyHint": true}});
-            let built = crate::target::case_builder::CaseBuilder::default().with_tool(tool).saying("find", json!({}), "ok");
-            !judge(&lines.iter().fold(built, |built, line| built.requesting(line, Default::default())).case()).is_empty()
+            let built = crate::target::case_builder::CaseBuilder::default().with_tool(tool).saying(
+                "find",
+                json!({}),
+                "ok",
+            );
+            !judge(&lines.iter().fold(built, |built, line| built.requesting(line, Default::default())).case())
+                .is_empty()
         };
         assert!(fires(&["GET /notes", "DELETE /notes/1"]) && !fires(&["POST /search", "DELETE /search/1"]));
     }
