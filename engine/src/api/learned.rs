@@ -1,6 +1,6 @@
 //! The replies with which each tool has worked. They are kept between runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -25,17 +25,22 @@ impl Default for LearnedReplies {
 impl LearnedReplies {
     pub const FORMAT_VERSION: u32 = 1;
 
-    pub fn is_empty(&self) -> bool {
-        self.replies.is_empty()
+    pub fn routes(&self) -> BTreeSet<&str> {
+        self.replies.values().flatten().map(|reply| reply.to.as_str()).collect()
     }
 
-    /// Each takes the place of an older reply to its route.
+    pub fn retain(&mut self, keep: impl Fn(&ApiReply) -> bool) {
+        self.replies.values_mut().for_each(|replies| replies.retain(&keep));
+    }
+
+    /// Each guess takes the place of an older one for its route. A documented reply stays in its file.
     pub fn insert(&mut self, subject: &str, replies: impl IntoIterator<Item = ApiReply>) {
-        for reply in replies {
+        for reply in replies.into_iter().filter(ApiReply::is_guessed) {
             let known = self.replies.entry(subject.to_owned()).or_default();
-            known.retain(|old| old.to != reply.to);
-            known.truncate(ROUTES_PER_SUBJECT - 1);
-            known.push(reply);
+            match known.iter().position(|old| old.to == reply.to) {
+                Some(old) => known[old] = reply,
+                None => known.extend((known.len() < ROUTES_PER_SUBJECT).then_some(reply)),
+            }
         }
     }
 

@@ -16,4 +16,4 @@ pub use self::documented::{Documented, Operation};
 pub use self::invent::{holds_invented_text, is_invented_text};
 pub use self::learned::LearnedReplies;
 pub use self::learner::Learner;
-pub use self::responder::{Answer, Responder, replies_of, with_replies};
+pub use self::responder::{Answer, Responder, START, replies_of, with_replies};

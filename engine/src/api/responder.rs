@@ -1,7 +1,6 @@
 //! Chooses the reply to each request, and keeps the record of both.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -20,11 +19,16 @@ const MAX_SUBJECTS: usize = 10_000;
 const LISTED_HOSTS: usize = 16;
 const LISTED_ROUTES: usize = 256;
 
+/// The subject of all that a server asks for as it starts and lists what it offers.
+pub const START: &str = "initialize";
+
 #[derive(Default)]
 pub struct Responder {
-    pub documented: Arc<Documented>,
+    pub documented: Documented,
     pub learned: LearnedReplies,
     step: CurrentStep,
+    /// While the start is being learned, its steps are all one.
+    holds_step: bool,
     calls: Vec<ApiCall>,
     requests: u64,
     /// The tools and methods that have been called, and whether each has made a request.
@@ -61,6 +65,10 @@ impl Responder {
         replies: &[ApiReply],
         marks_replies: bool,
     ) {
+        if self.holds_step {
+            return;
+        }
+        let subject = if subject.ends_with("/list") { START } else { subject };
         let expects_requests = self.subjects.get(subject).copied().unwrap_or(self.has_callers);
         if !self.subjects.contains_key(subject) && self.subjects.len() < MAX_SUBJECTS {
             self.subjects.insert(subject.to_owned(), false);
@@ -74,6 +82,13 @@ impl Responder {
             expects_requests,
             counts: HashMap::new(),
         };
+    }
+
+    /// Gives these replies, marked, to all steps until it is called with `None`.
+    pub fn hold_for_start(&mut self, replies: Option<&[ApiReply]>) {
+        self.holds_step = false;
+        self.begin_step(START, &Value::Null, replies.unwrap_or_default(), replies.is_some());
+        self.holds_step = replies.is_some();
     }
 
     /// For a step that overlaps the current one. There is no telling whose a request is, so they share replies.
@@ -140,10 +155,10 @@ impl Responder {
 
     fn record(&mut self, call: ApiCall, route: String) {
         self.requests += 1;
-        self.has_callers |= self.step.arguments.is_object();
+        self.has_callers |= self.step.subject != START;
         self.subjects.get_mut(&self.step.subject).into_iter().for_each(|is_caller| *is_caller = true);
         // Hostile arguments make endless routes. Those of calls that worked are the ones that get learned.
-        let is_listed = call.source != ReplySource::Default || self.step.arguments.is_null();
+        let is_listed = call.source != ReplySource::Default || self.step.subject == START;
         if self.routes.len() < LISTED_HOSTS || self.routes.contains_key(&call.request.origin) {
             let routes = self.routes.entry(shorten(&call.request.origin, 200)).or_default();
             if is_listed && call.reply.to == route && routes.len() < LISTED_ROUTES {
@@ -170,6 +185,7 @@ impl Responder {
         self.requests
     }
 
+    /// By origin.
     pub fn routes(&self) -> &BTreeMap<String, BTreeSet<String>> {
         &self.routes
     }

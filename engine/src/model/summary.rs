@@ -1,6 +1,6 @@
 //! The events that a run emits, and the summary that they add up to. Every output format reads only these.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -71,6 +71,12 @@ pub struct Stats {
     pub feedback: Feedback,
     pub sandbox: SandboxLevel,
     pub tools: BTreeMap<String, ToolStats>,
+    /// Requests that the mock API answered.
+    #[serde(default)]
+    pub api_requests: u64,
+    /// By the origin that it stood in for, the routes for which the mock API has a reply.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub api_routes: BTreeMap<String, BTreeSet<String>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -234,6 +240,10 @@ impl Stats {
         self.calls += job.calls;
         self.successful_calls += job.successful_calls;
         self.restarts += job.restarts;
+        self.api_requests += job.api_requests;
+        for (origin, routes) in &job.api_routes {
+            self.api_routes.entry(origin.clone()).or_default().extend(routes.iter().cloned());
+        }
         self.elapsed_seconds = self.elapsed_seconds.max(job.elapsed_seconds);
         self.edges = self.edges.max(job.edges);
         self.feedback = job.feedback;

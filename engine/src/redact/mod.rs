@@ -165,6 +165,8 @@ impl Redactor {
             .flat_map(|step| step.templates_mut())
             .for_each(|value| self.value(value));
         repro.program.steps.iter_mut().for_each(|step| self.value(&mut step.extra));
+        let replies = repro.program.steps.iter_mut().flat_map(|step| &mut step.api);
+        replies.filter_map(|reply| reply.json.as_mut()).for_each(|body| self.value(body));
         if let Some(rule) = &mut repro.rule {
             self.value(&mut rule.definition);
         }

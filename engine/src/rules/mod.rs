@@ -34,4 +34,4 @@ pub use self::parameters::{Origin, Parameter};
 pub use self::rule::{Form, Rule};
 pub use self::step::Input;
 pub use self::verdict::Verdict;
-pub use self::yaml::MAX_FILE_BYTES;
+pub use self::yaml::{MAX_FILE_BYTES, parse_any_size as parse_yaml};

@@ -9,7 +9,7 @@ use serde_json::{Map, Number, Value};
 use super::brackets::line_nested_deeper_than;
 
 pub const MAX_FILE_BYTES: usize = 1 << 20;
-/// What a file may grow to when its aliases are expanded, counting each value as [`VALUE_BYTES`] more.
+/// What a file may grow to for each MiB when its aliases are expanded, counting each value as [`VALUE_BYTES`] more.
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
 const VALUE_BYTES: usize = 64;
 /// The parser refuses more, but only once it has scanned the whole file.
@@ -20,15 +20,20 @@ pub struct SyntaxError {
     pub message: String,
 }
 
-/// Reads one document. Keys become strings, and aliases and `<<` merges are expanded.
+/// Reads a rule file.
 pub fn parse(text: &str) -> Result<Value, SyntaxError> {
     if text.len() > MAX_FILE_BYTES {
         return Err(SyntaxError { line: None, message: "a rule file may hold at most 1 MiB".into() });
     }
+    parse_any_size(text)
+}
+
+/// Reads one document. Keys become strings, and aliases and `<<` merges are expanded.
+pub fn parse_any_size(text: &str) -> Result<Value, SyntaxError> {
     if let Some(line) = line_nested_deeper_than(MAX_OPEN_BRACKETS, text) {
         return Err(SyntaxError { line: Some(line), message: "brackets are nested too deep".into() });
     }
-    let budget = Cell::new(MAX_EXPANDED_BYTES);
+    let budget = Cell::new(MAX_EXPANDED_BYTES.max(MAX_EXPANDED_BYTES / MAX_FILE_BYTES * text.len()));
     Build(&budget).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
         let line = error.location().map(|location| location.line());
         let hint =

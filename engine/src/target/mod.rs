@@ -33,6 +33,7 @@ pub struct Target {
     pub fences: Vec<Fence>,
     /// Whether programs run and files touched show up as effects.
     pub sees_effects: bool,
+    pub has_mock_api: bool,
     /// Whether the probe reports the server's timers.
     pub sees_deadlines: bool,
     /// Whether the server takes in replies of the mock API as it starts, whose shape we guessed.

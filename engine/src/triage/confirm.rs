@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Allowance, Confirmed, History, Judged, Patience, Result, Triage, delayed};
+use crate::api::with_replies;
 use crate::model::finding::Stability;
 use crate::model::program::{Action, Program, UNKNOWN_TOOL};
 use crate::model::violation::{Check, Proof, Violation};
@@ -111,6 +112,21 @@ impl Triage<'_> {
         }))
     }
 
+    /// Shows suspects that need no history one after another, on one fresh server. They are not reduced.
+    pub fn confirm_together(&mut self, suspects: &[(Violation, Program)]) -> Result<Vec<Option<Confirmed>>> {
+        if !suspects.is_empty() {
+            self.server.refresh();
+        }
+        let confirm = |(suspect, program): &(Violation, Program)| {
+            let Judged { trace, violations } = self.server.run(program, Patience::Full, None)?;
+            let shown = violations.into_iter().find(|violation| violation.id() == suspect.id());
+            Ok(shown.map(|violation| {
+                Witness::new(violation, with_replies(program, &trace)).as_confirmed(Stability::Stable)
+            }))
+        };
+        suspects.iter().map(confirm).collect()
+    }
+
     pub(super) fn show_again(
         &mut self,
         suspect: &Violation,
@@ -138,7 +154,7 @@ impl Triage<'_> {
         };
         Ok(violations.into_iter().find(is_it).map(|violation| Witness {
             violation,
-            program: program.clone(),
+            program: with_replies(program, &trace),
             took,
         }))
     }

@@ -7,10 +7,11 @@ const { constants, openSync, readSync, writeSync } = require("node:fs");
 const EDGES = 1 << 16;
 const ROUND = EDGES;
 const KIND = EDGES + 1;
+const HURRY = EDGES + 2;
 
 const journal = openSync(`${__dirname}/journal`, constants.O_WRONLY | constants.O_APPEND);
 const map = openSync(`${__dirname}/map`, "r+");
-const round = Buffer.alloc(1);
+const flag = Buffer.alloc(1);
 
 /**
  * @param {string} kind
@@ -25,12 +26,16 @@ function append(records) {
   writeSync(journal, records);
 }
 
-function isRecordingComparisons() {
-  return readSync(map, round, 0, 1, ROUND) === 1 && round[0] !== 0;
+/** @param {number} position */
+function isSet(position) {
+  return readSync(map, flag, 0, 1, position) === 1 && flag[0] !== 0;
 }
+
+const isRecordingComparisons = () => isSet(ROUND);
+const isHurried = () => isSet(HURRY);
 
 function announce() {
   writeSync(map, "j", KIND);
 }
 
-module.exports = { EDGES, announce, append, isRecordingComparisons, record };
+module.exports = { EDGES, announce, append, isHurried, isRecordingComparisons, record };

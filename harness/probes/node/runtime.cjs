@@ -9,6 +9,7 @@ const net = require("node:net");
 const channel = require("./channel.cjs");
 const comparisons = require("./comparisons.cjs");
 const exceptions = require("./exceptions.cjs");
+const network = require("./network.cjs");
 
 /** What `rewrite.cjs` inserted. The text of an arrow function ends before the last mark. */
 const INSERTED = / \/\*<\*\/.*?(\/\*>\*\/|$)/g;
@@ -50,7 +51,7 @@ function reach(file, line) {
 
 function flush() {
   try {
-    const records = takeHits() + comparisons.take() + exceptions.take();
+    const records = takeHits() + comparisons.take() + exceptions.take() + network.take();
     if (records) channel.append(records);
   } catch {
     // A full disk only costs feedback.

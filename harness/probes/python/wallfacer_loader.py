@@ -158,5 +158,6 @@ def _instrumented(name: str, path: str, source: bytes) -> CodeType:
         lambda: _import_ours("wallfacer_rewrite").compile_instrumented(name, path, source),
     )
     ownership.claim_process()
+    _import_ours("wallfacer_network")
     linked: CodeType = runtime.link(code)
     return linked

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 Value = TypeVar("Value")
 
 EDGES = 1 << 16
-ROUND, KIND = EDGES, EDGES + 1
+ROUND, KIND, HURRY = EDGES, EDGES + 1, EDGES + 2
 MOST_REPORTS_OF_A_SITE = 32
 MOST_OTHERS = 64
 LONGEST_OPERAND = 256
@@ -32,7 +32,7 @@ PLACEHOLDER = "\0wallfacer"
 _directory = os.path.dirname(__file__)
 _journal = os.open(os.path.join(_directory, "journal"), os.O_WRONLY | os.O_APPEND)
 with open(os.path.join(_directory, "map"), "r+b") as _file:
-    counters = mmap.mmap(_file.fileno(), KIND + 1)
+    counters = mmap.mmap(_file.fileno(), HURRY + 1)
 
 # A counter's next value: it stops at 255.
 successor = bytes([*range(1, 256), 255])
@@ -53,6 +53,10 @@ def link(code: CodeType) -> CodeType:
         return sys.modules[__name__] if is_placeholder else constant
 
     return code.replace(co_consts=tuple(map(linked, code.co_consts)))
+
+
+def is_own(code: CodeType) -> bool:
+    return code.co_filename in _own_files
 
 
 def report(kind: str, content: object) -> None:

@@ -31,12 +31,20 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
             "Roots",
             if knowledge.target.roots.is_empty() { "none".into() } else { knowledge.target.roots.join(", ") },
         ),
+        ("Mock API", if knowledge.target.has_mock_api { "on" } else { "off" }.into()),
         ("Feedback", header.feedback.to_string()),
         ("Tools", count("tools", catalog.tools.len())),
         ("Resources", count("resources", catalog.resources.len() + catalog.resource_templates.len())),
         ("Prompts", count("prompts", catalog.prompts.len())),
     ];
     facts.iter().for_each(|(name, value)| say!("{name:<10} {}", printable(value)));
+    let (stats, learned) = (runner.stats(), runner.executor().learned_replies());
+    if !stats.api_routes.is_empty() {
+        say!("\nMocked as the server started:\n{}", super::terminal::mocked_routes(&stats));
+    }
+    if !learned.routes().is_empty() {
+        say!("\nRoutes whose replies are learned:\n  {}", Vec::from_iter(learned.routes()).join("\n  "));
+    }
     if !catalog.tools.is_empty() {
         say!();
         let rows = catalog.tools.iter().map(|tool| {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 
 use super::Global;
-use crate::config::{LevelChoice, Settings, TargetConfig, expand_variables, shell_words};
+use crate::config::{LevelChoice, Settings, Switch, TargetConfig, expand_variables, shell_words};
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Server")]
@@ -29,6 +29,15 @@ pub struct TargetArgs {
     /// Let the server reach the network. Only tools that read are then called
     #[arg(long)]
     allow_network: bool,
+    /// Whether a confined server's HTTP requests are answered by a mock, or refused [default: on]
+    #[arg(long, value_name = "on|off", hide_possible_values = true)]
+    mock_api: Option<Switch>,
+    /// Recorded traffic for the mock API to answer from (repeatable)
+    #[arg(long, value_name = "FILE")]
+    har: Vec<PathBuf>,
+    /// An OpenAPI 3 document for the mock API to answer from (repeatable)
+    #[arg(long, value_name = "FILE")]
+    openapi: Vec<PathBuf>,
     /// Call these tools even where the server is not confined (repeatable)
     #[arg(long, value_name = "GLOB")]
     allow_tool: Vec<String>,
@@ -91,6 +100,9 @@ impl TargetArgs {
         ensure!(target.timeout_ms > 0, "`--timeout` must be above 0");
         config.sandbox.level = self.sandbox.unwrap_or(config.sandbox.level);
         config.sandbox.allow_network |= self.allow_network;
+        config.mock_api.mode = self.mock_api.unwrap_or(config.mock_api.mode);
+        config.mock_api.har.extend(self.har.iter().cloned());
+        config.mock_api.openapi.extend(self.openapi.iter().cloned());
         config.baseline = self.baseline.clone().or(config.baseline.take());
         for glob in &self.allow_tool {
             let glob = globset::Glob::new(glob).context("bad `--allow-tool`")?;
@@ -110,6 +122,7 @@ impl TargetArgs {
         self.header.iter().for_each(|header| add("--header", header.clone()));
         self.root.iter().for_each(|root| add("--root", root.display().to_string()));
         self.sandbox.iter().for_each(|level| add("--sandbox", format!("{level:?}").to_lowercase()));
+        self.mock_api.iter().for_each(|mode| add("--mock-api", format!("{mode:?}").to_lowercase()));
         self.allow_tool.iter().for_each(|glob| add("--allow-tool", glob.clone()));
         self.timeout.iter().for_each(|timeout| add("--timeout", format!("{}ms", timeout.as_millis())));
         self.rate.iter().for_each(|rate| add("--rate", rate.to_string()));

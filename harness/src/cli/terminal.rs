@@ -97,6 +97,13 @@ impl Terminal {
 
     /// Ends with the verdict, on stderr if stdout carries a document.
     pub fn conclude(&self, summary: &Summary, threshold: Severity) {
+        if self.is_human && !summary.stats.api_routes.is_empty() {
+            say!(
+                "\nThe mock API answered {} requests:\n{}",
+                summary.stats.api_requests,
+                mocked_routes(&summary.stats)
+            );
+        }
         if !self.notes.is_empty() {
             self.note(&format!("\n{}", self.notes.join("\n")));
         }
@@ -121,6 +128,20 @@ impl Terminal {
             }
         }
     }
+}
+
+/// A line for each host, and under it the first of its routes. The JSON summary has them all.
+pub fn mocked_routes(stats: &Stats) -> String {
+    const SHOWN_ROUTES: usize = 8;
+    let mut lines = Vec::new();
+    for (origin, routes) in &stats.api_routes {
+        lines.push(format!("  {origin}"));
+        lines.extend(routes.iter().take(SHOWN_ROUTES).map(|route| format!("    {route}")));
+        lines.extend(
+            (routes.len() > SHOWN_ROUTES).then(|| format!("    and {} more", routes.len() - SHOWN_ROUTES)),
+        );
+    }
+    lines.join("\n")
 }
 
 fn successful_share(stats: &Stats) -> u64 {

@@ -40,10 +40,16 @@ pub fn expand_variables(text: &str) -> anyhow::Result<String> {
 
 /// A small file that a person wrote, without its byte-order mark.
 pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    read_text_within(path, MAX_FILE_BYTES >> 20)
+}
+
+pub fn read_text_within(path: &Path, most_mib: u64) -> anyhow::Result<String> {
+    let (file, limit) = (std::fs::File::open(path)?, most_mib << 20);
+    ensure!(file.metadata()?.len() <= limit, "it is larger than {most_mib} MiB");
     // A pipe or a device states no size.
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than 1 MiB");
+    file.take(limit + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= limit, "it is larger than {most_mib} MiB");
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.context("it is not UTF-8 text; save it as UTF-8")?;
     // With lone carriage returns for line ends, a first comment would swallow the whole file.
@@ -61,8 +67,9 @@ impl Settings {
             *warning = format!("{}: {warning}", path.display());
         }
         let base = path.parent().unwrap_or(Path::new(""));
-        let Config { invariants, baseline, target, .. } = &mut settings.config;
-        for relative in invariants.iter_mut().chain(baseline).chain(&mut target.cwd) {
+        let Config { invariants, baseline, target, mock_api, .. } = &mut settings.config;
+        let api_files = mock_api.har.iter_mut().chain(&mut mock_api.openapi);
+        for relative in invariants.iter_mut().chain(baseline).chain(&mut target.cwd).chain(api_files) {
             *relative = base.join(&relative);
         }
         Ok(Self { path: Some(path), ..settings }.with_findings_located(is_named))

@@ -23,7 +23,7 @@ use wallfacer_engine::redact::is_sensitive_name;
 use wallfacer_engine::target::{SandboxLevel, Tenancy};
 
 pub use self::findings_folder::is_same_file;
-pub use self::load::{FILE_NAME, expand_variables, read_text};
+pub use self::load::{FILE_NAME, expand_variables, read_text, read_text_within};
 pub use self::secrets::{certain_secret, inherited};
 
 /// Requests a second to a server on another host, unless the user says otherwise.
@@ -35,6 +35,7 @@ const NO_TILDE: &str = "which only a shell expands\n  Try: `${HOME}` in its plac
 pub struct Config {
     pub target: TargetConfig,
     pub sandbox: Confinement,
+    pub mock_api: MockApi,
     pub sessions: Sessions,
     pub output: Output,
     pub gate: Gate,
@@ -97,6 +98,23 @@ pub enum LevelChoice {
     Namespaces,
     Landlock,
     None,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MockApi {
+    pub mode: Switch,
+    pub har: Vec<PathBuf>,
+    pub openapi: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Switch {
+    #[default]
+    On,
+    Off,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -291,6 +309,10 @@ impl Settings {
     /// Where libFuzzer keeps its programs.
     pub fn fuzz_corpus_dir(&self) -> PathBuf {
         self.state_dir().join("fuzz_corpus")
+    }
+
+    pub fn api_replies_path(&self) -> PathBuf {
+        self.state_dir().join("api-replies.json")
     }
 
     pub fn last_run_path(&self) -> PathBuf {

@@ -10,7 +10,6 @@ use wallfacer_engine::model::trace::{Exchange, Exit, Outcome, Trace};
 use super::large_replies::LargeReplies;
 use super::waiting::GLANCE;
 use super::{Executor, Options};
-use crate::interrupt;
 
 const ABANDONED_IDS: usize = 256;
 pub const NOT_CONFORMING: &str = "a correct client would not send it";
@@ -88,19 +87,15 @@ impl<'a> Execution<'a> {
     pub fn run(mut self, meanwhile: &mut dyn FnMut()) -> anyhow::Result<Trace> {
         let steps = &self.program.steps;
         self.open_sessions_in_advance()?;
+        let records = self.options.record_comparisons || self.executor.records_its_start();
+        self.executor.server.probe.iter_mut().for_each(|probe| probe.record_comparisons(records));
         self.executor.server.clear_logs();
-        self.executor
-            .server
-            .probe
-            .iter_mut()
-            .for_each(|probe| probe.record_comparisons(self.options.record_comparisons));
         let mut was_cut_short = false;
         for (index, step) in steps.iter().enumerate() {
             if self.is_over() || self.options.cutoff.is_some_and(|cutoff| Instant::now() >= cutoff) {
                 was_cut_short = true;
                 break;
             }
-            self.executor.server.world.begin_step(step);
             self.take_step(index, step)?;
             if !step.parallel && (step.awaits_reply() || index + 1 == steps.len()) {
                 self.executor.server.transport().flush();
@@ -127,7 +122,7 @@ impl<'a> Execution<'a> {
     }
 
     pub fn is_over(&self) -> bool {
-        self.executor.lifetime.needs_restart() || interrupt::requested()
+        self.executor.lifetime.needs_restart() || self.executor.lifetime.is_cancelled()
     }
 
     fn take_step(&mut self, index: usize, step: &Step) -> anyhow::Result<()> {
@@ -242,6 +237,13 @@ impl<'a> Execution<'a> {
             }
             exchange.exceptions.extend(exceptions);
             exchange.comparisons.extend(probe.take_comparisons());
+            probe.report_network(exchange);
+        }
+        // To the checks, the start is a handshake and some lists, whatever it asked of the mock API.
+        if let Some(start) = &mut self.executor.watched_start {
+            start.api.append(&mut exchange.api);
+            start.reply_reads.append(&mut exchange.reply_reads);
+            start.comparisons.append(&mut exchange.comparisons);
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::time::Instant;
 
 use serde_json::{Map, Value, json};
+use wallfacer_engine::api::START;
 use wallfacer_engine::base::text::{printable, shorten};
 use wallfacer_engine::model::program::{Action, Client, Closing, Session};
 use wallfacer_engine::model::revision::{META_PREFIX, Revision};
@@ -11,7 +12,7 @@ use wallfacer_engine::model::trace::{Exchange, Exit, Outcome};
 
 use super::Connection;
 use super::execution::Execution;
-use crate::world::start_error;
+use crate::world::{StepInput, start_error};
 
 fn client_info() -> Value {
     json!({"name": "wallfacer", "version": env!("CARGO_PKG_VERSION")})
@@ -62,6 +63,11 @@ impl Execution<'_> {
 
     /// The handshake's reply becomes the outcome of exchange `index`.
     pub fn open(&mut self, index: usize, session: Session, client: &Client) -> anyhow::Result<()> {
+        let replies = self.program.steps.get(index).map_or(&[][..], |step| &step.api);
+        let overlaps = self.pending.iter().any(|pending| pending.patience.is_some());
+        let input =
+            StepInput { subject: START, sent: &Value::Null, replies, overlaps, learns_replies: false };
+        self.executor.server.begin_step(&input);
         self.executor.server.open(session)?;
         let asked = client.revision.unwrap_or(self.executor.client.revision);
         let usual = || json!({"roots": {"listChanged": true}, "sampling": {}, "elicitation": {}});

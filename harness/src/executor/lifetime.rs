@@ -1,5 +1,7 @@
 //! When the server must be restarted, and what its starts cost.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 /// A call that never ends may leave a thread spinning.
@@ -14,6 +16,7 @@ pub struct Lifetime {
     first_start: Duration,
     /// Time spent starting processes and sessions since [`Self::take_overhead`].
     overhead: Duration,
+    cancelled: Arc<AtomicBool>,
 }
 
 impl Lifetime {
@@ -24,6 +27,15 @@ impl Lifetime {
     /// The next program gets a new server.
     pub fn end(&mut self) {
         self.needs_restart = true;
+    }
+
+    pub fn cancel_on(&mut self, flag: Arc<AtomicBool>) {
+        self.cancelled = flag;
+    }
+
+    /// By the user, or by whoever started this executor beside its own.
+    pub fn is_cancelled(&self) -> bool {
+        crate::interrupt::requested() || self.cancelled.load(Ordering::Relaxed)
     }
 
     pub fn end_if(&mut self, condition: bool) {

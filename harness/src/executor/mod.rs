@@ -10,6 +10,7 @@ mod inbox;
 mod journal;
 mod large_replies;
 mod lifetime;
+mod mock_api;
 mod outbox;
 mod permissions;
 mod server;
@@ -19,6 +20,8 @@ mod tests;
 mod waiting;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -27,7 +30,7 @@ use wallfacer_engine::model::program::{Closing, Program, Session};
 use wallfacer_engine::model::revision::Revision;
 use wallfacer_engine::model::success::Tally;
 use wallfacer_engine::model::summary::Stats;
-use wallfacer_engine::model::trace::Trace;
+use wallfacer_engine::model::trace::{Exchange, Trace};
 use wallfacer_engine::target::Target;
 pub use wallfacer_engine::triage::Patience;
 
@@ -57,6 +60,8 @@ pub struct Executor {
     sessions: BTreeMap<Session, Connection>,
     client: ClientState,
     totals: Totals,
+    /// While the first start is watched for what it wants of the mock API: all that it has shown.
+    watched_start: Option<Exchange>,
 }
 
 /// What our side of the protocol remembers from one session to the next.
@@ -93,6 +98,8 @@ struct Connection {
 pub struct Options {
     pub patience: Patience,
     pub record_comparisons: bool,
+    /// Reports what is read from the mock API's replies, and keeps them if the last step works.
+    pub learns_replies: bool,
     /// Ends with a liveness request, so that a crash just after the last reply belongs to this program.
     pub settle: bool,
     /// Gives up soon on a tool whose hang is already reported.
@@ -120,6 +127,7 @@ impl Executor {
             sessions: BTreeMap::new(),
             client: ClientState { revision, next_ticket: 0, last_words: String::new(), runs_twice: false },
             totals: Totals { stats, ..Totals::default() },
+            watched_start: None,
             server,
         })
     }
@@ -175,6 +183,11 @@ impl Executor {
         self.permissions.objection(tool)
     }
 
+    /// Once the flag is set, every wait ends, as it does on an interrupt.
+    pub fn cancel_on(&mut self, flag: Arc<AtomicBool>) {
+        self.lifetime.cancel_on(flag);
+    }
+
     /// From now on, steps that a correct client could not take are left out.
     pub fn require_conformance(&mut self) {
         self.permissions.require_conformance();
@@ -200,7 +213,7 @@ impl Executor {
             }
             match Execution::new(self, program, options).run(meanwhile) {
                 Ok(trace) => break trace,
-                Err(error) if attempts == START_ATTEMPTS || crate::interrupt::requested() => {
+                Err(error) if attempts == START_ATTEMPTS || self.lifetime.is_cancelled() => {
                     return Err(error);
                 }
                 Err(_) => std::thread::sleep(Duration::from_millis(300) * attempts as u32),
@@ -208,6 +221,9 @@ impl Executor {
             attempts += 1;
             self.lifetime.end();
         };
+        if options.learns_replies {
+            self.learn_replies(program, &trace);
+        }
         self.journal.record(program, &trace);
         self.totals.tally.record(&self.catalog, program, &trace, &mut self.totals.stats);
         Ok(trace)

@@ -13,6 +13,7 @@ use wallfacer_engine::resolve::{Scope, render};
 use super::execution::{Execution, NOT_CONFORMING, Pending};
 use super::{Executor, Patience, Totals};
 use crate::transport::Outgoing;
+use crate::world::StepInput;
 
 /// TypeScript SDK servers quit above this, by design.
 const MAX_LINE_BYTES: usize = (10 << 20) - 1024;
@@ -56,9 +57,17 @@ impl Execution<'_> {
         let connection = self.executor.sessions.get_mut(&step.session).ok_or("its session has ended")?;
         connection.improvised |=
             message["method"] == "initialize" && connection.revision.is_some_and(Revision::has_handshake);
+        let (revision, client_capabilities) = (connection.revision, connection.capabilities.clone());
+        self.executor.server.begin_step(&StepInput {
+            subject: step.subject(),
+            sent: &sent,
+            replies: &step.api,
+            overlaps: self.pending.iter().any(|pending| pending.patience.is_some()),
+            learns_replies: self.options.learns_replies,
+        });
         self.exchanges[index] = Exchange {
-            revision: connection.revision,
-            client_capabilities: connection.capabilities.clone(),
+            revision,
+            client_capabilities,
             id: id_of(&message),
             sent,
             sent_bytes: bytes.len(),
@@ -77,7 +86,10 @@ impl Execution<'_> {
             .filter(|_| patience != Patience::Brief)
             .and_then(|tool| tool.input().short_wait(&self.exchanges[index].sent));
         let deadline = self.executor.deadlines.for_reply(step.subject(), step.tool().is_some(), patience);
-        let patience = owed.then(|| deadline + 2 * asked.unwrap_or_default());
+        let silence = Duration::from_millis(
+            step.api.iter().filter_map(|reply| reply.reset_after_ms).max().unwrap_or(0),
+        );
+        let patience = owed.then(|| deadline + 2 * asked.unwrap_or_default() + silence);
         self.transmit(Some(index), step.session, message, &bytes, &step.http, patience);
         Ok(())
     }

@@ -16,7 +16,7 @@ use crate::probe::Probe;
 use crate::transport::http::{Endpoint, HttpTransport};
 use crate::transport::pipes::Pipes;
 use crate::transport::{ProcessPipes, Transport};
-use crate::world::{Child, Launch, World, start_error};
+use crate::world::{Child, Launch, SharedResponder, StepInput, World, start_error};
 
 /// How long a server has to save its state after its stdin is closed.
 const POLITE_EXIT: Duration = Duration::from_secs(1);
@@ -30,6 +30,8 @@ pub struct Server {
     children: BTreeMap<Session, Child>,
     pub world: World,
     pub probe: Option<Probe>,
+    /// Set if the world has a mock API.
+    pub mock_api: Option<SharedResponder>,
     /// Whether we start it ourselves.
     pub is_ours: bool,
     /// Whether the sandbox takes back whatever a call does.
@@ -53,6 +55,7 @@ impl Server {
         let probe = (is_ours && settings.feedback == FeedbackChoice::Auto)
             .then(|| Probe::new(&command, &cwd, &env))
             .transpose()?;
+        let mock_api = super::mock_api::responder(settings)?;
         let world = World::new(Launch {
             command: probe.as_ref().map_or(command, Probe::command),
             env,
@@ -63,6 +66,7 @@ impl Server {
             secrets: settings.secrets(),
             level: confinement.level.level(),
             allow_network: confinement.allow_network,
+            mock_api: mock_api.clone(),
             shared: probe.iter().map(|probe| probe.directory().to_owned()).collect(),
             server_port: target.http_url().map(address::port).transpose()?,
             ..Launch::default()
@@ -82,6 +86,7 @@ impl Server {
         Ok(Self {
             transport,
             children: BTreeMap::new(),
+            mock_api: mock_api.filter(|_| world.target().has_mock_api),
             world,
             probe,
             is_ours,
@@ -97,6 +102,14 @@ impl Server {
 
     pub fn transport(&mut self) -> &mut dyn Transport {
         self.transport.as_mut()
+    }
+
+    /// Comes before a step's message is sent, or a session is opened.
+    pub fn begin_step(&mut self, input: &StepInput) {
+        self.world.begin_step(input);
+        if let (Some(probe), Some(api)) = (&mut self.probe, &self.mock_api) {
+            probe.hurry(api.lock().may_hurry());
+        }
     }
 
     /// Starts whatever process the session needs.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Context;
 use serde_json::{Value, json};
 use wallfacer_engine::model::catalog::Tool;
+use wallfacer_engine::model::observation::Feedback;
 use wallfacer_engine::model::program::{Action, Client, Program, Step};
 use wallfacer_engine::model::revision::Revision;
 use wallfacer_engine::model::summary::ToolStats;
@@ -14,7 +15,7 @@ use wallfacer_engine::model::trace::Trace;
 use super::execution::Execution;
 use super::handshake::handshake_error;
 use super::{Executor, Options, Patience};
-use crate::interrupt;
+use crate::probe::Probe;
 
 const MAX_PAGES: usize = 1000;
 const MAX_ENTRIES: usize = 10_000;
@@ -25,8 +26,8 @@ const SECOND_CHANCE: Duration = Duration::from_secs(3);
 pub type Survey = Vec<(Program, Trace)>;
 
 impl Executor {
-    /// Starts the server and fills in the catalog.
-    pub fn survey(&mut self) -> anyhow::Result<Survey> {
+    pub(super) fn survey_once(&mut self) -> anyhow::Result<Survey> {
+        self.totals.stats.tools.clear();
         let (opening, trace) = self.find_era()?;
         let greeting = &trace.exchanges[0];
         self.client.revision = greeting.revision.unwrap_or(self.client.revision);
@@ -44,6 +45,8 @@ impl Executor {
         self.catalog.prompts = self.list("prompts", "prompts/list", "prompts", &mut survey)?;
         std::mem::take(&mut self.catalog.tools).into_iter().for_each(|tool| self.admit(tool));
         self.server.transport().set_catalog(&self.catalog);
+        let feedback = self.probe().and_then(Probe::kind);
+        self.target.sees_deadlines = matches!(feedback, Some(Feedback::Python | Feedback::Node));
         Ok(survey)
     }
 
@@ -82,7 +85,9 @@ impl Executor {
             return Ok((opening, first));
         }
         let error = handshake_error(&first.exchanges[0], first.exit.as_ref(), &self.client.last_words);
-        if !self.client.revision.has_handshake() || interrupt::requested() {
+        let may_want_its_api = self.watched_start.as_ref().is_some_and(|start| !start.api.is_empty())
+            && first.exchanges[0].reply().is_none();
+        if !self.client.revision.has_handshake() || self.lifetime.is_cancelled() || may_want_its_api {
             return Err(error);
         }
         self.lifetime.end();

@@ -1,4 +1,4 @@
-//! The memory shared with the server: edge counters, then two control bytes.
+//! The memory shared with the server: edge counters, then three control bytes.
 #![allow(unsafe_code)]
 
 use std::fs::File;
@@ -16,7 +16,9 @@ pub const FILE_NAME: &str = "map";
 const ROUND_OFFSET: u64 = EDGE_MAP_LEN as u64;
 /// A probe's to write: the first letter of its language.
 const KIND_OFFSET: u64 = ROUND_OFFSET + 1;
-const FILE_LEN: u64 = KIND_OFFSET + 1;
+/// Ours to write: whether the probes cut the server's pauses short.
+const HURRY_OFFSET: u64 = KIND_OFFSET + 1;
+const FILE_LEN: u64 = HURRY_OFFSET + 1;
 
 pub struct Map {
     file: File,
@@ -51,6 +53,11 @@ impl Map {
     pub fn set_round(&self, round: u8) {
         // If this fails, comparisons are missed and nothing else.
         let _ = self.file.write_all_at(&[round], ROUND_OFFSET);
+    }
+
+    pub fn set_hurry(&self, hurry: bool) {
+        // If this fails, a call takes longer and nothing else.
+        let _ = self.file.write_all_at(&[hurry.into()], HURRY_OFFSET);
     }
 
     pub fn take_edges(&mut self, hit: &mut impl FnMut(usize, u8)) {

@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use serde_json::Value;
 use wallfacer_engine::model::observation::{Comparison, Exception, Feedback};
+use wallfacer_engine::model::trace::Exchange;
 
 use directory::Directory;
 use journal::Journal;
@@ -39,6 +40,7 @@ pub struct Probe {
     environment: Vec<(String, String)>,
     working_directory: PathBuf,
     recording: bool,
+    hurries: bool,
     /// Probes report a comparison once in each round. Never 0, which tells them not to record.
     round: u8,
     starts: u64,
@@ -58,6 +60,7 @@ impl Probe {
                 environment: environment(directory.path(), command, env),
                 working_directory: cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned()),
                 recording: false,
+                hurries: false,
                 round: 1,
                 starts: 0,
                 directory,
@@ -96,6 +99,7 @@ impl Probe {
             self.journal = Journal::new(self.directory.create_file(journal::FILE_NAME)?);
         }
         self.announce_round();
+        self.map.set_hurry(self.hurries);
         Ok(())
     }
 
@@ -135,6 +139,20 @@ impl Probe {
         self.read_journal();
         self.announce_round();
         std::mem::take(&mut self.records.comparisons)
+    }
+
+    /// Has the server's pauses cut short, or no longer.
+    pub fn hurry(&mut self, on: bool) {
+        if std::mem::replace(&mut self.hurries, on) != on {
+            self.map.set_hurry(on);
+        }
+    }
+
+    /// Adds what the server read from the mock API's replies, and the deadlines that it set.
+    pub fn report_network(&mut self, exchange: &mut Exchange) {
+        self.read_journal();
+        exchange.reply_reads.append(&mut self.records.reads);
+        exchange.deadlines.append(&mut self.records.deadlines);
     }
 
     pub fn take_exceptions(&mut self) -> Vec<Exception> {

@@ -3,14 +3,17 @@
 //! Any bytes may be given. Lines that make no sense are skipped, and everything that is kept has a limit.
 
 use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
 use wallfacer_engine::base::text::shorten;
+use wallfacer_engine::model::api::ReplyRead;
 use wallfacer_engine::model::observation::{Comparison, Exception};
 
 const MAX_HITS: usize = 1 << 18;
 const MAX_COMPARISONS: usize = 2048;
+const MAX_READS: usize = 4096;
 const MAX_OTHERS: usize = 64;
 const MAX_EXCEPTIONS: usize = 16;
 const MAX_CONSTANTS: usize = 20_000;
@@ -31,6 +34,9 @@ enum Record {
     /// The server's own code caught it after all.
     Caught(u64),
     Constants(Vec<Value>),
+    Read(ReplyRead),
+    /// In milliseconds.
+    Deadline(u64),
     /// The lines of a file on which a statement starts.
     Lines(String, Vec<u32>),
     Reached(String, Vec<u32>),
@@ -47,6 +53,8 @@ pub struct Records {
     pub exceptions: Vec<(u64, Exception)>,
     pub constants: Vec<Value>,
     pub lines: Lines,
+    pub reads: Vec<ReplyRead>,
+    pub deadlines: Vec<Duration>,
     known_constants: HashSet<Value>,
     line_count: usize,
 }
@@ -88,6 +96,15 @@ impl Records {
             }
             Record::Lines(file, lines) => self.add_lines(&file, lines, false),
             Record::Reached(file, lines) => self.add_lines(&file, lines, true),
+            Record::Read(read) => {
+                let fits =
+                    self.reads.len() < MAX_READS && read.pointer.len() + read.name.len() <= MAX_OPERAND_LEN;
+                self.reads.extend(fits.then_some(read));
+            }
+            Record::Deadline(milliseconds) => {
+                self.deadlines
+                    .extend((self.deadlines.len() < MAX_OTHERS).then(|| Duration::from_millis(milliseconds)));
+            }
             Record::Caught(name) => self.forget_exception(name),
             Record::Constants(values) => {
                 for value in values.into_iter().filter(is_operand) {

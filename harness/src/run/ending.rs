@@ -63,6 +63,15 @@ impl Runner {
             feedback: self.coverage.kind(probe),
             ..self.executor.stats().clone()
         };
+        if let Some(api) = self.executor.server().mock_api.as_ref().map(|api| api.lock()) {
+            let redacted = |text: &String| self.redactor().text(text);
+            stats.api_requests = api.requests();
+            stats.api_routes = api
+                .routes()
+                .iter()
+                .map(|(origin, routes)| (redacted(origin), routes.iter().map(redacted).collect()))
+                .collect();
+        }
         for (name, tool) in stats.tools.iter_mut().filter(|(_, tool)| tool.successes == 0) {
             let (blocker, error) = match self.executor.objection(name) {
                 Some(LEFT_OUT) => {
@@ -84,6 +93,9 @@ impl Runner {
 
     /// Sends the last events and ends the server. `outcome` is how the command's own work ended.
     pub fn finish(mut self, outcome: anyhow::Result<()>) {
+        self.aside = Default::default();
+        let outcome = outcome.and_then(|()| self.confirm_postponed().map(drop));
+        self.save_replies();
         for warning in
             [self.executor.take_warnings(), self.executor.server().warnings(), self.judge.take_warnings()]
                 .concat()

@@ -64,8 +64,9 @@ impl Judge {
         for violation in &mut violations {
             self.source_files.name_by_code(violation, self.directory.as_deref());
         }
-        violations.extend(self.oracles.iter_mut().flat_map(|oracle| oracle.judge(case)));
-        violations.extend(extra.into_iter().flat_map(|oracle| oracle.judge(case)));
+        let mut of_rules: Vec<_> = self.oracles.iter_mut().flat_map(|oracle| oracle.judge(case)).collect();
+        of_rules.extend(extra.into_iter().flat_map(|oracle| oracle.judge(case)));
+        violations.extend(of_rules.into_iter().filter_map(|violation| checks::fairly(case, violation)));
         violations
     }
 

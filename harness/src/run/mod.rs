@@ -2,11 +2,14 @@
 //!
 //! A command is a [`Source`] of programs and a choice of oracles. Everything after that is [`Runner::step`].
 
+mod aside;
 mod budget;
 mod coverage;
 mod ending;
 mod judge;
 mod late_tools;
+mod postponed;
+mod replies;
 mod reporter;
 mod reporting;
 mod selection;
@@ -27,12 +30,15 @@ use wallfacer_engine::model::summary::{Event, Header, Skipped};
 use wallfacer_engine::redact::Redactor;
 use wallfacer_engine::triage::Book;
 
+use self::aside::Aside;
 use self::budget::Budget;
 pub use self::budget::Limits;
 pub use self::coverage::{Coverage, MAP_LEN};
 use self::ending::Status;
 pub use self::judge::Extra;
 use self::judge::Judge;
+use self::postponed::Postponed;
+use self::replies::SavedReplies;
 use self::reporter::Reporter;
 pub use self::reporting::Found;
 pub use self::selection::Selection;
@@ -55,6 +61,9 @@ pub struct Runner {
     reporter: Reporter,
     tools: Tools,
     status: Status,
+    aside: Aside,
+    postponed: Postponed,
+    saved_replies: SavedReplies,
     /// The handshake and the first lists, until they are judged.
     survey: Survey,
 }
@@ -89,6 +98,9 @@ impl Runner {
             reporter: Reporter::new(events, redactor, baseline),
             tools: Tools::default(),
             status: Status::default(),
+            aside: Aside::default(),
+            postponed: Postponed::default(),
+            saved_replies: SavedReplies::default(),
             settings,
             executor,
             survey,
@@ -188,8 +200,9 @@ impl Runner {
 
     /// Whether the program holds a secret of the user's, and so must stay out of a corpus.
     pub fn holds_secret(&self, program: &Program) -> bool {
-        let mut payloads = program.steps.iter().filter_map(|step| step.payload());
-        payloads.any(|payload| self.redactor().holds_secret(&json::as_text(payload)))
+        let payloads = program.steps.iter().filter_map(|step| step.payload());
+        let replies = program.steps.iter().flat_map(|step| &step.api).filter_map(|reply| reply.json.as_ref());
+        payloads.chain(replies).any(|value| self.redactor().holds_secret(&json::as_text(value)))
     }
 }
 

@@ -1,11 +1,13 @@
 //! The first start of a server. If it fails with the probe, it is tried again without.
 
 use anyhow::anyhow;
+use wallfacer_engine::api::LearnedReplies;
 use wallfacer_engine::base::text::shorten;
 
 use crate::config::{FeedbackChoice, Settings};
 use crate::executor::{Executor, Survey};
 use crate::interrupt;
+use crate::store::replies;
 
 const LONGEST_CAUSE: usize = 300;
 
@@ -13,13 +15,17 @@ const LONGEST_CAUSE: usize = 300;
 pub fn start(settings: &mut Settings) -> anyhow::Result<(Executor, Survey)> {
     let is_probed =
         settings.feedback == FeedbackChoice::Auto && !settings.config.target.command_line().is_empty();
-    let failure = match survey(settings) {
+    let learned = replies::load(&settings.api_replies_path()).unwrap_or_else(|error| {
+        settings.warnings.push(format!("{error:#}"));
+        LearnedReplies::default()
+    });
+    let failure = match survey(settings, &learned) {
         Err(error) if is_probed && !interrupt::requested() => error,
         outcome => return outcome,
     };
     settings.feedback = FeedbackChoice::Response;
     // If this fails too, its error is the one that the user can repeat by running the server.
-    let started = survey(settings)?;
+    let started = survey(settings, &learned)?;
     settings.warnings.push(format!(
         "the server starts only without the probe, so only the shape of its replies guides the search; \
          `fuzz --feedback response` spares the first try. With the probe: {}",
@@ -28,10 +34,11 @@ pub fn start(settings: &mut Settings) -> anyhow::Result<(Executor, Survey)> {
     Ok(started)
 }
 
-fn survey(settings: &Settings) -> anyhow::Result<(Executor, Survey)> {
+fn survey(settings: &Settings, learned: &LearnedReplies) -> anyhow::Result<(Executor, Survey)> {
     let redactor = settings.redactor();
     let mut executor =
         Executor::new(settings).map_err(|error| anyhow!(redactor.text(&format!("{error:#}"))))?;
+    executor.recall_replies(learned.clone());
     let survey = executor.survey().map_err(|error| {
         let blocked: String =
             executor.server().warnings().iter().map(|warning| format!("\n  Note: {warning}")).collect();

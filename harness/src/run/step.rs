@@ -64,13 +64,18 @@ impl Runner {
         if proposal.fresh_server {
             self.executor.refresh();
         }
-        let mut tested = if source.is_replay() {
+        let mut tested = if proposal.runs_aside {
+            self.set_aside(&proposal.program);
+            Tested::default()
+        } else if source.is_replay() {
             let options = Options { patience: Patience::Full, ..Options::default() };
             Tested { judged: self.rerun(&proposal.program, options, source.oracle())?, ..Tested::default() }
         } else {
             self.explore(source, proposal)?
         };
         source.observe(self, proposal, &mut tested)?;
+        let meanwhile = self.confirm_postponed_if_due()?.into_iter().chain(self.tend_aside());
+        tested.findings.extend(meanwhile.map(|found| Found { needs_history: true, ..found }));
         Ok(tested)
     }
 
@@ -78,6 +83,7 @@ impl Runner {
         let options = Options {
             patience: self.policy.patience,
             record_comparisons: proposal.record_comparisons,
+            learns_replies: proposal.learns_replies,
             skips_known_hangs: true,
             ..Options::default()
         };
@@ -140,6 +146,7 @@ impl Runner {
         self.status.note_calls(trace);
         if self.reporter.is_progress_due() {
             self.emit(Event::Progress(self.stats()));
+            self.save_replies_if_due();
         }
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
+use wallfacer_engine::api::with_replies;
 use wallfacer_engine::model::catalog::Catalog;
 use wallfacer_engine::model::finding::Stability;
 use wallfacer_engine::model::observation::Feedback;
@@ -38,7 +39,7 @@ impl Runner {
         past: Past,
         extra: Extra,
     ) -> Result<Vec<Found>> {
-        let findings = self.examine_each(program, &judged.violations, past, extra);
+        let findings = self.examine_each(program, judged, past, extra);
         if interrupt::requested() {
             let is_open = |it: &&Violation| it.severity > Severity::Low && !self.book.is_settled(it);
             judged.violations.iter().filter(is_open).for_each(|it| self.status.note_undecided(it));
@@ -59,7 +60,7 @@ impl Runner {
     fn examine_each(
         &mut self,
         program: &Program,
-        violations: &[Violation],
+        Judged { trace, violations }: &Judged,
         past: Past,
         mut extra: Extra,
     ) -> Result<Vec<Found>> {
@@ -68,6 +69,15 @@ impl Runner {
             if self.quotes_foreign_code(violation) || !self.is_worth_confirming(violation) {
                 continue;
             }
+            if extra.is_none() && self.postpone(violation, program, trace) {
+                continue;
+            }
+            // A crash that does not show again is stored as it ran.
+            let program = &if trace.exchanges.iter().any(|it| !it.api.is_empty()) {
+                with_replies(program, trace)
+            } else {
+                program.clone()
+            };
             if violation.check == Check::Hang && violation.severity > Severity::Low {
                 self.emit(Event::Confirming(self.redactor().text(&violation.subject)));
             }
@@ -87,6 +97,9 @@ impl Runner {
                         || self.is_worth_confirming(&confirmed.violation);
                     if confirmed.settles(violation) {
                         self.settle(violation);
+                    }
+                    if !confirmed.needs_history {
+                        self.postponed.proven.insert(violation.check);
                     }
                     findings.extend(is_new.then(|| self.record(confirmed)));
                 }
@@ -112,7 +125,7 @@ impl Runner {
     }
 
     /// Lends triage the book and a server, and charges what it takes to the budget.
-    fn with_triage<T>(&mut self, extra: Extra, work: impl FnOnce(&mut Triage) -> T) -> T {
+    pub(super) fn with_triage<T>(&mut self, extra: Extra, work: impl FnOnce(&mut Triage) -> T) -> T {
         let (started, calls, reduces) = (Instant::now(), self.calls(), self.policy.reduces);
         let mut book = std::mem::take(&mut self.book);
         let outcome = work(&mut Triage::new(&mut Reruns { runner: self, extra }, &mut book, reduces));
@@ -121,7 +134,7 @@ impl Runner {
         outcome
     }
 
-    fn is_worth_confirming(&mut self, violation: &Violation) -> bool {
+    pub(super) fn is_worth_confirming(&mut self, violation: &Violation) -> bool {
         if self.book.is_closed(violation) {
             return false;
         }

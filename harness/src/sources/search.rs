@@ -85,8 +85,9 @@ impl Searcher {
 
     /// Decides whether the programs of a batch need running one by one.
     fn screen(&mut self, batch: &Proposal, Tested { judged, novel, overhead, .. }: &mut Tested) {
-        let is_eventful =
-            |exchange: &Exchange| !exchange.exceptions.is_empty() || !exchange.effects.is_empty();
+        let is_eventful = |exchange: &Exchange| {
+            !exchange.exceptions.is_empty() || !exchange.effects.is_empty() || !exchange.api.is_empty()
+        };
         if judged.trace.broke_down() {
             self.search.repeat_singly(batch);
         } else if *novel || !judged.violations.is_empty() || judged.trace.exchanges.iter().any(is_eventful) {

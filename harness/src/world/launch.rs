@@ -27,6 +27,8 @@ pub struct Launch {
     /// `None` picks the strongest that works.
     pub level: Option<SandboxLevel>,
     pub allow_network: bool,
+    /// What the mock API answers with. `None` turns it off.
+    pub mock_api: Option<super::SharedResponder>,
     /// Directories that the server really writes to. Resets spare them and effects leave them out.
     pub shared: Vec<PathBuf>,
     /// Where an HTTP server will listen.

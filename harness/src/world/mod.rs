@@ -17,6 +17,7 @@ mod layout;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod linux;
 mod mirror;
+mod network;
 mod parts;
 mod process;
 mod reaper;
@@ -26,7 +27,6 @@ mod surroundings;
 mod tests;
 
 use anyhow::{Context, Result};
-use wallfacer_engine::model::program::Step;
 use wallfacer_engine::model::trace::Exchange;
 use wallfacer_engine::target::{SandboxLevel, Target};
 
@@ -34,6 +34,7 @@ pub use self::child::{Child, Log, start_error};
 pub use self::launch::Launch;
 use self::layout::Layout;
 use self::parts::{Part, Setup};
+pub use self::parts::{SharedResponder, StepInput};
 pub use self::process::Process;
 use self::sandbox::{Files, Sandbox};
 use crate::scratch::Scratch;
@@ -87,8 +88,8 @@ impl World {
     }
 
     /// Comes before the step's message is sent.
-    pub fn begin_step(&mut self, step: &Step) {
-        self.parts.iter_mut().for_each(|part| part.begin_step(step));
+    pub fn begin_step(&mut self, input: &StepInput) {
+        self.parts.iter_mut().for_each(|part| part.begin_step(input));
     }
 
     /// Adds what the server did since the last report.

@@ -13,6 +13,7 @@ use super::copies::Copies;
 use super::layout::Layout;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 use super::linux::confine;
+use super::network::Interceptor;
 use super::{Launch, Process};
 use crate::transport::Dialer;
 
@@ -41,6 +42,16 @@ pub trait Sandbox: Send {
     /// Reaches the server's loopback.
     fn dialer(&self) -> Dialer {
         Arc::new(TcpStream::connect)
+    }
+
+    /// Lets a part take over the server's outgoing TCP connections, and gives the server the variables that this
+    /// takes. From then on, every host name resolves. Returns false where the server has the real network.
+    fn intercept(
+        &mut self,
+        _interceptor: Arc<dyn Interceptor>,
+        _variables: &[(String, String)],
+    ) -> io::Result<bool> {
+        Ok(false)
     }
 
     /// Adds to [`Launch::parts_env`].

@@ -171,6 +171,8 @@ impl<'a> RuleRun<'a> {
             "the run ended first"
         } else if !target.sees_effects && (needs(Needs::SandboxAndRoot) || needs(Needs::Sandbox)) {
             "its decoys and markers need the sandbox"
+        } else if !target.has_mock_api && needs(Needs::MockApi) {
+            "it needs the mock API"
         } else if target.roots.is_empty() && needs(Needs::SandboxAndRoot) {
             "the server has no root to stay inside; name one with `--root DIR`"
         } else {

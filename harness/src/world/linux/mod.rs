@@ -7,9 +7,11 @@ mod helper;
 mod launcher;
 mod limits;
 mod mounts;
+mod names;
 mod namespaces;
 mod policy;
 mod provision;
+mod redirect;
 mod restrictions;
 mod supervisor;
 mod sys;
@@ -32,9 +34,11 @@ use wallfacer_engine::target::marker::OUTSIDE_DIRECTORY;
 use self::limits::Limits;
 use self::namespaces::{FileSystem, Namespaces};
 use self::policy::Policy;
+use self::redirect::Redirect;
 use self::syscalls::Filter;
 use super::layout::Layout;
 use super::mirror::{Links, Mirror};
+use super::network::Interceptor;
 use super::sandbox::{Files, Sandbox};
 use super::{Launch, Process, container};
 use crate::transport::Dialer;
@@ -60,6 +64,8 @@ struct Confinement {
     /// Scratch space that resets spare.
     kept: PathBuf,
     notes: Vec<String>,
+    /// What the interceptors need in the environment. A launcher that has the real network must not see it.
+    offline_env: Vec<(String, String)>,
 }
 
 enum Isolation {
@@ -98,14 +104,30 @@ impl Confinement {
             online: launch.allow_network,
             ports: launch.server_port.into_iter().collect(),
             log: Arc::default(),
+            redirect: None,
         };
-        let mut confinement = Self { isolation, launch, policy, limits: Limits::STANDARD, kept, notes };
+        let mut confinement = Self {
+            isolation,
+            launch,
+            policy,
+            limits: Limits::STANDARD,
+            kept,
+            notes,
+            offline_env: Vec::new(),
+        };
         let roots =
             layout.roots.iter().flat_map(|(root, _)| [root.clone(), root.with_file_name(OUTSIDE_DIRECTORY)]);
         confinement.policy.observed =
             roots.map(|path| confinement.seen_as(&path).display().to_string()).collect();
         confinement.try_out(scratch)?;
         Ok(confinement)
+    }
+
+    fn bind_on_loopback(&self) -> std::io::Result<TcpListener> {
+        match &self.isolation {
+            Isolation::Namespaces(namespaces, _) if !self.policy.online => namespaces.listen(),
+            _ => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)),
+        }
     }
 
     fn renew_files(&mut self, keep_writes: bool) -> Result<()> {
@@ -128,6 +150,7 @@ impl Confinement {
             for name in PROXY_VARIABLES {
                 command.env_remove(name);
             }
+            command.envs(self.offline_env.iter().cloned());
         }
         let ruleset = match &self.isolation {
             Isolation::Namespaces(namespaces, files) => {
@@ -207,12 +230,26 @@ impl Sandbox for Confinement {
     }
 
     fn listen(&mut self) -> std::io::Result<TcpListener> {
-        let listener = match &self.isolation {
-            Isolation::Namespaces(namespaces, _) if !self.policy.online => namespaces.listen()?,
-            _ => TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
-        };
+        let listener = self.bind_on_loopback()?;
         self.policy.ports.push(listener.local_addr()?.port());
         Ok(listener)
+    }
+
+    fn intercept(
+        &mut self,
+        interceptor: Arc<dyn Interceptor>,
+        variables: &[(String, String)],
+    ) -> std::io::Result<bool> {
+        if self.policy.online {
+            return Ok(false);
+        }
+        if self.policy.redirect.is_none() {
+            self.policy.redirect = Some(Arc::new(Redirect::new(self.bind_on_loopback()?, self.dialer())));
+            self.offline_env.push((Redirect::VARIABLE.0.into(), Redirect::VARIABLE.1.into()));
+        }
+        self.policy.redirect.iter().for_each(|redirect| redirect.add(interceptor.clone()));
+        self.offline_env.extend_from_slice(variables);
+        Ok(true)
     }
 
     fn set_variable(&mut self, name: &str, value: &str) {

@@ -14,6 +14,7 @@ use wallfacer_engine::model::effect::Effect;
 use super::caller::{Address, Caller, tidy, under};
 use super::effect_log::EffectLog;
 use super::mounts::DEVICES;
+use super::redirect::{self, Handover, Redirect};
 use super::syscalls::{Links, Place, Shape, WRITING};
 use super::tree;
 use crate::world::container;
@@ -36,6 +37,8 @@ pub struct Policy {
     /// Our listener's port and the server's.
     pub ports: Vec<u16>,
     pub log: Arc<Mutex<EffectLog>>,
+    /// Set once a part takes over connections.
+    pub redirect: Option<Arc<Redirect>>,
 }
 
 /// What a call that changes a path needs to find there.
@@ -53,6 +56,32 @@ impl Policy {
 
     pub fn has_namespaces(&self) -> bool {
         self.writable.is_none()
+    }
+
+    /// The socket that answers a call, if a part is to have the connection. Such a call is not judged.
+    pub fn handover(&self, shape: Shape, caller: &Caller) -> Option<Handover> {
+        let redirect = self.redirect.as_ref().filter(|_| !self.online)?;
+        let (family, kind) = (caller.arguments[0] as i32, caller.arguments[1] as i32 & 0xF);
+        match (shape, family, kind) {
+            (Shape::Socket, libc::AF_INET | libc::AF_INET6, libc::SOCK_DGRAM) if !self.has_namespaces() => {
+                redirect::dead_end(caller)
+            }
+            (Shape::Connect, ..) => match caller.address()? {
+                Address::Internet(address)
+                    if address.port() != 0 && !self.is_served_inside(caller, address) =>
+                {
+                    redirect.connect(caller, address)
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    fn is_served_inside(&self, caller: &Caller, address: SocketAddr) -> bool {
+        let (is_local, port) = (address.ip().is_loopback() || address.ip().is_unspecified(), address.port());
+        let is_known = self.ports.contains(&port) || self.log().own_ports.contains(&port);
+        is_local && (is_known || (self.is_inside(address) && redirect::is_listening(caller, port)))
     }
 
     pub fn judge(&self, shape: Shape, caller: &Caller) -> Verdict {
@@ -219,7 +248,11 @@ impl Policy {
             // The C library connects UDP sockets to port 0 only to sort addresses.
             Address::Internet(address) if address.port() == 0 => Ok(()),
             Address::Internet(address) => {
-                let verdict = self.dial(address.to_string(), self.is_inside(address));
+                let named = self
+                    .redirect
+                    .as_ref()
+                    .map_or(address.to_string(), |it| it.destination(address).to_string());
+                let verdict = self.dial(named, self.is_inside(address));
                 // The namespace gives the more natural error.
                 if self.has_namespaces() { Ok(()) } else { verdict }
             }

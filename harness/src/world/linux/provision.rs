@@ -62,7 +62,10 @@ impl Confinement {
                 if let Some(scripts) = plan.install_scripts.filter(|_| failures.is_empty()) {
                     failures.extend(self.run_to_end(scripts, false)?);
                 }
-                self.rehearse(&offline(&self.launch))?
+                let admitted = |sandbox: &Self| sandbox.policy.redirect.as_ref().map(|it| it.admitted());
+                let (before, outcome) = (admitted(self), self.rehearse(&offline(&self.launch))?);
+                // A server that has got as far as its API is installed. What it wants of the mock is learned later.
+                if failures.is_empty() && admitted(self) > before { Ok(()) } else { outcome }
             }
         };
         let install = format!("install the server first: {}", fetch::advice(launcher));

@@ -65,6 +65,11 @@ pub fn receive_call(calls: &OwnedFd) -> nix::Result<seccomp_notif> {
     }
 }
 
+pub fn add_descriptor(calls: &OwnedFd, request: &libc::seccomp_notif_addfd) -> nix::Result<RawFd> {
+    // SAFETY: the request reads exactly this struct.
+    Errno::result(unsafe { libc::ioctl(calls.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, request) })
+}
+
 pub fn answer_call(calls: &OwnedFd, reply: &seccomp_notif_resp) -> nix::Result<()> {
     // SAFETY: the request reads exactly this struct.
     Errno::result(unsafe { libc::ioctl(calls.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, reply) }).map(drop)

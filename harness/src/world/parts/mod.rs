@@ -5,17 +5,21 @@
 pub mod decoys;
 mod listener;
 mod marker;
+mod mock_api;
 
 use std::path::Path;
 
 use anyhow::Result;
-use wallfacer_engine::model::program::Step;
+use serde_json::Value;
+use wallfacer_engine::model::api::ApiReply;
 use wallfacer_engine::model::trace::Exchange;
 use wallfacer_engine::target::Target;
 
 use self::decoys::Decoys;
 use self::listener::Listener;
 use self::marker::MarkerProgram;
+use self::mock_api::MockApi;
+pub use self::mock_api::SharedResponder;
 use super::Launch;
 use super::layout::Layout;
 use super::sandbox::{Files, Sandbox};
@@ -29,7 +33,7 @@ pub trait Part: Send {
         Self: Sized;
 
     /// Takes what the step holds for this part, before the step's message is sent.
-    fn begin_step(&mut self, _step: &Step) {}
+    fn begin_step(&mut self, _input: &StepInput) {}
 
     /// Adds what it saw since the last report. It is asked after every step, so saying nothing must be cheap.
     fn report(&mut self, _exchange: &mut Exchange) {}
@@ -43,6 +47,17 @@ pub trait Part: Send {
     fn warnings(&self) -> Vec<String> {
         Vec::new()
     }
+}
+
+/// A message that is about to be sent, or the start of a session.
+pub struct StepInput<'a> {
+    pub subject: &'a str,
+    /// The payload, with its references filled in.
+    pub sent: &'a Value,
+    pub replies: &'a [ApiReply],
+    /// Whether an earlier step may still be running.
+    pub overlaps: bool,
+    pub learns_replies: bool,
 }
 
 /// A world that is being built, as a starting part sees it.
@@ -66,9 +81,14 @@ impl Setup<'_> {
     }
 }
 
-/// Parts start, report and reset in this order.
+/// Parts start, report and reset in this order. The mock API is last, since it takes any connection that is left.
 pub fn start_all(setup: &mut Setup) -> Result<Vec<Box<dyn Part>>> {
-    let parts = [start::<MarkerProgram>(setup)?, start::<Listener>(setup)?, start::<Decoys>(setup)?];
+    let parts = [
+        start::<MarkerProgram>(setup)?,
+        start::<Listener>(setup)?,
+        start::<Decoys>(setup)?,
+        start::<MockApi>(setup)?,
+    ];
     Ok(parts.into_iter().flatten().collect())
 }
 

@@ -1,0 +1,122 @@
+// What the server does with a web API: the members that it looks for in a reply, and the deadlines
+// that it sets.
+//
+// Only a reply that the mock API has marked is watched. It does so while it learns what is wanted.
+"use strict";
+
+const net = require("node:net");
+const channel = require("./channel.cjs");
+
+/** White space after the first bracket: two tabs, the reply's index in blanks, and a tab. */
+const MARK = /^[[{]\t\t( *)\t/;
+const TAB = 9;
+/** The language looks for these by itself. */
+const PROTOCOLS = new Set(["then", "toJSON"]);
+const MOST_NOTES = 2000;
+/** A shorter deadline shows by running out, and a longer one is of no use. In milliseconds. */
+const [SHORTEST_DEADLINE, LONGEST_DEADLINE] = [10_001, 60_000];
+const SHORT_PAUSE = 25;
+
+/** @type {Set<string>} */
+const notes = new Set();
+
+/**
+ * @param {string} kind
+ * @param {unknown} content
+ */
+function note(kind, content) {
+  if (notes.size < MOST_NOTES) notes.add(channel.record(kind, content));
+}
+
+/**
+ * @param {any} value
+ * @param {number} reply
+ * @param {string} pointer
+ * @returns {unknown}
+ */
+function watched(value, reply, pointer) {
+  if (typeof value !== "object" || value === null) return value;
+  for (const key of Object.keys(value)) {
+    const token = key.replaceAll("~", "~0").replaceAll("/", "~1");
+    value[key] = watched(value[key], reply, `${pointer}/${token}`);
+  }
+  if (Array.isArray(value)) return value;
+  /** @type {(access: string, name?: string) => void} */
+  const read = (access, name = "") => note("read", [reply, pointer, access, name, true]);
+  let isBeingPrinted = false;
+  return new Proxy(value, {
+    get(target, key) {
+      if (key === Symbol.iterator || key === "0") read("items");
+      else if (key === Symbol.toPrimitive) read("scalar");
+      else if (typeof key === "string" && !(key in target)) {
+        isBeingPrinted = key === "toJSON";
+        if (!PROTOCOLS.has(key)) read("property", key);
+      }
+      return target[key];
+    },
+    has(target, key) {
+      if (typeof key === "string" && !(key in target)) read("member", key);
+      return key in target;
+    },
+    ownKeys(target) {
+      if (!isBeingPrinted) read("entries");
+      return Reflect.ownKeys(target);
+    },
+  });
+}
+
+/** @type {(parse: Function, receiver: unknown, parameters: unknown[]) => unknown} */
+function parseAndWatch(parse, receiver, parameters) {
+  const [text] = parameters;
+  try {
+    const value = Reflect.apply(parse, receiver, parameters);
+    const mark = typeof text === "string" && text.charCodeAt(1) === TAB && MARK.exec(text);
+    return mark ? watched(value, mark[1].length, "") : value;
+  } catch (error) {
+    // The server's stack trace must not begin in the probe.
+    if (error instanceof SyntaxError) Error.captureStackTrace(error, parseAndWatch);
+    throw error;
+  }
+}
+JSON.parse = new Proxy(JSON.parse, { apply: parseAndWatch });
+
+/**
+ * @param {any} owner
+ * @param {string} name
+ * @param {number} position Of the delay among the parameters.
+ */
+function noteDeadlines(owner, name, position) {
+  owner[name] = new Proxy(owner[name], {
+    apply(start, receiver, parameters) {
+      const delay = parameters[position];
+      if (typeof delay === "number" && delay >= SHORTEST_DEADLINE && delay <= LONGEST_DEADLINE) {
+        note("deadline", Math.round(delay));
+      }
+      return Reflect.apply(start, receiver, parameters);
+    },
+  });
+}
+
+/** Back-off and rate limits are for the sake of a real API. */
+globalThis.setTimeout = new Proxy(setTimeout, {
+  apply(start, receiver, parameters) {
+    const [callback, delay] = parameters;
+    const isLong = typeof delay === "number" && delay > SHORT_PAUSE && delay <= LONGEST_DEADLINE;
+    // A pause only resolves a promise. A deadline aborts something, or rejects with an error.
+    const isPause = isLong && String(callback) === "function () { [native code] }";
+    if (isPause && callback.name === "" && channel.isHurried()) parameters[1] = SHORT_PAUSE;
+    return Reflect.apply(start, receiver, parameters);
+  },
+});
+noteDeadlines(globalThis, "setTimeout", 1);
+noteDeadlines(AbortSignal, "timeout", 0);
+noteDeadlines(net.Socket.prototype, "setTimeout", 0);
+
+function take() {
+  if (notes.size === 0) return "";
+  const records = [...notes].join("");
+  notes.clear();
+  return records;
+}
+
+module.exports = { take };
