@@ -1,4 +1,4 @@
-"""What the two API wrappers share: a client for a made-up parcel service, and their tools' schemas."""
+"""What the two API wrappers share: a client for a made-up parcel service, and their schemas."""
 
 import json
 import os

@@ -157,8 +157,9 @@ impl Responder {
         self.requests += 1;
         self.has_callers |= self.step.subject != START;
         self.subjects.get_mut(&self.step.subject).into_iter().for_each(|is_caller| *is_caller = true);
-        // Hostile arguments make endless routes. Those of calls that worked are the ones that get learned.
-        let is_listed = call.source != ReplySource::Default || self.step.subject == START;
+        // Hostile arguments make endless routes, and those are not learned.
+        let is_listed =
+            self.step.marks_replies || matches!(call.source, ReplySource::Learned | ReplySource::Documented);
         if self.routes.len() < LISTED_HOSTS || self.routes.contains_key(&call.request.origin) {
             let routes = self.routes.entry(shorten(&call.request.origin, 200)).or_default();
             if is_listed && call.reply.to == route && routes.len() < LISTED_ROUTES {

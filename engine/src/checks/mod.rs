@@ -56,6 +56,7 @@ mod tests;
 
 pub use self::fairness::fairly;
 pub use self::liveness::crash;
+use crate::model::api::ApiCall;
 use crate::model::violation::{Check, Violation};
 use crate::search::Entry;
 pub use crate::target::Case;
@@ -112,7 +113,19 @@ pub struct Examples {
 /// The verdict of every built-in check.
 pub fn built_in(case: &Case) -> Vec<Violation> {
     let violations = Check::ALL.iter().filter_map(|check| detector(*check)).flat_map(|it| (it.oracle)(case));
-    violations.filter_map(|violation| fairly(case, violation)).collect()
+    violations
+        .filter_map(|violation| fairly(case, violation))
+        .map(|violation| with_request(case, violation))
+        .collect()
+}
+
+/// Adds the step's last request to the mock API to the evidence, unless the oracle has shown one.
+fn with_request(case: &Case, mut violation: Violation) -> Violation {
+    let last = case.trace.exchanges.get(violation.step).and_then(|exchange| exchange.api.last());
+    if let Some(call) = last.filter(|_| !violation.details.contains(ApiCall::HEADING)) {
+        violation.details = format!("{}\n{call}", violation.details.trim_end()).trim_start().to_owned();
+    }
+    violation
 }
 
 /// The first violation of each bug, for an oracle whose programs show one bug in many steps.

@@ -218,12 +218,16 @@ impl fmt::Display for ApiReply {
     }
 }
 
+impl ApiCall {
+    pub const HEADING: &str = "API request:";
+}
+
 /// Two lines for a finding.
 impl fmt::Display for ApiCall {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let body = shorten(&self.request.body, SHOWN_BODY).replace(['\r', '\n'], " ");
         let request = format!("{} {body}", self.request.line());
-        write!(formatter, "API request: {}\nAPI reply: {}", request.trim_end(), self.reply)
+        write!(formatter, "{} {}\nAPI reply: {}", Self::HEADING, request.trim_end(), self.reply)
     }
 }
 

@@ -50,7 +50,7 @@ pub struct Exchange {
     /// The requests that the server made to the mock API.
     pub api: Vec<ApiCall>,
     pub reply_reads: Vec<ReplyRead>,
-    /// The server's timers that run out after more than 10 s and within a minute.
+    /// The server's timers that may be timeouts, of up to a minute.
     pub deadlines: Vec<Duration>,
 }
 

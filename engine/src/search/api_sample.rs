@@ -10,6 +10,8 @@ pub struct ApiSample {
     pub program: Program,
     pub calls: Vec<ApiCall>,
     pub worked: bool,
+    /// Whether the probe saw it set a timer that may be its timeout.
+    pub has_deadline: bool,
     pub(super) oddity: usize,
 }
 

@@ -324,6 +324,7 @@ impl Knowledge {
             let sample = ApiSample {
                 program: self.with_prelude(program.leading_to(index)),
                 calls: exchange.api.clone(),
+                has_deadline: !exchange.deadlines.is_empty(),
                 worked,
                 oddity,
             };

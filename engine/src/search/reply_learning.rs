@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
 use crate::api::Learner;
+use crate::base::json;
 use crate::model::api::ReplySource;
 use crate::model::program::Program;
 use crate::model::program::template::places;
@@ -84,6 +85,13 @@ impl Tactic for ReplyLearning {
             || run.own
             || started.len() as u32 == CALLS_PER_SUBJECT
             || !knowledge.is_ordinary(step, exchange)
+        {
+            return;
+        }
+        // An argument with a slash or a question mark in it may make a route that no API has.
+        if has_worked
+            && ["/", "?", "#", ".."].iter().any(|mark| json::mentions(&exchange.sent, mark))
+            && !started.is_empty()
         {
             return;
         }

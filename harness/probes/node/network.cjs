@@ -13,7 +13,7 @@ const TAB = 9;
 /** The language looks for these by itself. */
 const PROTOCOLS = new Set(["then", "toJSON"]);
 const MOST_NOTES = 2000;
-/** A shorter deadline shows by running out, and a longer one is of no use. In milliseconds. */
+/** Node's own clients set shorter timers that end no wait. A longer one comes too late. In ms. */
 const [SHORTEST_DEADLINE, LONGEST_DEADLINE] = [10_001, 60_000];
 const SHORT_PAUSE = 25;
 
@@ -65,7 +65,7 @@ function watched(value, reply, pointer) {
   });
 }
 
-/** @type {(parse: Function, receiver: unknown, parameters: unknown[]) => unknown} */
+/** @type {(parse: typeof JSON.parse, receiver: unknown, parameters: unknown[]) => unknown} */
 function parseAndWatch(parse, receiver, parameters) {
   const [text] = parameters;
   try {

@@ -15,8 +15,8 @@ import wallfacer_runtime as runtime
 
 # White space after the first bracket: two tabs, the reply's index in blanks, and a tab.
 _MARK = re.compile(r"[\[{]\t\t( *)\t")
-# A shorter deadline shows by running out, and a longer one is of no use. In seconds.
-_SHORTEST_DEADLINE, _LONGEST_DEADLINE = 10.001, 60
+# A shorter timer is no timeout, and a longer one comes too late. In seconds.
+_SHORTEST_DEADLINE, _LONGEST_DEADLINE = 0.9, 60
 _SHORT_PAUSE = 0.01
 
 
@@ -136,7 +136,8 @@ def _watch_sockets(module: Any) -> None:
 
 def _watch_timers(module: Any) -> None:
     def note(timer: Any, loop: Any, *_: object) -> Any:
-        _note_deadline(timer.when() - loop.time())
+        if timer._callback is not module.futures._set_result_unless_cancelled:
+            _note_deadline(timer.when() - loop.time())
         return timer
 
     def hurry(loop: Any, *timer: Any) -> tuple[Any, ...]:

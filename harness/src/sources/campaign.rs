@@ -110,7 +110,8 @@ impl Campaign {
         };
         let tested = self.runner.step(&mut self.searcher, &proposal)?;
         // The corpus is run again and again, so it takes nothing that costs a restart or a deadline.
-        let is_cheap = !tested.judged.trace.broke_down()
+        let is_cheap = !proposal.runs_aside
+            && !tested.judged.trace.broke_down()
             && tested.overhead == Duration::ZERO
             && !proposal.program.steps.iter().any(|step| {
                 matches!(step.action, Action::Open { .. } | Action::Close { .. } | Action::Wait { .. })

@@ -5,6 +5,7 @@ mod coverage;
 mod fuzzing;
 mod http;
 mod layers;
+mod mock_api;
 mod protocol;
 mod rules;
 mod sandbox;

@@ -42,11 +42,13 @@ impl<'a> ApiUse<'a> {
 
     /// The same call where it worked, with no request failing.
     pub fn control(self, uses: &[Self]) -> Option<Self> {
-        self.neighbours(uses).find(|other| {
+        let working = self.neighbours(uses).filter(|other| {
             other.exchange.sent == self.exchange.sent
                 && other.exchange.worked()
                 && !other.exchange.api.iter().any(|call| call.reply.is_failure())
-        })
+        });
+        // Tactics put it last. Those before it may have edited replies.
+        working.last()
     }
 }
 

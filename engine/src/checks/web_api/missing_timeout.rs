@@ -41,7 +41,7 @@ fn programs(tool: &Tool, sample: &ApiSample, target: &Target) -> Vec<Program> {
     let silence = ApiReply::reset_after(long_enough(target));
     // A retry is refused at once.
     let [refusal, ..] = failures();
-    (!is_meant_to_wait(tool))
+    (!is_meant_to_wait(tool) && !sample.has_deadline)
         .then(|| sample.ending_in([sample.with_replies(vec![silence, refusal])]))
         .into_iter()
         .collect()

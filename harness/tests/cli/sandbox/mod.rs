@@ -32,7 +32,7 @@ fn available_levels() -> &'static [&'static str] {
 }
 
 /// The same, strongest first, for a test that would check nothing without one.
-fn confined_levels() -> &'static [&'static str] {
+pub fn confined_levels() -> &'static [&'static str] {
     assert!(!available_levels().is_empty(), "no sandbox works on this machine");
     available_levels()
 }
