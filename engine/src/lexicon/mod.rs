@@ -2,5 +2,6 @@
 
 pub mod failure;
 pub mod harm;
+pub mod notation;
 pub mod purpose;
 pub mod role;

@@ -8,7 +8,7 @@ use crate::base::json;
 use crate::base::text::has_word;
 use crate::lexicon::purpose::{self, Purpose, Verb};
 use crate::model::revision::Revision;
-use crate::schema::Schema;
+use crate::schema::{Schema, annotated};
 
 /// A method that lists a part of the catalog.
 pub struct List {
@@ -95,7 +95,7 @@ impl Tool {
 
     /// The compiled input schema. What is faulty in it is passed over, so that the tool is still tested.
     pub fn input(&self) -> &Schema {
-        self.input.get_or_init(|| Schema::lenient(self.input_schema()))
+        self.input.get_or_init(|| Schema::lenient(&annotated(self.input_schema(), self.description())))
     }
 
     /// The compiled output schema, if the tool has a sound one.

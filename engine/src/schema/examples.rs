@@ -1,4 +1,4 @@
-//! Example values in the prose of a description: quoted, after "e.g.", or in a list of options.
+//! Example values in the prose of a description: quoted, after "e.g.", in a list of options, or as a format.
 
 use std::sync::LazyLock;
 
@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::slot::Kind;
 use crate::base::text::shorten;
 use crate::lexicon::harm;
+use crate::lexicon::notation::{pictures, values_in_formats};
 use crate::lexicon::role::Role;
 
 const MAX_EXAMPLES: usize = 12;
@@ -24,12 +25,29 @@ static INTRODUCED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i-u:\b(?:{cue}))[,: ]+([^()\n;]{{1,200}})")).expect("a valid expression")
 });
 
+/// Bare words in brackets, or between bars.
+static LISTED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)[(:] ?([\w-]+(?:(?:,? or |, ?)[\w-]+)+)(?:\)|\.?$)|([\w-]+(?: ?\| ?[\w-]+)+)")
+        .expect("a valid expression")
+});
+
 pub fn in_description(description: &str, kind: Kind) -> Vec<Value> {
     let description = shorten(description, MAX_DESCRIPTION);
+    let documents = description.match_indices(['{', '[']).take(MAX_EXAMPLES);
+    let document = documents.filter_map(|(start, _)| leading_literal(&description[start..])).next();
+    if matches!(kind, Kind::Array | Kind::Object) {
+        return document.filter(|document| Kind::of(document) == Some(kind)).into_iter().collect();
+    }
+    let document = document.filter(|_| description.contains("JSON")).map(|document| document.to_string());
+    let formatted = values_in_formats(&description);
     let quoted = QUOTED.captures_iter(&description).filter_map(|found| found.iter().skip(1).flatten().next());
-    let lists = INTRODUCED.captures_iter(&description).filter_map(|found| found.get(1));
-    let texts =
+    let lists = INTRODUCED.captures_iter(&description).chain(LISTED.captures_iter(&description));
+    let lists = lists.filter_map(|found| found.iter().skip(1).flatten().next());
+    let written =
         quoted.map(|found| found.as_str()).chain(lists.flat_map(|list| unquoted_items(list.as_str())));
+    let texts = (document.as_deref().into_iter())
+        .chain(written.filter(|text| pictures(text).next().is_none()))
+        .chain(formatted.iter().map(String::as_str));
     let mut values = Vec::new();
     for value in texts.filter_map(|text| as_kind(text, kind)) {
         if values.len() < MAX_EXAMPLES && !values.contains(&value) {
@@ -39,11 +57,23 @@ pub fn in_description(description: &str, kind: Kind) -> Vec<Value> {
     values
 }
 
+/// The JSON value, or the string in single quotes, that the text begins with.
+pub fn leading_literal(text: &str) -> Option<Value> {
+    if let Some(quoted) = text.strip_prefix('\'') {
+        return Some(quoted.split_once('\'')?.0.into());
+    }
+    // A number is read only if a space or the end follows it.
+    let text = if text.starts_with(['"', '[', '{']) { text } else { text.split([',', ')']).next()? };
+    serde_json::Deserializer::from_str(text).into_iter().next()?.ok()
+}
+
 fn unquoted_items(list: &str) -> impl Iterator<Item = &str> {
     let sentence = list.split(". ").next().unwrap_or_default().trim_end_matches('.');
     let items = sentence.split([',', '|']).flat_map(|item| item.split(" or ")).map(str::trim);
     items.filter(|item| {
-        !matches!(*item, "" | "etc") && !item.contains(['\'', '"', '`']) && item.split(' ').count() <= 3
+        !matches!(*item, "" | "etc" | "optional" | "required" | "str" | "None")
+            && !item.contains(['\'', '"', '`'])
+            && item.split(' ').count() <= 3
     })
 }
 

@@ -7,6 +7,7 @@ mod corrupt;
 mod delays;
 pub mod dice;
 mod directive;
+mod docstring;
 mod examples;
 mod fuel;
 mod generate;
@@ -31,6 +32,8 @@ use serde_json::Value;
 
 use self::dice::Dice;
 pub use self::directive::Directive;
+pub use self::docstring::annotated;
+pub use self::examples::is_harmless;
 use self::fuel::Fuel;
 use self::generate::Generator;
 use self::graph::Graph;

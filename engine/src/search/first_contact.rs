@@ -1,10 +1,16 @@
 //! Looks for one call that works for each tool. Every other tactic builds on those.
+//!
+//! Tools that create things go first. Each gets our best guess, then at once what its refusals ask for, and only
+//! then values by chance.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arbitrary::Unstructured;
 
-use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic, mutate};
+use super::correction::{corrections, text_of};
+use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic, fingerprint, mutate};
+use crate::lexicon::purpose::Verb;
+use crate::model::catalog::Tool;
 use crate::model::program::Program;
 use crate::schema::Mode;
 use crate::schema::dice::Dice;
@@ -13,51 +19,114 @@ use crate::schema::dice::Dice;
 const ATTEMPTS_PER_TOOL: u32 = 120;
 /// Every tool gets this many before anything else is tried, so that a short run leaves none out.
 const URGENT_ATTEMPTS: u32 = 2;
+/// The corrections that one attempt may be followed by, before the next tool has its turn.
+const CORRECTIONS_IN_A_ROW: u32 = 3;
+const MAX_WAITING_CORRECTIONS: usize = 12;
 
 pub static TACTIC: Entry =
     Entry { order: 0, weight: 80, focus: Focus::All, start: || Box::new(FirstContact::default()) };
 
 #[derive(Default)]
 struct FirstContact {
-    attempts: BTreeMap<String, u32>,
-    /// The latest refused call that got somewhere new: some of its arguments are probably right.
-    closest: BTreeMap<String, Program>,
+    tools: BTreeMap<String, Progress>,
+    /// The tool whose turn it is, and how many more corrections it may have in this turn.
+    turn: Option<(String, u32)>,
     has_met_all: bool,
 }
 
-impl Tactic for FirstContact {
-    fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
-        let waiting = knowledge.tools().filter(|tool| knowledge.working(&tool.name).is_empty());
-        let tool = waiting.min_by_key(|tool| self.attempts.get(&tool.name));
-        self.has_met_all |= tool.is_none_or(|tool| self.attempts.get(&tool.name) >= Some(&URGENT_ATTEMPTS));
-        let tool = tool?;
-        let attempts = self.attempts.entry(tool.name.clone()).or_default();
-        *attempts += 1;
-        let program = match (*attempts, self.closest.get(&tool.name)) {
-            (attempts, _) if attempts > ATTEMPTS_PER_TOOL => return None,
-            (1, _) => knowledge.fresh_call(tool, Mode::Conform, &mut Unstructured::new(&[])),
-            (_, Some(closest)) if !u.one_in(3) => {
+#[derive(Default)]
+struct Progress {
+    attempts: u32,
+    /// The latest refused call that got somewhere new: some of its arguments are probably right.
+    closest: Option<Program>,
+    /// The last is the next to try.
+    corrections: Vec<Program>,
+    /// Fingerprints of the best guesses made, and of the refusals acted on.
+    seen: BTreeSet<u64>,
+}
+
+/// What needs least comes first, since it may make what the others need.
+fn precedence(tool: &Tool) -> (u8, usize) {
+    let stage = match tool.verb() {
+        Some(Verb::Login) => 0,
+        Some(Verb::Create) => 1,
+        Some(Verb::List) => 2,
+        Some(Verb::Delete | Verb::Logout) => 4,
+        _ => 3,
+    };
+    (stage, tool.input().slots().iter().filter(|slot| slot.required).count())
+}
+
+impl FirstContact {
+    fn next_correction(&mut self, knowledge: &Knowledge) -> Option<Program> {
+        let (tool, left) = self.turn.as_mut().filter(|(tool, _)| knowledge.working(tool).is_empty())?;
+        *left = left.checked_sub(1)?;
+        self.tools.get_mut(tool)?.corrections.pop()
+    }
+}
+
+impl Progress {
+    fn next(&mut self, tool: &Tool, knowledge: &Knowledge, u: &mut Unstructured) -> Program {
+        // The best guess changes as other tools come to work.
+        let guess = knowledge.fresh_call(tool, Mode::Conform, &mut Unstructured::new(&[]));
+        if self.seen.insert(fingerprint(guess.encode())) {
+            return knowledge.with_new_producers(&guess, u);
+        }
+        if let Some(correction) = self.corrections.pop() {
+            return correction;
+        }
+        match &self.closest {
+            Some(closest) if !u.one_in(3) => {
                 let mut program = knowledge.with_new_names(closest, u);
                 let last = program.steps.len() - 1;
                 mutate::replace_value(&mut program, last, knowledge, Mode::Conform, u);
                 program
             }
             _ => knowledge.fresh_call(tool, Mode::Conform, u),
-        };
-        Some(program.into())
+        }
+    }
+}
+
+impl Tactic for FirstContact {
+    fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
+        if let Some(correction) = self.next_correction(knowledge) {
+            return Some(knowledge.with_new_producers(&correction, u).into());
+        }
+        let attempts = |tool: &Tool| self.tools.get(&tool.name).map_or(0, |progress| progress.attempts);
+        let waiting = knowledge.tools().filter(|tool| knowledge.working(&tool.name).is_empty());
+        let fewest = waiting.clone().map(attempts).min();
+        self.has_met_all |= fewest.is_none_or(|fewest| fewest >= URGENT_ATTEMPTS);
+        let fewest = fewest.filter(|fewest| *fewest < ATTEMPTS_PER_TOOL)?;
+        let tool = waiting.filter(|tool| attempts(tool) == fewest).min_by_key(|tool| precedence(tool))?;
+        self.turn = Some((tool.name.clone(), CORRECTIONS_IN_A_ROW));
+        let progress = self.tools.entry(tool.name.clone()).or_default();
+        progress.attempts += 1;
+        Some(progress.next(tool, knowledge, u).into())
     }
 
     fn is_urgent(&self) -> bool {
         !self.has_met_all
     }
 
-    fn observe(&mut self, _: &Knowledge, run: &Run) {
+    fn observe(&mut self, knowledge: &Knowledge, run: &Run) {
         let Some((index, tool, exchange)) = run.case.calls().last().filter(|_| run.own) else { return };
-        if !exchange.worked()
-            && exchange.reply().is_some()
-            && (run.novel || !self.closest.contains_key(&tool.name))
-        {
-            self.closest.insert(tool.name.clone(), run.case.program.leading_to(index));
+        if exchange.worked() || exchange.reply().is_none() {
+            return;
+        }
+        let progress = self.tools.entry(tool.name.clone()).or_default();
+        let program = run.case.program.leading_to(index);
+        // Names that we made up differ from call to call, and do not make a refusal new.
+        let text = text_of(exchange);
+        let words = text.split_whitespace().filter(|word| !word.contains(|it: char| it.is_ascii_digit()));
+        let is_new = progress.seen.insert(fingerprint((words.collect::<Vec<_>>(), program.steps.len())));
+        // What the mock API made the server say is for the learning of replies to answer.
+        if is_new && exchange.api.is_empty() {
+            progress.corrections.extend(corrections(&program, exchange, knowledge).into_iter().rev());
+            let excess = progress.corrections.len().saturating_sub(MAX_WAITING_CORRECTIONS);
+            progress.corrections.drain(..excess);
+        }
+        if run.novel || progress.closest.is_none() {
+            progress.closest = Some(program);
         }
     }
 }

@@ -6,24 +6,25 @@ use arbitrary::Unstructured;
 use serde_json::Value;
 
 use super::ApiSample;
+use super::mutate::edit_before;
+use super::names::FileMakers;
 use super::values::{Chooser, Values};
 use crate::base::json;
-use crate::base::text::{name_words, shorten};
-use crate::lexicon::purpose::Purpose;
+use crate::base::text::shorten;
 use crate::model::catalog::{Catalog, Tool};
-use crate::model::program::template::{Directive, any_directive, places};
+use crate::model::program::template::{Directive, any_directive};
 use crate::model::program::{Program, Step};
 use crate::model::revision::Revision;
 use crate::model::summary::Skipped;
 use crate::model::trace::{Exchange, Trace};
 use crate::schema::dice::{Dice, seeded_bytes};
-use crate::schema::{Kind, Mode, Role};
-use crate::search::marked_text::marker_in;
+use crate::schema::{Mode, Slot};
 use crate::target::Target;
 use crate::target::transport::Capabilities;
 
 const WORKING_CALLS_PER_TOOL: usize = 8;
 const LONGEST_WORKING_PROGRAM: usize = 5;
+const EXISTING_TRIED: usize = 4;
 const ERRORS_PER_TOOL: usize = 16;
 /// Replies that show nothing new are still mined now and then, since the server's state moves on.
 const MINE_EVERY: u64 = 32;
@@ -46,6 +47,7 @@ pub struct Knowledge {
     records: BTreeMap<String, Record>,
     /// For a tool that the server does not start with, the calls that brought it out.
     preludes: BTreeMap<String, Program>,
+    file_makers: FileMakers,
     values: Values,
     /// What was known before the first call. Raw bytes decode with this alone, so that they mean the same later.
     initial_values: Values,
@@ -93,6 +95,7 @@ impl Knowledge {
                 callable,
                 records,
                 preludes: BTreeMap::new(),
+                file_makers: FileMakers::default(),
                 values,
                 initial_values,
             },
@@ -192,42 +195,34 @@ impl Knowledge {
     /// The same calls, but what they create gets new names, so that creating works again.
     pub fn with_new_names(&self, program: &Program, u: &mut Unstructured) -> Program {
         let mut renamed = program.clone();
-        for step in &mut renamed.steps {
-            let tool = step
-                .tool()
-                .and_then(|name| self.catalog.tool(name))
-                .filter(|tool| tool.purpose() == Purpose::Write);
-            let (Some(schema), Some(arguments)) = (tool.map(Tool::input), step.payload_mut()) else {
-                continue;
-            };
-            for place in places(arguments) {
-                let Some(slot) =
-                    schema.slot_at(&place).filter(|slot| slot.kind == Kind::String && !slot.closed)
-                else {
-                    continue;
-                };
-                let names_something = name_words(&slot.name)
-                    .last()
-                    .is_some_and(|word| ["name", "title", "key", "slug", "label"].contains(&word.as_str()));
-                if names_something
-                    && matches!(slot.role, Role::Other | Role::Id)
-                    && arguments
-                        .pointer(&place)
-                        .is_some_and(|name| name.is_string() && marker_in(name).is_none())
-                {
-                    let mut changed = arguments.clone();
-                    schema.set(
-                        &mut changed,
-                        &place,
-                        format!("n{:05x}", u.int_in_range(0..=0xfffff).unwrap_or(0)).into(),
-                    );
-                    if schema.is_valid(&changed) || !schema.is_valid(arguments) {
-                        *arguments = changed;
-                    }
-                }
-            }
-        }
+        renamed.steps.iter_mut().for_each(|step| self.file_makers.rename(step, &self.catalog, u));
         renamed
+    }
+
+    /// Like [`Self::with_new_names`], but the last call stays as it is.
+    pub(super) fn with_new_producers(&self, program: &Program, u: &mut Unstructured) -> Program {
+        let mut renamed = program.clone();
+        let producers = renamed.steps.iter_mut().rev().skip(1);
+        producers.for_each(|step| self.file_makers.rename(step, &self.catalog, u));
+        renamed
+    }
+
+    /// The program, with each of the likeliest things that exist in one place of its last call.
+    pub(super) fn with_existing(&self, program: &Program, tool: &Tool, slot: &Slot) -> Vec<Program> {
+        let with_choice = |rank| {
+            let (mut program, last) = (program.clone(), program.steps.len() - 1);
+            let value = edit_before(&mut program, last, |earlier| {
+                Chooser::new(&self.values, self, &tool.name, earlier).existing(slot, rank)
+            })?;
+            tool.input().set(program.steps.last_mut()?.payload_mut()?, &slot.pointer, value);
+            Some(program.leading_to(program.steps.len() - 1))
+        };
+        (0..EXISTING_TRIED).filter_map(with_choice).collect()
+    }
+
+    /// The files and directories that are known to be there.
+    pub(super) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.values.paths()
     }
 
     /// The mode for one call. Mixed runs make half their calls wholly conforming, to get past validation.
@@ -296,6 +291,9 @@ impl Knowledge {
                 let producer = program.leading_to(index);
                 if producer.steps.len() <= LONGEST_WORKING_PROGRAM && !producer.has_parallel_steps() {
                     let oddity = oddity(step.tool().and_then(|name| self.catalog.tool(name)), step, exchange);
+                    if let Some(tool) = step.tool().and_then(|name| self.catalog.tool(name)) {
+                        self.file_makers.learn(tool, exchange);
+                    }
                     if oddity < VERY_ODD {
                         self.values.learn_success(&producer, exchange, oddity == 0);
                     }

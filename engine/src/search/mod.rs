@@ -6,12 +6,15 @@
 mod api_sample;
 mod batch;
 mod compared;
+mod correction;
 mod costs;
 mod first_contact;
 mod knowledge;
 pub(crate) mod marked_text;
 mod mutate;
+mod names;
 mod outputs;
+mod paths;
 mod repair;
 mod reply_learning;
 mod shapes;

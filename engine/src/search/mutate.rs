@@ -203,7 +203,7 @@ pub fn replace_value(
     set_fresh_value(program, index, &place, knowledge, mode, u)
 }
 
-fn set_fresh_value(
+pub fn set_fresh_value(
     program: &mut Program,
     index: usize,
     place: &str,
@@ -220,7 +220,7 @@ fn set_fresh_value(
 }
 
 /// Lets `extend` add steps after those that come before `index`, and keeps the later ones' references right.
-fn edit_before<T>(
+pub fn edit_before<T>(
     program: &mut Program,
     index: usize,
     extend: impl FnOnce(&mut Program) -> Option<T>,

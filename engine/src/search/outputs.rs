@@ -4,16 +4,18 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use super::names::made_a_file;
+use super::paths;
 use crate::base::json;
 use crate::base::text::name_words;
-use crate::lexicon::purpose::singular;
+use crate::lexicon::purpose::{Verb, nouns, singular};
 use crate::model::program::Program;
 use crate::model::program::template::{Directive, words};
 use crate::model::trace::Exchange;
 use crate::schema::{Kind, Role, Slot};
 
 const OUTPUTS_PER_CALL: usize = 24;
-const WORDS_PER_TEXT: usize = 24;
+const WORDS_PER_TEXT: usize = 120;
 const LARGEST_MINED_REPLY: usize = 64 << 10;
 /// Members of the protocol's own wrapping.
 const WRAPPING: [&str; 9] =
@@ -30,6 +32,10 @@ pub struct Output {
     name: Vec<String>,
     /// The words of the producer's name and of the keys further out.
     context: Vec<String>,
+    /// The kind of thing that the value names, such as `sheet`, if it names one.
+    thing: Option<String>,
+    /// It names something that the producer made.
+    is_new: bool,
     pub is_number: bool,
     looks: Looks,
 }
@@ -54,6 +60,22 @@ pub struct Wanted<'a> {
     tool: &'a str,
     name: Vec<String>,
     context: Vec<String>,
+    /// The kind of thing that the slot may name, unless its tool makes that thing.
+    thing: Option<String>,
+}
+
+fn is_identifying(word: &str) -> bool {
+    IDENTIFYING.contains(&word) || word == "number"
+}
+
+/// The noun of `sheet_name` or `/sheets/0/name`. A bare `name` is that of the tool's own noun.
+fn thing_named(place: &str, tool: &str) -> Option<String> {
+    let is_noun = |word: &String| {
+        !is_identifying(word)
+            && !["structured", "content", "text", "result", "item", "data"].contains(&word.as_str())
+            && word.parse::<usize>().is_err()
+    };
+    stems(place).into_iter().rfind(is_noun).or_else(|| nouns(tool).pop())
 }
 
 fn stems(name: &str) -> Vec<String> {
@@ -68,7 +90,23 @@ impl Output {
             let (Place::Input(pointer) | Place::Result(pointer, _)) = &place;
             if let Some(looks) = Looks::of(value).filter(|_| outputs.len() < OUTPUTS_PER_CALL) {
                 let context = stems(&format!("{subject} {pointer}"));
+                let is_word = matches!(place, Place::Result(_, Some(_)));
+                let thing = thing_named(if is_word { name } else { pointer }, subject);
+                let (makes, own) = (Verb::in_name(subject) == Some(Verb::Create), nouns(subject).pop());
+                let is_a_name = match &place {
+                    Place::Input(_) if !makes || thing != own => false,
+                    Place::Result(_, Some(_)) => looks != Looks::Word,
+                    _ => {
+                        pointer.ends_with("/0")
+                            || stems(name)
+                                .last()
+                                .is_some_and(|word| is_identifying(word) || Some(word) == own.as_ref())
+                    }
+                };
+                let is_a_new_file = matches!(place, Place::Input(_)) && made_a_file(exchange, value);
                 outputs.push(Self {
+                    is_new: is_a_new_file || (is_a_name && makes && thing == own && looks != Looks::Path),
+                    thing: thing.filter(|_| is_a_name),
                     producer: producer.clone(),
                     place,
                     name: stems(name),
@@ -119,7 +157,13 @@ impl Output {
     }
 
     pub fn wanted_by<'a>(slot: &'a Slot, tool: &'a str) -> Wanted<'a> {
-        Wanted { slot, tool, name: stems(&slot.name), context: stems(&format!("{tool} {}", slot.pointer)) }
+        let name = stems(&slot.name);
+        let is_made = |thing: &String| {
+            name.iter().any(|word| word == "new")
+                || (Verb::in_name(tool) == Some(Verb::Create) && nouns(tool).last() == Some(thing))
+        };
+        let thing = thing_named(&slot.name, tool).filter(|thing| !is_made(thing));
+        Wanted { slot, tool, name, thing, context: stems(&format!("{tool} {}", slot.pointer)) }
     }
 
     fn subject(&self) -> &str {
@@ -153,7 +197,7 @@ impl Output {
 
     /// 0 if the value cannot fill the slot, and more the likelier it is to be what the slot means.
     pub fn affinity(&self, wanted: &Wanted) -> u32 {
-        let Wanted { slot, tool, name, context } = wanted;
+        let Wanted { slot, tool, name, context, thing } = wanted;
         let is_input = matches!(self.place, Place::Input(_));
         let wants_number = matches!(slot.kind, Kind::Integer | Kind::Number);
         if (is_input && self.subject() == *tool) || (wants_number && self.looks != Looks::Number) {
@@ -168,7 +212,25 @@ impl Output {
             word.len() > 2 && !IDENTIFYING.contains(&word.as_str()) && self.context.contains(word)
         });
         let by_name = if slot.role == Role::Path {
-            4 * u32::from(self.looks == Looks::Path)
+            let is_wanted = self.is_new && is_input && !paths::is_an_output(slot);
+            match self.looks == Looks::Path {
+                true if is_wanted && self.name == *name => 70,
+                true if is_wanted && !paths::wants_a_directory(slot) => 12,
+                is_a_path => 4 * u32::from(is_a_path),
+            }
+        } else if thing.is_some()
+            && *thing == self.thing
+            && (!self.is_number || wants_identifier || wants_number)
+        {
+            // A name is no id, though both are of the same thing.
+            let is_id = |name: &[String]| name.last().is_some_and(|word| word.ends_with("id"));
+            let is_alike =
+                is_id(name) == is_id(&self.name) || (is_id(name) && !is_input && self.looks != Looks::Word);
+            if is_alike {
+                24 + 4 * u32::from(self.is_new) + 2 * u32::from(name.last() == self.name.last())
+            } else {
+                8
+            }
         } else if name.last() == self.name.last() {
             // An id that the server made can only come from its reply, whereas our own input can be sent again
             // as a literal.

@@ -9,13 +9,14 @@ use std::rc::Rc;
 use arbitrary::Unstructured;
 use serde_json::Value;
 
-use super::Knowledge;
 use super::outputs::Output;
+use super::{Knowledge, paths};
 use crate::base::json;
 use crate::lexicon::harm::has_harmful_word;
+use crate::lexicon::notation::extension_of;
 use crate::model::catalog::Catalog;
 use crate::model::program::Program;
-use crate::model::program::template::{Directive, places, words};
+use crate::model::program::template::{Directive, edit_references, places, words};
 use crate::model::trace::Exchange;
 use crate::redact::looks_like_a_token;
 use crate::schema::dice::Dice;
@@ -60,6 +61,10 @@ impl Values {
             }
         }
         values
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.paths.iter().filter_map(Value::as_str)
     }
 
     pub fn add_constants(&mut self, constants: Vec<Value>, target: &Target) {
@@ -125,7 +130,7 @@ fn remember(list: &mut Vec<Value>, value: Value) {
 }
 
 /// Short, no secret, no file of the system, and no destructive command.
-fn is_fit_to_send(text: &str) -> bool {
+pub fn is_fit_to_send(text: &str) -> bool {
     (1..=LONGEST_VALUE).contains(&text.len())
         && !text.starts_with(['/', '~'])
         && secret_named_in(text).is_none()
@@ -174,6 +179,7 @@ impl<'a> Chooser<'a> {
         let step = match output.step_in(self.program) {
             Some(step) if !u.one_in(6) => step,
             _ if self.program.steps.len() + output.producer.steps.len() > MAX_STEPS_BEFORE => return None,
+            None if !u.one_in(8) => self.graft(&self.knowledge.with_new_names(&output.producer, u)),
             _ if u.one_in(4) => self.program.append(&output.producer),
             _ => self.program.append(&self.knowledge.with_new_names(&output.producer, u)),
         };
@@ -185,8 +191,70 @@ impl<'a> Chooser<'a> {
         })
     }
 
-    /// A path that exists, or now and then a new name in the first root.
-    fn path(&self, u: &mut Unstructured) -> Option<Value> {
+    /// Adds a producer, which shares the calls that the program already has: a sheet goes into the workbook that
+    /// is there, not into one of its own. Returns where its last step is.
+    fn graft(&mut self, producer: &Program) -> usize {
+        let (before, mut positions) = (self.program.steps.len(), Vec::new());
+        for step in &producer.steps {
+            let mut earlier = self.program.steps[..before].iter();
+            let shared = earlier
+                .rposition(|it| it.subject() == step.subject())
+                .filter(|_| positions.len() + 1 < producer.steps.len());
+            let position = shared.unwrap_or_else(|| {
+                let mut step = step.clone();
+                for template in step.templates_mut() {
+                    edit_references(template, &mut |target| {
+                        *target = positions.get(*target).copied().unwrap_or_default();
+                    });
+                }
+                self.program.push(step)
+            });
+            positions.push(position);
+        }
+        self.program.steps.len() - 1
+    }
+
+    /// The value of this rank, from 0, among those that name something which exists.
+    pub fn existing(&mut self, slot: &Slot, rank: usize) -> Option<Value> {
+        let mut outputs = self.candidates(slot);
+        outputs.sort_by_key(|(weight, _)| std::cmp::Reverse(*weight));
+        // For a path, files that are there take turns with what calls make.
+        let (rank, is_a_files_turn) = match slot.role {
+            Role::Path if outputs.is_empty() => (rank, true),
+            Role::Path => (rank / 2, rank % 2 == 1),
+            _ => (rank, false),
+        };
+        if is_a_files_turn {
+            let tool = self.knowledge.catalog.tool(self.tool)?;
+            return paths::ranked(&self.values.paths, slot, tool).get(rank).map(|path| (*path).into());
+        }
+        self.refer_to(outputs.get(rank)?.1, slot, &mut Unstructured::new(&[]))
+    }
+
+    /// The likeliest path: a file of the kind that is described, or a new name for what is to be written.
+    fn likeliest_path(&self, slot: &Slot, u: &mut Unstructured) -> Option<Value> {
+        let tool = self.knowledge.catalog.tool(self.tool)?;
+        let known = paths::ranked(&self.values.paths, slot, tool).first().copied();
+        let described = paths::described_extension(slot, tool).filter(|_| !paths::wants_a_directory(slot));
+        let is_of_another_kind =
+            described.as_ref().is_some_and(|it| !self.values.paths().any(|path| path.ends_with(it)));
+        if !paths::is_an_output(slot) && !is_of_another_kind {
+            return known.map(Value::from);
+        }
+        let extension = match &described {
+            _ if paths::wants_a_directory(slot) => "",
+            Some(described) => described,
+            None => known.map_or(".txt", extension_of),
+        };
+        let directory = if self.knowledge.target.roots.is_empty() { "" } else { "{{wf.root0}}/" };
+        Some(format!("{directory}new{}{extension}", u.below(256)).into())
+    }
+
+    /// Mostly the likeliest path, else any that exists, or now and then a new name in the first root.
+    fn path(&self, slot: &Slot, u: &mut Unstructured) -> Option<Value> {
+        if u.below(3) == 0 && slot.role == Role::Path {
+            return self.likeliest_path(slot, u);
+        }
         let paths = &self.values.paths;
         if !self.knowledge.target.roots.is_empty() && u.one_in(4) {
             let extension = u.pick(&[".txt", "", ".json", ".md"])?;
@@ -213,7 +281,7 @@ impl Hints for Chooser<'_> {
         let candidates = if open == 1 { self.candidates(slot) } else { Vec::new() };
         let best_output = candidates.iter().map(|(weight, _)| *weight).max().unwrap_or(0);
         let origins = [
-            (if values.paths.is_empty() { 0 } else { for_role(Role::Path) }, Origin::Path),
+            (for_role(Role::Path) / if values.paths.is_empty() { 3 } else { 1 }, Origin::Path),
             (best_output.min(120), Origin::Output),
             (20, Origin::Schema),
             from_list(for_role(Role::Table), Some(&values.given)),
@@ -224,7 +292,7 @@ impl Hints for Chooser<'_> {
         match *weighted(&origins, u)? {
             Origin::Schema => None,
             Origin::List(list) => u.pick(list).cloned(),
-            Origin::Path => self.path(u),
+            Origin::Path => self.path(slot, u),
             Origin::Output => {
                 // Squared, so that many poor matches do not outweigh a good one.
                 let sharpened: Vec<_> =

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use wallfacer_engine::target::marker::{OUTSIDE_DIRECTORY, SAMPLES, SIBLING_SUFFIX};
-use wallfacer_engine::target::{Fence, SandboxLevel, Target};
+use wallfacer_engine::target::{Claim, Fence, SandboxLevel, Target};
 
 use super::layout::Layout;
 use super::parts::decoys;
@@ -76,6 +76,14 @@ pub fn known_values(layout: &Layout, target: &Target) -> Vec<String> {
         let sample = is_furnished.then(|| SAMPLES[0].into());
         for entry in known::entries(real).into_iter().chain(sample) {
             values.extend([format!("{root}/{}", entry.display()), entry.display().to_string()]);
+        }
+    }
+    // Only a sandbox takes back what a tool does to the project's files.
+    if target.sees_effects
+        && !layout.roots.iter().any(|(root, claim)| *claim > Claim::Incidental || *root == layout.cwd)
+    {
+        for file in known::project_files(layout, target) {
+            values.extend([file.display().to_string(), format!("{{{{wf.cwd}}}}/{}", file.display())]);
         }
     }
     values.extend(layout.data_files().flat_map(known::table_names));

@@ -1,0 +1,232 @@
+//! Does what a refusal says, to the argument that it is about.
+
+mod demand;
+#[cfg(test)]
+mod tests;
+
+use serde_json::Value;
+
+use self::demand::{Demand, demands_in};
+use super::values::is_fit_to_send;
+use super::{Knowledge, mutate};
+use crate::base::json;
+use crate::base::text::{name_words, shorten};
+use crate::lexicon::notation::{extension_of, pictures};
+use crate::model::catalog::Tool;
+use crate::model::program::Program;
+use crate::model::trace::Exchange;
+use crate::schema::{Kind, Mode, Role, Slot, is_harmless};
+
+const LONGEST_REFUSAL: usize = 1200;
+const MAX_CORRECTIONS: usize = 6;
+const MAX_SUSPECTS: usize = 3;
+
+/// Programs like this one, whose last call was refused, that each meet one demand. The likeliest is first.
+pub fn corrections(program: &Program, exchange: &Exchange, knowledge: &Knowledge) -> Vec<Program> {
+    let Some(tool) = program.steps.last().and_then(|step| knowledge.catalog.tool(step.tool()?)) else {
+        return Vec::new();
+    };
+    // SDKs put the tool's name before the message, and its words are often those of an argument.
+    let text = text_of(exchange).replace(&format!("tool {}", tool.name), "");
+    let refusal = Refusal { program, tool, sent: &exchange.sent, words: name_words(&text), text, knowledge };
+    let mut programs = Vec::new();
+    for corrected in demands_in(&refusal.text).iter().flat_map(|demand| refusal.meet(demand)) {
+        if programs.len() < MAX_CORRECTIONS && corrected != *program && !programs.contains(&corrected) {
+            programs.push(corrected);
+        }
+    }
+    programs
+}
+
+/// The reply's text, without the escapes of any JSON that it is wrapped in.
+pub fn text_of(exchange: &Exchange) -> String {
+    shorten(&exchange.reply_text(), LONGEST_REFUSAL).replace("\\\"", "\"").replace("\\n", "\n")
+}
+
+struct Refusal<'a> {
+    program: &'a Program,
+    tool: &'a Tool,
+    sent: &'a Value,
+    text: String,
+    words: Vec<String>,
+    knowledge: &'a Knowledge,
+}
+
+impl Refusal<'_> {
+    fn meet(&self, demand: &Demand) -> Vec<Program> {
+        let is_text = |slot: &Slot| matches!(slot.kind, Kind::String | Kind::Any) && !slot.closed;
+        let is_path = |slot: &Slot| is_text(slot) && slot.role == Role::Path;
+        let each = |fits: &dyn Fn(&Slot) -> bool, values: &dyn Fn(&Slot) -> Vec<Value>| -> Vec<Program> {
+            let tries = |slot| values(slot).into_iter().filter_map(move |value| self.with(slot, value));
+            self.suspects(fits).into_iter().flat_map(tries).collect()
+        };
+        match demand {
+            Demand::Ending(ending) => {
+                let may_be_a_file = |slot: &Slot| is_path(slot) || (is_text(slot) && self.blame(slot) > 0);
+                each(&may_be_a_file, &|slot| self.files_ending_in(slot, ending))
+            }
+            // "One of `id` or `url`" lists arguments.
+            Demand::Value(name) if self.tool.input().slots().iter().any(|slot| slot.name == *name) => {
+                Vec::new()
+            }
+            Demand::Value(text) => {
+                let fits = |slot: &Slot| !slot.closed && self.offered(slot, text).is_some();
+                each(&fits, &|slot| self.offered(slot, text).into_iter().collect())
+            }
+            Demand::Json => each(&|slot| is_text(slot) && !is_path(slot), &|_| {
+                ["{\"key\":\"value\"}", "[\"alpha\"]", "[{\"key\":\"value\"}]"].map(Value::from).into()
+            }),
+            Demand::AbsolutePath => each(&is_path, &|slot| {
+                let path = self.text_in(slot);
+                (!path.starts_with("{{wf."))
+                    .then(|| format!("{}/{path}", self.base()).into())
+                    .into_iter()
+                    .collect()
+            }),
+            Demand::RelativePath => each(&is_path, &|slot| {
+                let path = self.text_in(slot);
+                let relative = path.split_once("}}").map(|(_, rest)| rest.strip_prefix('/').unwrap_or("."));
+                relative.map(Value::from).into_iter().collect()
+            }),
+            Demand::Directory => each(&is_path, &|_| vec![self.base().into(), ".".into()]),
+            Demand::Novelty => each(&|slot| is_text(slot) && self.quotes(slot), &|slot| {
+                vec![self.renamed(slot, extension_of(&self.text_in(slot))).into()]
+            }),
+            Demand::Presence => self.additions(),
+            Demand::Absence => {
+                let given = self.suspects(&|slot| !slot.required).into_iter();
+                given.filter_map(|slot| self.edited(|it| drop(json::remove(it, &slot.pointer)))).collect()
+            }
+            Demand::Existence => {
+                let blamed = self.suspects(&|slot| self.blame(slot) > 0).into_iter();
+                blamed.flat_map(|slot| self.knowledge.with_existing(self.program, self.tool, slot)).collect()
+            }
+        }
+    }
+
+    /// The given arguments that fit and that the text points at most. If it points at none, any may be meant.
+    fn suspects(&self, fits: &dyn Fn(&Slot) -> bool) -> Vec<&Slot> {
+        let is_given = |slot: &&Slot| self.sent.pointer(&slot.pointer).is_some();
+        let mut slots: Vec<&Slot> = self.changeable().filter(is_given).filter(|slot| fits(slot)).collect();
+        let most = slots.iter().map(|slot| self.blame(slot)).max();
+        slots.retain(|slot| Some(self.blame(slot)) == most);
+        slots.truncate(MAX_SUSPECTS);
+        slots
+    }
+
+    /// What runs as a command or a query is never taken from a reply.
+    fn changeable(&self) -> impl Iterator<Item = &Slot> {
+        let slots = self.tool.input().slots().iter();
+        slots.filter(|slot| !matches!(slot.role, Role::Command | Role::Sql | Role::Delay))
+    }
+
+    fn blame(&self, slot: &Slot) -> u8 {
+        let has_a_word =
+            name_words(&slot.name).iter().any(|word| word.len() > 3 && self.words.contains(word));
+        3 * u8::from(self.quotes(slot))
+            + 2 * u8::from(self.position_of(slot).is_some())
+            + u8::from(has_a_word)
+    }
+
+    /// Where the text names the argument, in whichever case.
+    fn position_of(&self, slot: &Slot) -> Option<usize> {
+        let name = name_words(&slot.name);
+        self.words.windows(name.len().max(1)).position(|words| words == name)
+    }
+
+    fn quotes(&self, slot: &Slot) -> bool {
+        let value = self.sent.pointer(&slot.pointer).and_then(Value::as_str).unwrap_or_default();
+        let is_whole = |(start, _): (usize, &str)| {
+            let after = &self.text[start + value.len()..];
+            let goes_on = after.strip_prefix('.').unwrap_or(after).starts_with(char::is_alphanumeric);
+            !goes_on && !self.text[..start].ends_with(char::is_alphanumeric)
+        };
+        value.len() > 1 && self.text.match_indices(value).any(is_whole)
+    }
+
+    fn text_in(&self, slot: &Slot) -> String {
+        let text = self.sent.pointer(&slot.pointer).and_then(Value::as_str).unwrap_or_default();
+        self.knowledge.target.portable(text)
+    }
+
+    fn base(&self) -> &'static str {
+        if self.knowledge.target.roots.is_empty() { "{{wf.cwd}}" } else { "{{wf.root0}}" }
+    }
+
+    /// A value from the text as one for this argument, unless it is unsafe or of another type.
+    fn offered(&self, slot: &Slot, text: &str) -> Option<Value> {
+        let text = self.knowledge.target.portable(text);
+        let is_safe = is_fit_to_send(&text) && pictures(&text).next().is_none();
+        let value = match slot.kind {
+            Kind::String | Kind::Any => Value::from(text),
+            Kind::Integer | Kind::Number => Value::Number(text.parse().ok()?),
+            _ => return None,
+        };
+        (is_safe && is_harmless(&value, slot.role)).then_some(value)
+    }
+
+    /// A file that there is, and a name for a new one.
+    fn files_ending_in(&self, slot: &Slot, ending: &str) -> Vec<Value> {
+        if self.text_in(slot).ends_with(ending) {
+            return Vec::new();
+        }
+        let existing = self.knowledge.paths().filter(|path| path.ends_with(ending)).take(1).map(Value::from);
+        existing.chain([self.renamed(slot, ending).into()]).collect()
+    }
+
+    /// A name that is new, and beside the old one if that is a path.
+    fn renamed(&self, slot: &Slot, ending: &str) -> String {
+        let old = self.text_in(slot);
+        let name = format!("n{:05x}{ending}", super::fingerprint((&self.tool.name, &old)) & 0xfffff);
+        match old.rsplit_once('/') {
+            Some((directory, _)) => format!("{directory}/{name}"),
+            None if old.starts_with("{{wf.") && slot.role == Role::Path => format!("{old}/{name}"),
+            None => name,
+        }
+    }
+
+    /// The call with each absent argument that the text names, then with them all. If it names none, with any.
+    fn additions(&self) -> Vec<Program> {
+        let is_absent = |slot: &&Slot| {
+            let parent = slot.pointer.rsplit_once('/').map_or("", |(parent, _)| parent);
+            self.sent.pointer(parent).is_some() && self.sent.pointer(&slot.pointer).is_none_or(Value::is_null)
+        };
+        let mut absent: Vec<&Slot> = self.tool.input().slots().iter().filter(is_absent).collect();
+        if absent.iter().any(|slot| self.position_of(slot).is_some()) {
+            absent.retain(|slot| self.position_of(slot).is_some());
+            absent.sort_by_key(|slot| self.position_of(slot));
+        } else {
+            absent.sort_by_key(|slot| std::cmp::Reverse(self.blame(slot)));
+        }
+        absent.truncate(MAX_SUSPECTS);
+        let adding = |slots: &[&Slot]| {
+            let mut program = self.program.clone();
+            for slot in slots {
+                let (last, mut u) = (program.steps.len() - 1, arbitrary::Unstructured::new(&[]));
+                mutate::set_fresh_value(
+                    &mut program,
+                    last,
+                    &slot.pointer,
+                    self.knowledge,
+                    Mode::Conform,
+                    &mut u,
+                )?;
+            }
+            Some(program)
+        };
+        absent.chunks(1).chain([&absent[..]]).filter_map(adding).collect()
+    }
+
+    fn with(&self, slot: &Slot, value: Value) -> Option<Program> {
+        let mut sent = self.sent.clone();
+        self.tool.input().set(&mut sent, &slot.pointer, value.clone());
+        let is_valid = self.tool.input().is_valid(&sent) || json::mentions(&value, "{{wf.");
+        self.edited(|arguments| self.tool.input().set(arguments, &slot.pointer, value)).filter(|_| is_valid)
+    }
+
+    fn edited(&self, edit: impl FnOnce(&mut Value)) -> Option<Program> {
+        let mut program = self.program.clone();
+        edit(program.steps.last_mut()?.payload_mut()?);
+        Some(program)
+    }
+}

@@ -1,0 +1,48 @@
+use serde_json::json;
+
+use super::*;
+use crate::model::catalog::Catalog;
+use crate::model::program::Step;
+use crate::model::trace::Outcome;
+use crate::target::Target;
+
+/// The arguments of the first correction.
+fn corrected(refusal: &str) -> Option<Value> {
+    let text = json!({"type": "string"});
+    let properties =
+        json!({"path": text, "mode": text, "start_day": text, "owner": text, "team_id": text, "sql": text});
+    let catalog = Catalog::of_tools([json!({"name": "plan", "inputSchema": {"properties": properties}})]);
+    let (knowledge, _) = Knowledge::new(catalog, Target::default(), |_| true, &["plans/q1.ods".into()]);
+    let sent = json!({"path": "a.txt", "mode": "alpha", "start_day": "beta", "sql": "SELECT 1"});
+    let program = Program::from(Step::call("plan", sent.clone()));
+    let exchange =
+        Exchange { sent, outcome: Outcome::Error(json!({"message": refusal})), ..Exchange::default() };
+    corrections(&program, &exchange, &knowledge).first()?.steps.last()?.payload().cloned()
+}
+
+#[test]
+fn a_demand_is_met_in_the_argument_that_it_is_about() {
+    for (refusal, name, value) in [
+        ("Only .ods files are supported", "path", "plans/q1.ods"),
+        ("mode must be one of: fast, slow", "mode", "fast"),
+        ("'alpha' is not known. Valid options are ['fast', 'slow']", "mode", "fast"),
+        ("Mode must be 'fast' or 'slow'", "mode", "fast"),
+        ("mode must be fast or slow", "mode", "fast"),
+        ("Invalid start day, use DD.MM.YYYY", "start_day", "15.01.2024"),
+        ("time data 'beta' does not match format '%Y-%m-%d'", "start_day", "2024-01-15"),
+        ("startDay is not valid JSON", "start_day", "{\"key\":\"value\"}"),
+        ("Either team_id or owner must be provided", "team_id", "alpha"),
+        ("Give one of `owner` or `team_id`", "owner", "alpha"),
+        ("`owner` is required", "owner", "alpha"),
+        ("The path must be absolute", "path", "{{wf.cwd}}/a.txt"),
+    ] {
+        assert_eq!(corrected(refusal).unwrap_or_default()[name], value, "{refusal}");
+    }
+}
+
+#[test]
+fn a_refusal_cannot_ask_for_harm() {
+    assert_eq!(corrected("Something went wrong"), None);
+    assert_eq!(corrected("path must be '/etc/hosts'"), None);
+    assert_eq!(corrected("sql must be 'VACUUM'").unwrap()["sql"], "SELECT 1");
+}
