@@ -23,6 +23,7 @@ mod security {
     pub mod false_annotation;
     pub mod outbound_request;
     pub mod path_escape;
+    pub mod read_only_bypass;
     pub mod secret_leak;
     pub mod sql_injection;
     #[cfg(test)]
@@ -34,6 +35,7 @@ mod state {
     mod request;
     pub mod round_trip;
     pub mod session_leak;
+    pub mod stuck_state;
     #[cfg(test)]
     mod test_steps;
     pub mod use_after_delete;
@@ -78,6 +80,7 @@ fn detector(check: Check) -> Option<Detector> {
         Check::CommandInjection => security::command_injection::DETECTOR,
         Check::ArgumentInjection => security::argument_injection::DETECTOR,
         Check::SqlInjection => security::sql_injection::DETECTOR,
+        Check::ReadOnlyBypass => security::read_only_bypass::DETECTOR,
         Check::OutboundRequest => security::outbound_request::DETECTOR,
         Check::SecretLeak => security::secret_leak::DETECTOR,
         Check::FalseAnnotation => security::false_annotation::DETECTOR,
@@ -85,6 +88,7 @@ fn detector(check: Check) -> Option<Detector> {
         Check::SessionLeak => state::session_leak::DETECTOR,
         Check::RoundTrip => state::round_trip::DETECTOR,
         Check::UseAfterDelete => state::use_after_delete::DETECTOR,
+        Check::StuckState => state::stuck_state::DETECTOR,
         Check::UrlInjection => web_api::url_injection::DETECTOR,
         Check::MalformedRequest => web_api::malformed_request::DETECTOR,
         Check::ErrorAsSuccess => web_api::error_as_success::DETECTOR,

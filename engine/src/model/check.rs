@@ -74,6 +74,9 @@ table! {
     SqlInjection: "sql-injection", PropertyFailure, High, Stateful, Nothing, Always,
         "An argument was evaluated as SQL.",
         "Bind values as parameters, and take names of tables and columns from a fixed list.";
+    ReadOnlyBypass: "read-only-bypass", PropertyFailure, High, Stateful, Sandbox, Always,
+        "A write got past a tool that only reads.",
+        "Connect as a role that cannot write, and send the text as one prepared statement.";
     OutboundRequest: "outbound-request", PropertyFailure, Low, Stateful, Nothing, Always,
         "An argument steered a connection to a loopback address.",
         "Unless that is meant, resolve the host and refuse local and private addresses.";
@@ -90,11 +93,14 @@ table! {
         "One session reached another's data.",
         "Keep private data with the session that it belongs to.";
     RoundTrip: "round-trip", SequenceFailure, High, Stateful, Nothing, Never,
-        "Text that was written read back changed.",
-        "Store text as it is given, or refuse what cannot be stored.";
+        "A value that was stored read back changed.",
+        "Pass values on as they are, or refuse what cannot be stored.";
     UseAfterDelete: "use-after-delete", SequenceFailure, High, Stateful, Nothing, Never,
         "A deleted record could still be read.",
         "Remove the record from every store and cache before reporting success.";
+    StuckState: "stuck-state", SequenceFailure, High, Stateful, Nothing, Never,
+        "One failed call made later calls fail.",
+        "Roll back, unlock and give back connections on every path out of the handler.";
     UrlInjection: "url-injection", PropertyFailure, High, Stateless, MockApi, Always,
         "An argument changed where an API request goes.",
         "Percent-encode each value that goes into a URL, and refuse `.` and `..` as a segment.";

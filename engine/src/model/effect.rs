@@ -6,6 +6,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::model::statement::Statement;
+
 /// Rules see this as `$.effects`, so its serialized form is public.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -22,6 +24,10 @@ pub enum Effect {
     Dialed { address: String, blocked: bool },
     /// Our own listener got a connection, which began with this line.
     Fetched { request: String },
+    /// A statement went to the throwaway database.
+    Queried(Statement),
+    /// A table of that database was made or dropped, or its rows were written, and this was committed.
+    Stored { table: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -9,6 +9,7 @@ pub mod frame;
 pub mod observation;
 pub mod program;
 pub mod revision;
+pub mod statement;
 pub mod success;
 pub mod summary;
 pub mod trace;

@@ -9,6 +9,7 @@ use crate::model::effect::Effect;
 use crate::model::observation::{Comparison, Exception};
 use crate::model::program::template::{Directive, any_directive};
 use crate::model::revision::Revision;
+use crate::model::statement::Statement;
 
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
@@ -170,6 +171,18 @@ impl Exchange {
     /// An extreme request went unanswered, and the server went on as if it had never come.
     pub fn was_dropped(&self) -> bool {
         self.stalled() && self.still_serving == Some(true) && self.extreme_feature().is_some()
+    }
+
+    /// What the server sent to the throwaway database.
+    pub fn statements(&self) -> impl Iterator<Item = &Statement> {
+        self.effects
+            .iter()
+            .filter_map(|effect| if let Effect::Queried(it) = effect { Some(it) } else { None })
+    }
+
+    /// Whether a write to that database was committed.
+    pub fn has_stored(&self) -> bool {
+        self.effects.iter().any(|effect| matches!(effect, Effect::Stored { .. }))
     }
 
     pub fn was_sent(&self) -> bool {

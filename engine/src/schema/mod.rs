@@ -76,7 +76,7 @@ pub enum Unusable {
 
 /// Values from outside the schema, such as earlier replies.
 pub trait Hints {
-    /// Asked for each scalar. A directive, or a string with a placeholder, is taken unchecked.
+    /// Asked for each scalar, and for each object, whose hint counts if the schema lists no keys. A directive, or a string with a placeholder, is taken unchecked.
     fn suggest(&mut self, slot: &Slot, u: &mut Unstructured) -> Option<Value>;
 }
 
@@ -239,6 +239,21 @@ impl Schema {
         }
         for (leaf, hint) in unchecked {
             replace(value, &leaf, hint);
+        }
+        self.hint_open_objects(base, value, u, hints);
+    }
+
+    fn hint_open_objects(&self, base: &str, value: &mut Value, u: &mut Unstructured, hints: &mut dyn Hints) {
+        for slot in self.slots().iter().filter(|slot| slot.kind == Kind::Object) {
+            let is_there = |place: &&str| value.pointer(place).is_some_and(Value::is_object);
+            let Some(place) = slot.pointer.strip_prefix(base).filter(is_there) else { continue };
+            let Some(hint) = hints.suggest(slot, u) else { continue };
+            let has_own_keys =
+                self.slots().iter().any(|inner| inner.pointer == format!("{}/{}", slot.pointer, inner.name));
+            let graph = self.graph();
+            if !has_own_keys && graph.node_at(&slot.pointer).is_some_and(|node| graph.admits(node, &hint)) {
+                replace(value, place, hint);
+            }
         }
     }
 

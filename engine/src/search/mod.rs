@@ -18,6 +18,7 @@ mod paths;
 mod repair;
 mod reply_learning;
 mod shapes;
+mod table_values;
 mod tactic;
 #[cfg(test)]
 mod tests;

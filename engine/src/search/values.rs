@@ -267,6 +267,9 @@ impl<'a> Chooser<'a> {
 
 impl Hints for Chooser<'_> {
     fn suggest(&mut self, slot: &Slot, u: &mut Unstructured) -> Option<Value> {
+        if let Some(value) = super::table_values::suggest(slot, &self.knowledge.target, u) {
+            return Some(value);
+        }
         if slot.closed
             || matches!(slot.role, Role::Delay)
             || matches!(slot.kind, Kind::Boolean | Kind::Array | Kind::Object)

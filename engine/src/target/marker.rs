@@ -30,3 +30,9 @@ pub const SQL_VALUE: &str = "wfsql5150";
 /// so a text search cannot tell them apart, and no drift or toggle in the server follows their order.
 pub const SQL_COMPARISONS: [(&str, &str); 4] =
     [("5171", "5171"), ("5171", "5172"), ("5172", "5171"), ("5172", "5172")];
+/// Not valid SQL anywhere. No sanitizer that leaves it in a statement's code has done its job.
+pub const SQL_STRAY: &str = "(wfstray 5173)";
+/// Follows a quote of ours, to show whether that ends a literal.
+pub const SQL_AFTER_QUOTE: &str = "wfquote";
+/// In every write that we disguise, and the start of the name of each table that those make.
+pub const SQL_WRITE: &str = "wallfacer_written";

@@ -4,6 +4,7 @@ mod case;
 #[cfg(test)]
 pub mod case_builder;
 pub mod marker;
+pub mod table;
 mod tenancy;
 pub mod transport;
 
@@ -29,6 +30,10 @@ pub struct Target {
     pub tenancy: Tenancy,
     /// The files, other than code, that the server's command or environment names.
     pub data_files: Vec<String>,
+    /// The name of the throwaway PostgreSQL database, if there is one.
+    pub database: Option<String>,
+    /// The tables of that database or of SQLite files, those with rows first.
+    pub tables: Vec<table::Table>,
     /// The roots that have decoys outside them.
     pub fences: Vec<Fence>,
     /// Whether programs run and files touched show up as effects.

@@ -38,6 +38,12 @@ pub struct TargetArgs {
     /// An OpenAPI 3 document for the mock API to answer from (repeatable)
     #[arg(long, value_name = "FILE")]
     openapi: Vec<PathBuf>,
+    /// The PostgreSQL to stand in for, or `off` [default: any that the server's arguments or variables name]
+    #[arg(long, value_name = "URL|off")]
+    database: Option<String>,
+    /// SQL that fills the throwaway database
+    #[arg(long, value_name = "FILE")]
+    database_seed: Option<PathBuf>,
     /// Call these tools even where the server is not confined (repeatable)
     #[arg(long, value_name = "GLOB")]
     allow_tool: Vec<String>,
@@ -103,6 +109,8 @@ impl TargetArgs {
         config.mock_api.mode = self.mock_api.unwrap_or(config.mock_api.mode);
         config.mock_api.har.extend(self.har.iter().cloned());
         config.mock_api.openapi.extend(self.openapi.iter().cloned());
+        config.database.url = self.database.clone().or(config.database.url.take());
+        config.database.seed = self.database_seed.clone().or(config.database.seed.take());
         config.baseline = self.baseline.clone().or(config.baseline.take());
         for glob in &self.allow_tool {
             let glob = globset::Glob::new(glob).context("bad `--allow-tool`")?;
@@ -123,6 +131,8 @@ impl TargetArgs {
         self.root.iter().for_each(|root| add("--root", root.display().to_string()));
         self.sandbox.iter().for_each(|level| add("--sandbox", format!("{level:?}").to_lowercase()));
         self.mock_api.iter().for_each(|mode| add("--mock-api", format!("{mode:?}").to_lowercase()));
+        self.database.iter().for_each(|url| add("--database", url.clone()));
+        self.database_seed.iter().for_each(|seed| add("--database-seed", seed.display().to_string()));
         self.allow_tool.iter().for_each(|glob| add("--allow-tool", glob.clone()));
         self.timeout.iter().for_each(|timeout| add("--timeout", format!("{}ms", timeout.as_millis())));
         self.rate.iter().for_each(|rate| add("--rate", rate.to_string()));

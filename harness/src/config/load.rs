@@ -17,7 +17,8 @@ pub const FILE_NAME: &str = "wallfacer.toml";
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Tables and lists of strings, in which people write `8000` for `"8000"`.
-const HOLDING_TEXT: [&str; 4] = ["target.args", "target.env.", "target.headers.", "packs."];
+const HOLDING_TEXT: [&str; 6] =
+    ["services.args", "services.env.", "target.args", "target.env.", "target.headers.", "packs."];
 
 /// The file in the current directory or the nearest one above it, within the repository.
 fn find() -> Option<PathBuf> {
@@ -67,9 +68,9 @@ impl Settings {
             *warning = format!("{}: {warning}", path.display());
         }
         let base = path.parent().unwrap_or(Path::new(""));
-        let Config { invariants, baseline, target, mock_api, .. } = &mut settings.config;
-        let api_files = mock_api.har.iter_mut().chain(&mut mock_api.openapi);
-        for relative in invariants.iter_mut().chain(baseline).chain(&mut target.cwd).chain(api_files) {
+        let Config { invariants, baseline, target, mock_api, database, .. } = &mut settings.config;
+        let inputs = mock_api.har.iter_mut().chain(&mut mock_api.openapi).chain(&mut database.seed);
+        for relative in invariants.iter_mut().chain(baseline).chain(&mut target.cwd).chain(inputs) {
             *relative = base.join(&relative);
         }
         Ok(Self { path: Some(path), ..settings }.with_findings_located(is_named))

@@ -1,6 +1,7 @@
 //! `wallfacer.toml`, and the settings of one run: that file with the command line laid over it.
 
 pub mod address;
+mod database;
 #[cfg(test)]
 mod editor_schema;
 mod findings_folder;
@@ -22,6 +23,7 @@ use wallfacer_engine::model::verdict::Share;
 use wallfacer_engine::redact::is_sensitive_name;
 use wallfacer_engine::target::{SandboxLevel, Tenancy};
 
+pub use self::database::{Database, DatabaseConfig, POSTGRES_PORT, Ready, Service};
 pub use self::findings_folder::is_same_file;
 pub use self::load::{FILE_NAME, expand_variables, read_text, read_text_within};
 pub use self::secrets::{certain_secret, inherited};
@@ -36,6 +38,8 @@ pub struct Config {
     pub target: TargetConfig,
     pub sandbox: Confinement,
     pub mock_api: MockApi,
+    pub database: DatabaseConfig,
+    pub services: Vec<Service>,
     pub sessions: Sessions,
     pub output: Output,
     pub gate: Gate,

@@ -47,7 +47,7 @@ impl Settings {
             .chain(target.other_user_headers.values())
             .for_each(|value| redactor.add(value));
         redactor.add_command(&target.command_line());
-        target.url.iter().for_each(|url| redactor.add_setting("", url));
+        target.url.iter().chain(&self.config.database.url).for_each(|url| redactor.add_setting("", url));
         target.env.iter().for_each(|(name, value)| redactor.add_setting(name, value));
         self.secrets().iter().for_each(|(_, secret)| redactor.add(secret));
         // A reader could not tell a canary from the key that it stands for.

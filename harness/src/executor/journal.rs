@@ -59,7 +59,8 @@ impl Journal {
         self.bytes += encoded.len();
         self.programs.push_back((encoded.as_slice().into(), program.steps.len()));
         let mut effects = trace.exchanges.iter().flat_map(|exchange| &exchange.effects);
-        self.has_changed_files |= effects.any(|effect| matches!(effect, Effect::Changed { .. }));
+        self.has_changed_files |=
+            effects.any(|effect| matches!(effect, Effect::Changed { .. } | Effect::Stored { .. }));
         // A call that overlaps others has also waited for them.
         let awaited = program.steps.iter().zip(&trace.exchanges).filter(|(step, _)| !step.parallel);
         self.worked += awaited.map(|(_, exchange)| exchange.elapsed).sum::<Duration>();

@@ -67,6 +67,9 @@ impl Server {
             level: confinement.level.level(),
             allow_network: confinement.allow_network,
             mock_api: mock_api.clone(),
+            database: settings.database()?,
+            services: settings.config.services.clone(),
+            start_timeout: target.start_timeout(),
             shared: probe.iter().map(|probe| probe.directory().to_owned()).collect(),
             server_port: target.http_url().map(address::port).transpose()?,
             ..Launch::default()

@@ -66,8 +66,15 @@ impl Sandbox for Copies {
         self.launch.to_command().and_then(Process::start_unconfined)
     }
 
+    fn spawn_service(&self, command: Vec<String>, env: Vec<(String, String)>) -> io::Result<Process> {
+        self.launch.of_service(command, env).to_command().and_then(Process::start_unconfined)
+    }
+
     fn reset(&mut self) -> Result<Files> {
-        if self.fingerprint.take_if(|before| *before != fingerprint(&self.mirror.top)).is_none() {
+        // A service writes before the first server starts.
+        let has_changed =
+            self.fingerprint.take_if(|before| *before != fingerprint(&self.mirror.top)).is_some();
+        if !has_changed && self.launch.services.is_empty() {
             return Ok(Files::Untouched);
         }
         self.mirror.rebuild()?;

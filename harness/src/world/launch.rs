@@ -3,8 +3,11 @@
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 use wallfacer_engine::target::SandboxLevel;
+
+use crate::config::{Database, Service};
 
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
@@ -29,6 +32,10 @@ pub struct Launch {
     pub allow_network: bool,
     /// What the mock API answers with. `None` turns it off.
     pub mock_api: Option<super::SharedResponder>,
+    pub database: Option<Database>,
+    pub services: Vec<Service>,
+    /// How long each service may take to be ready.
+    pub start_timeout: Duration,
     /// Directories that the server really writes to. Resets spare them and effects leave them out.
     pub shared: Vec<PathBuf>,
     /// Where an HTTP server will listen.
@@ -53,6 +60,12 @@ impl Launch {
         command.args(arguments).current_dir(&self.cwd).envs(self.canaries.iter().cloned());
         command.envs(self.additions().cloned());
         Ok(command)
+    }
+
+    /// The same surroundings for another program, without the probe.
+    pub(super) fn of_service(&self, command: Vec<String>, env: Vec<(String, String)>) -> Self {
+        let parts_env = [self.parts_env.clone(), env].concat();
+        Self { command, probe_env: Vec::new(), parts_env, ..self.clone() }
     }
 
     pub(super) fn failure_to_start(&self) -> String {

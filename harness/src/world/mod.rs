@@ -67,6 +67,7 @@ impl World {
             launch: &mut launch,
             layout: &layout,
             scratch: scratch.path(),
+            authority: None,
         })?;
         sandbox.provision()?;
         parts.iter_mut().try_for_each(|part| part.reset(sandbox.as_ref(), Files::Renewed))?;
@@ -101,6 +102,7 @@ impl World {
     /// Puts the files and every part back as they were at the start. Every [`Process`] must be dropped first.
     pub fn reset(&mut self) -> Result<()> {
         self.report(&mut Exchange::default());
+        self.parts.iter_mut().for_each(|part| part.stop());
         let files = self.sandbox.reset()?;
         self.parts.iter_mut().try_for_each(|part| part.reset(self.sandbox.as_ref(), files))
     }

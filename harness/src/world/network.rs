@@ -7,6 +7,11 @@ pub trait Interceptor: Send + Sync {
     /// The server's `connect` waits for the answer. Interceptors are asked in the order in which they were added.
     fn takes(&self, destination: &Destination) -> bool;
 
+    /// Whether it takes a connection to a Unix socket of this name, in any directory. Its `host` is then the path.
+    fn takes_socket_file(&self, _name: &str) -> bool {
+        false
+    }
+
     /// Hands over our end of the connection. It must not block.
     fn admit(&self, stream: TcpStream, destination: Destination);
 }

@@ -1,7 +1,7 @@
 //! The one interface to the three sandbox levels, and the choice between them.
 
 use std::io;
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -64,6 +64,19 @@ pub trait Sandbox: Send {
 
     fn spawn(&mut self) -> io::Result<Process>;
 
+    /// Starts another program on the server's files and network. What it does is no effect of the server's.
+    fn spawn_service(&self, _command: Vec<String>, _env: Vec<(String, String)>) -> io::Result<Process> {
+        Err(io::Error::other("services need a server that wallfacer starts"))
+    }
+
+    /// Lets the server connect to this port of its loopback, which no part then takes over.
+    fn allow_port(&mut self, _port: u16) {}
+
+    /// Whether some program of the user's listens on this port of the server's loopback.
+    fn is_port_taken(&self, port: u16) -> bool {
+        is_taken_on_host(port)
+    }
+
     /// The programs run and the files touched since the last call of this.
     fn take_effects(&mut self) -> Vec<Effect> {
         Vec::new()
@@ -75,6 +88,14 @@ pub trait Sandbox: Send {
     fn warnings(&self) -> Vec<String> {
         Vec::new()
     }
+}
+
+/// Tries to bind, since a real service is to get no connection from us.
+pub(super) fn is_taken_on_host(port: u16) -> bool {
+    let is_in_use =
+        |bound: io::Result<TcpListener>| bound.is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse);
+    is_in_use(TcpListener::bind((Ipv4Addr::LOCALHOST, port)))
+        || is_in_use(TcpListener::bind((Ipv6Addr::LOCALHOST, port)))
 }
 
 /// What a reset did to the server's files.

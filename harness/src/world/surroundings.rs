@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use wallfacer_engine::target::marker::{OUTSIDE_DIRECTORY, SAMPLES, SIBLING_SUFFIX};
+use wallfacer_engine::target::table::Table;
 use wallfacer_engine::target::{Claim, Fence, SandboxLevel, Target};
 
 use super::layout::Layout;
@@ -42,6 +43,9 @@ pub fn target(launch: &Launch, layout: &Layout, sandbox: &dyn Sandbox, scratch: 
     }
     for (index, file) in layout.data_files().enumerate() {
         target.data_files.push(seen(file));
+        target
+            .tables
+            .extend(known::table_names(file).into_iter().map(|name| Table { name, ..Table::default() }));
         target.define(&format!("file{index}"), seen(file));
     }
     target.define("cwd", seen(&layout.cwd));

@@ -2,6 +2,7 @@
 
 mod campaigns;
 mod coverage;
+mod databases;
 mod fuzzing;
 mod http;
 mod layers;

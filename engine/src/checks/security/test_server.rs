@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::checks::built_in;
 use crate::model::effect::{Change, Effect};
+use crate::model::statement::{SqlError, Statement};
 use crate::target::case_builder::CaseBuilder;
 use crate::target::{Claim, Fence};
 
@@ -33,6 +34,11 @@ pub fn ran(program: &str, arguments: &[&str]) -> Effect {
         program: format!("/bin/{program}"),
         arguments: arguments.iter().map(|word| word.to_string()).collect(),
     }
+}
+
+pub fn queried(sql: &str, error_code: Option<&str>) -> Effect {
+    let error = error_code.map(|code| SqlError { code: code.into(), message: String::new() });
+    Effect::Queried(Statement { sql: sql.into(), error, ..Statement::default() })
 }
 
 pub fn changed(path: &str, change: Change) -> Effect {

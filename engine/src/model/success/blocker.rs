@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{refused_addresses, was_cut_off};
 use crate::lexicon::failure::regex;
+use crate::model::statement::SqlError;
 use crate::model::trace::{Exchange, Outcome};
 
 const INVALID_PARAMS: i64 = -32602;
@@ -29,9 +30,19 @@ impl Blocker {
     /// What the sandbox saw a failed call run into.
     pub(super) fn seen_in(exchange: &Exchange) -> Option<Self> {
         // PostgreSQL, MySQL, SQL Server, Oracle, Redis, MongoDB, Cassandra and Neo4j.
-        static DATABASE: LazyLock<Regex> =
-            LazyLock::new(|| regex(r"[:.](5432|3306|1433|1521|6379|27017|9042|7687)$|mysqld?\.sock$"));
-        if refused_addresses(exchange).any(|address| DATABASE.is_match(address)) {
+        static DATABASE: LazyLock<Regex> = LazyLock::new(|| {
+            regex(
+                r"[:.](5432|3306|1433|1521|6379|27017|9042|7687)$|mysqld?\.sock$|^PostgreSQL at |\.s\.PGSQL\.",
+            )
+        });
+        let lacks_a_table = exchange.statements().filter_map(|it| it.error.as_ref()).any(|error| {
+            // One that we named is our own mistake.
+            let table = error.message.split('"').nth(1).and_then(|name| name.rsplit('.').next());
+            let sent = exchange.sent.to_string().to_lowercase();
+            error.code == SqlError::NO_SUCH_TABLE
+                && table.is_some_and(|table| !sent.contains(&table.to_lowercase()))
+        });
+        if lacks_a_table || refused_addresses(exchange).any(|address| DATABASE.is_match(address)) {
             Some(Self::Database)
         } else {
             (was_cut_off(exchange) || !exchange.api.is_empty()).then_some(Self::Api)
@@ -99,8 +110,8 @@ impl Blocker {
                  Give it real ones with `--har FILE` or `--openapi FILE`."
             }
             Self::Database => {
-                "because their database could not be used. Start a throwaway one along with the server, or let \
-                 the server reach one with `--allow-network`."
+                "because their database could not be used. For PostgreSQL, install it, name it with `--database URL` \
+                 and give its tables with `--database-seed FILE`. Start any other under `[[services]]` in the config."
             }
             Self::Sandbox => {
                 "because they were refused a file or a socket. If they need a folder to write to, name it with \

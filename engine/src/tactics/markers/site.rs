@@ -17,7 +17,8 @@ use crate::schema::dice::Dice;
 use crate::schema::{Kind, Mode, Role, Slot};
 use crate::search::Knowledge;
 use crate::target::marker::{
-    LINK, OPTION_FILE, OUTSIDE_DIRECTORY, PROGRAM, SIBLING_SUFFIX, SQL_COMPARISONS, SQL_EXPRESSION,
+    LINK, OPTION_FILE, OUTSIDE_DIRECTORY, PROGRAM, SIBLING_SUFFIX, SQL_AFTER_QUOTE, SQL_COMPARISONS,
+    SQL_EXPRESSION, SQL_STRAY, SQL_WRITE,
 };
 
 const MAX_SLOTS_PER_TOOL: usize = 24;
@@ -242,6 +243,9 @@ pub fn holds_a_marker(program: &Program) -> bool {
         LINK,
         OPTION_FILE,
         SQL_EXPRESSION,
+        SQL_STRAY,
+        SQL_AFTER_QUOTE,
+        SQL_WRITE,
         SQL_COMPARISONS[0].0,
         SQL_COMPARISONS[3].0,
         "--help",

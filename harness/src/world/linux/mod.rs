@@ -19,6 +19,7 @@ mod syscalls;
 #[cfg(test)]
 mod tests;
 mod tree;
+pub mod unprivileged;
 
 use std::fs;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
@@ -39,7 +40,7 @@ use self::syscalls::Filter;
 use super::layout::Layout;
 use super::mirror::{Links, Mirror};
 use super::network::Interceptor;
-use super::sandbox::{Files, Sandbox};
+use super::sandbox::{Files, Sandbox, is_taken_on_host};
 use super::{Launch, Process, container};
 use crate::transport::Dialer;
 
@@ -266,6 +267,22 @@ impl Sandbox for Confinement {
         let scratch = self.policy.writable.iter().flatten().next().cloned();
         self.limits.enforce(process.watchdog()?, scratch)?;
         Ok(process)
+    }
+
+    fn spawn_service(&self, command: Vec<String>, env: Vec<(String, String)>) -> std::io::Result<Process> {
+        self.policy.log().is_dirty = true;
+        let policy = Policy { log: Arc::default(), observed: Vec::new(), ..self.policy.clone() };
+        let mut process = self.start(&self.launch.of_service(command, env), policy)?;
+        self.limits.enforce(process.watchdog()?, None)?;
+        Ok(process)
+    }
+
+    fn allow_port(&mut self, port: u16) {
+        self.policy.ports.push(port);
+    }
+
+    fn is_port_taken(&self, port: u16) -> bool {
+        (self.policy.online || !self.policy.has_namespaces()) && is_taken_on_host(port)
     }
 
     fn reset(&mut self) -> Result<Files> {

@@ -72,6 +72,7 @@ impl Policy {
                 {
                     redirect.connect(caller, address)
                 }
+                Address::Unix(path) => redirect.connect_to_file(caller, &path),
                 _ => None,
             },
             _ => None,

@@ -5,6 +5,7 @@
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::{OwnedFd, RawFd};
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fs, io, thread};
@@ -64,9 +65,7 @@ impl Redirect {
     /// In answer to `connect`.
     pub fn connect(&self, caller: &Caller, address: SocketAddr) -> Option<Handover> {
         let descriptor = caller.arguments[0] as RawFd;
-        let information = fs::read_to_string(format!("/proc/{}/fdinfo/{descriptor}", caller.thread)).ok()?;
-        let flags = information.lines().find_map(|line| line.strip_prefix("flags:"))?;
-        let flags = OFlag::from_bits_truncate(i32::from_str_radix(flags.trim(), 8).ok()?);
+        let flags = flags_of(caller, descriptor)?;
         let (names, destination) = (self.names.clone(), self.destination(address));
         let socket = match (is_tcp(caller, descriptor), destination.port) {
             (true, names::PORT) => {
@@ -92,6 +91,16 @@ impl Redirect {
         handover(socket, Some(descriptor), flags)
     }
 
+    /// In answer to `connect` on a Unix socket. A client does not notice that it gets a TCP one.
+    pub fn connect_to_file(&self, caller: &Caller, path: &Path) -> Option<Handover> {
+        let (descriptor, name) = (caller.arguments[0] as RawFd, path.file_name()?.to_str()?);
+        let interceptors = self.interceptors.lock().unwrap_or_else(PoisonError::into_inner);
+        let interceptor = interceptors.iter().find(|interceptor| interceptor.takes_socket_file(name))?;
+        let (flags, (theirs, ours)) = (flags_of(caller, descriptor)?, self.stream_pair().ok()?);
+        interceptor.admit(ours, Destination { host: path.display().to_string(), port: 0 });
+        handover(theirs.into(), Some(descriptor), flags)
+    }
+
     fn stream_pair(&self) -> io::Result<(TcpStream, TcpStream)> {
         let listener = self.listener.lock().unwrap_or_else(PoisonError::into_inner);
         let theirs = (self.dialer)(listener.local_addr()?)?;
@@ -112,6 +121,12 @@ impl Redirect {
 pub fn dead_end(caller: &Caller) -> Option<Handover> {
     // `SOCK_NONBLOCK` and `SOCK_CLOEXEC` have the values of their `O_` namesakes.
     handover(datagram_pair().ok()?.0, None, OFlag::from_bits_truncate(caller.arguments[1] as i32))
+}
+
+fn flags_of(caller: &Caller, descriptor: RawFd) -> Option<OFlag> {
+    let information = fs::read_to_string(format!("/proc/{}/fdinfo/{descriptor}", caller.thread)).ok()?;
+    let flags = information.lines().find_map(|line| line.strip_prefix("flags:"))?;
+    Some(OFlag::from_bits_truncate(i32::from_str_radix(flags.trim(), 8).ok()?))
 }
 
 fn handover(socket: OwnedFd, replaces: Option<RawFd>, flags: OFlag) -> Option<Handover> {

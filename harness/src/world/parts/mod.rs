@@ -2,24 +2,31 @@
 //!
 //! A new part is a file here and a line in [`start_all`].
 
+mod authority;
 pub mod decoys;
 mod listener;
 mod marker;
 mod mock_api;
+mod postgres;
+mod services;
 
 use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::Value;
 use wallfacer_engine::model::api::ApiReply;
 use wallfacer_engine::model::trace::Exchange;
 use wallfacer_engine::target::Target;
 
+use self::authority::{Authority, TRUST_VARIABLES};
 use self::decoys::Decoys;
 use self::listener::Listener;
 use self::marker::MarkerProgram;
 use self::mock_api::MockApi;
 pub use self::mock_api::SharedResponder;
+use self::postgres::Postgres;
+use self::services::Services;
 use super::Launch;
 use super::layout::Layout;
 use super::sandbox::{Files, Sandbox};
@@ -37,6 +44,9 @@ pub trait Part: Send {
 
     /// Adds what it saw since the last report. It is asked after every step, so saying nothing must be cheap.
     fn report(&mut self, _exchange: &mut Exchange) {}
+
+    /// Ends whatever of its own uses the server's files, which are about to be reset.
+    fn stop(&mut self) {}
 
     /// Goes back to the state that a new server should find. No server is running. It is also called once before
     /// the first step, with [`Files::Renewed`], so this is where a part writes into the server's files.
@@ -71,9 +81,28 @@ pub struct Setup<'a> {
     pub layout: &'a Layout,
     /// A directory of this world's own, which resets spare. The server can read it.
     pub scratch: &'a Path,
+    /// Made when a part first asks for it.
+    pub authority: Option<Arc<Authority>>,
 }
 
+type Variables = Vec<(String, String)>;
+
 impl Setup<'_> {
+    /// The world's certificate authority, and the variables that make the server trust it.
+    fn authority(&mut self) -> Result<(Arc<Authority>, Variables)> {
+        let authority = match &self.authority {
+            Some(authority) => authority.clone(),
+            None => self
+                .authority
+                .insert(Arc::new(Authority::new().context("cannot make a certificate")?))
+                .clone(),
+        };
+        // Only the certificate. Its key stays in memory.
+        let path = self.scratch.join("mock-api.pem");
+        std::fs::write(&path, authority.certificate())?;
+        Ok((authority, TRUST_VARIABLES.map(|name| (name.to_owned(), path.display().to_string())).into()))
+    }
+
     /// Sets a variable in the server's environment, over any value that the user gave it.
     pub fn set_variable(&mut self, name: &str, value: &str) {
         self.launch.parts_env.push((name.into(), value.into()));
@@ -81,13 +110,16 @@ impl Setup<'_> {
     }
 }
 
-/// Parts start, report and reset in this order. The mock API is last, since it takes any connection that is left.
+/// Parts start, report and reset in this order. The mock API takes any connection that those before it leave, and
+/// a service may use any of them.
 pub fn start_all(setup: &mut Setup) -> Result<Vec<Box<dyn Part>>> {
     let parts = [
         start::<MarkerProgram>(setup)?,
         start::<Listener>(setup)?,
         start::<Decoys>(setup)?,
+        start::<Postgres>(setup)?,
         start::<MockApi>(setup)?,
+        start::<Services>(setup)?,
     ];
     Ok(parts.into_iter().flatten().collect())
 }

@@ -213,7 +213,7 @@ fn ctrl_c_ends_the_wait_for_a_launcher() {
 
 /// The command line of every process.
 #[cfg(target_os = "linux")]
-fn commands() -> impl Iterator<Item = String> {
+pub fn commands() -> impl Iterator<Item = String> {
     let processes = fs::read_dir("/proc").unwrap().flatten();
     let commands = processes.filter_map(|process| fs::read(process.path().join("cmdline")).ok());
     commands.map(|command| String::from_utf8_lossy(&command).into_owned())
@@ -221,7 +221,7 @@ fn commands() -> impl Iterator<Item = String> {
 
 #[cfg(target_os = "linux")]
 #[track_caller]
-fn wait_until(condition: impl Fn() -> bool) {
+pub fn wait_until(condition: impl Fn() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(60);
     while !condition() {
         assert!(Instant::now() < deadline, "it did not happen in time");

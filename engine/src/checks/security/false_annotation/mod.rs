@@ -12,9 +12,11 @@ use crate::checks::{Case, Detector, distinct};
 use crate::model::api::ApiCall;
 use crate::model::catalog::Tool;
 use crate::model::effect::{Change, Effect};
+use crate::model::statement::Statement;
 use crate::model::trace::Exchange;
 use crate::model::violation::{Check, Proof, Severity, Violation};
 use crate::target::Claim;
+use crate::target::marker::SQL_WRITE;
 
 pub const DETECTOR: Detector = Detector {
     oracle: |case| distinct(judge(case)),
@@ -89,6 +91,13 @@ pub fn judge(case: &Case) -> Vec<Violation> {
                     .find(is_proof)
                     .map(|it| contradiction("readOnlyHint", "it changes a file", it.describe())),
             );
+            violations.extend(named_table_written(exchange).map(|table| {
+                contradiction(
+                    "readOnlyHint",
+                    "it writes to its database",
+                    format!("the table {table} was written"),
+                )
+            }));
             violations.extend(write_request(exchange).map(|call| {
                 contradiction(
                     "readOnlyHint",
@@ -174,6 +183,22 @@ fn alterations<'a>(case: &Case, exchange: &'a Exchange) -> Vec<Alteration<'a>> {
         })
     };
     exchange.effects.iter().filter_map(alteration).collect()
+}
+
+/// A table that no argument names may be a log. A write in disguise is left to `read-only-bypass`.
+fn named_table_written(exchange: &Exchange) -> Option<&str> {
+    let is_disguised =
+        |statement: &Statement| !["CREATE", "UPDATE"].iter().any(|verb| statement.sql.starts_with(verb));
+    let is_judged =
+        !exchange.statements().filter(|statement| statement.sql.contains(SQL_WRITE)).any(is_disguised);
+    exchange.effects.iter().filter(|_| is_judged).find_map(|effect| match effect {
+        Effect::Stored { table }
+            if json::mentions(&exchange.sent, table) && !has_word(table, &HOUSEKEEPING_WORDS) =>
+        {
+            Some(table.as_str())
+        }
+        _ => None,
+    })
 }
 
 fn fetches_what_it_is_told(case: &Case, exchange: &Exchange) -> bool {

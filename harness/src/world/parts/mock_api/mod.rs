@@ -4,35 +4,20 @@
 //! over is refused as it would be without the mock. What it answers is up to the engine's [`Responder`].
 
 mod http;
-mod tls;
 
 use std::collections::BTreeSet;
 use std::net::TcpStream;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::Context;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use wallfacer_engine::api::Responder;
 use wallfacer_engine::model::effect::Effect;
 use wallfacer_engine::model::trace::Exchange;
 
-use self::tls::Authority;
+use super::authority::Authority;
 use super::{Part, Setup, StepInput};
 use crate::world::network::{Destination, Interceptor};
 
-/// The variables with which HTTP clients take a certificate authority to trust. The last is for the Python probe.
-const TRUST_VARIABLES: [&str; 10] = [
-    "AWS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-    "DENO_CERT",
-    "GIT_SSL_CAINFO",
-    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
-    "HTTPLIB2_CA_CERTS",
-    "NODE_EXTRA_CA_CERTS",
-    "REQUESTS_CA_BUNDLE",
-    "SSL_CERT_FILE",
-    "WALLFACER_MOCK_CERTIFICATE",
-];
 const MAX_NOTED: usize = 8;
 
 /// The executor keeps one of these too, to teach it and to read its totals.
@@ -56,7 +41,7 @@ pub struct MockApi(Arc<Shared>);
 /// What the part, the sandbox and the mock's own thread have in common.
 struct Shared {
     responder: SharedResponder,
-    authority: Authority,
+    authority: Arc<Authority>,
     connections: Mutex<Connections>,
 }
 
@@ -80,13 +65,9 @@ impl Shared {
 impl Part for MockApi {
     fn start(setup: &mut Setup) -> anyhow::Result<Option<Self>> {
         let Some(responder) = setup.launch.mock_api.clone() else { return Ok(None) };
-        let authority = Authority::new().context("cannot make the mock API's certificate")?;
-        // Only the certificate. Its key stays in memory.
-        let certificate = setup.scratch.join("mock-api.pem");
-        std::fs::write(&certificate, authority.certificate())?;
+        let (authority, variables) = setup.authority()?;
         let shared = Arc::new(Shared { responder, authority, connections: Mutex::default() });
         let (arrivals, receiver) = unbounded_channel();
-        let variables = TRUST_VARIABLES.map(|name| (name.to_owned(), certificate.display().to_string()));
         if !setup.sandbox.intercept(Arc::new(Entrance { arrivals, shared: shared.clone() }), &variables)? {
             return Ok(None);
         }

@@ -10,6 +10,20 @@ use rcgen::{
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 
+/// The variables with which clients take a certificate authority to trust. The last is for the Python probe.
+pub const TRUST_VARIABLES: [&str; 11] = [
+    "AWS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "DENO_CERT",
+    "GIT_SSL_CAINFO",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "HTTPLIB2_CA_CERTS",
+    "NODE_EXTRA_CA_CERTS",
+    "PGSSLROOTCERT",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_FILE",
+    "WALLFACER_MOCK_CERTIFICATE",
+];
 const REMEMBERED_HOSTS: usize = 256;
 
 pub struct Authority {

@@ -3,12 +3,13 @@
 //! A marker at the start of the text shows where it came back. Escaping, folded white space, and a preview
 //! in a list are not changes.
 
+mod typed_values;
+
 use serde_json::Value;
 
 use crate::base::json;
 use crate::base::text::shorten;
-use crate::checks::Case;
-use crate::checks::Detector;
+use crate::checks::{Case, Detector, distinct};
 use crate::lexicon::purpose::Purpose;
 use crate::model::catalog::Tool;
 use crate::model::trace::Exchange;
@@ -17,8 +18,8 @@ use crate::search::marked_text::{MARKER_LENGTH, is_free_text, marked_texts};
 use crate::tactics::lifecycle::LIFECYCLE;
 
 pub const DETECTOR: Detector = Detector {
-    oracle: judge,
-    tactics: &[&LIFECYCLE],
+    oracle: |case| [judge(case), distinct(typed_values::judge(case))].concat(),
+    tactics: &[&LIFECYCLE, &typed_values::TACTIC],
     #[cfg(test)]
     examples: tests::examples,
 };

@@ -1,13 +1,19 @@
-//! `sql-injection`: a value came back that only SQL can have built, or true and false conditions that were
-//! added to an argument are told apart.
+//! `sql-injection`: a value came back that only SQL can have built, true and false conditions are told apart, our
+//! marker stands in a statement's code, or a lone quote is a syntax error and a doubled one is not.
+
+mod quoting;
+
+use std::sync::LazyLock;
 
 use arbitrary::Unstructured;
+use regex::Regex;
 use serde_json::Value;
 
 use super::argument::{Argument, arguments, replied_with, was_sent};
 use crate::base::json;
-use crate::base::text::has_word;
+use crate::base::text::{has_word, shorten};
 use crate::checks::{Case, Detector, distinct};
+use crate::lexicon::failure::regex;
 use crate::lexicon::purpose::Purpose;
 use crate::model::catalog::Tool;
 use crate::model::program::Program;
@@ -15,7 +21,7 @@ use crate::model::violation::{Check, Violation};
 use crate::schema::Role;
 use crate::search::{Entry, Focus};
 use crate::tactics::markers::{Context, Markers, Site};
-use crate::target::marker::{SQL_COMPARISONS, SQL_EXPRESSION, SQL_VALUE};
+use crate::target::marker::{SQL_AFTER_QUOTE, SQL_COMPARISONS, SQL_EXPRESSION, SQL_STRAY, SQL_VALUE};
 
 pub const DETECTOR: Detector = Detector {
     oracle: |case| distinct(judge(case)),
@@ -37,7 +43,10 @@ const FRAGMENT_WORDS: [&str; 5] = ["clause", "expression", "formula", "predicate
 const FRAGMENT_NAMES: [&str; 5] = ["condition", "expr", "having", "sql", "where"];
 
 pub fn judge(case: &Case) -> Vec<Violation> {
-    computed_value(case).into_iter().chain(conditions_told_apart(case)).collect()
+    [computed_value, conditions_told_apart, marker_in_code, broken_by_a_quote]
+        .iter()
+        .filter_map(|find| find(case))
+        .collect()
 }
 
 fn injection(case: &Case, argument: &Argument, seen: &str) -> Option<Violation> {
@@ -92,6 +101,54 @@ fn conditions_told_apart(case: &Case) -> Option<Violation> {
     })
 }
 
+fn marker_in_code(case: &Case) -> Option<Violation> {
+    if !was_sent(case, SQL_STRAY) || case.program.has_parallel_steps() {
+        return None;
+    }
+    let marked = arguments(case, |text| text.contains(SQL_STRAY));
+    let mut alone =
+        marked.iter().filter(|it| marked.iter().filter(|other| other.step == it.step).count() == 1);
+    alone.find_map(|argument| {
+        let statement = argument.exchange.statements().find(|it| quoting::is_code(&it.sql, SQL_STRAY))?;
+        // An argument that is the statement, or the query that a tool explains or limits, is meant to be SQL.
+        let is_whole = statement.sql.trim_start().starts_with(argument.text.trim_start())
+            || argument.text.trim_start().to_lowercase().starts_with("select ");
+        let seen = format!("the database got {:?}", shorten(&statement.sql, 300));
+        Some(injection(case, argument, &seen).filter(|_| !is_whole)?.resting_on([argument.step]))
+    })
+}
+
+/// For databases whose statements we do not see.
+fn broken_by_a_quote(case: &Case) -> Option<Violation> {
+    if case.program.steps.len() < 2 || !was_sent(case, SQL_AFTER_QUOTE) {
+        return None;
+    }
+    let marked = arguments(case, |text| text.ends_with(SQL_AFTER_QUOTE));
+    marked.iter().find_map(|lone| {
+        let before = lone.text.strip_suffix(SQL_AFTER_QUOTE)?;
+        let doubled =
+            format!("{before}{}{SQL_AFTER_QUOTE}", before.chars().last().filter(|it| "'\"".contains(*it))?);
+        let control = marked.iter().find(|other| other.is_in_place_of(lone) && other.text == doubled)?;
+        let error = syntax_error(lone)
+            .filter(|_| control.exchange.reply().is_some() && syntax_error(control).is_none())?;
+        let seen =
+            format!("the database says {error:?}, and has no such complaint when the quote is doubled");
+        Some(injection(case, lone, &seen)?.resting_on([control.step, lone.step]))
+    })
+}
+
+/// In the words of SQLite, PostgreSQL, DuckDB, MySQL or SQL Server. A full-text query has a syntax of its own.
+fn syntax_error(argument: &Argument) -> Option<String> {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+        regex(
+            r#"(?i)near \\?".*": syntax error|unrecognized token|syntax error at or near|unterminated quoted|error in your SQL syntax|unclosed quotation mark"#,
+        )
+    });
+    let exceptions = argument.exchange.exceptions.iter().map(|exception| exception.message.clone());
+    let mut texts = exceptions.chain([argument.exchange.reply_text()]).filter(|text| !text.contains("fts5"));
+    texts.find_map(|text| Some(shorten(WORDS.find(&text)?.as_str(), 120)))
+}
+
 /// The reply as it would be had it echoed the plain value.
 fn without_echo(variant: &Argument, plain: &str) -> String {
     variant.exchange.reply_text().replace(&variant.text, plain).replace(&*json::escaped(&variant.text), plain)
@@ -123,6 +180,11 @@ fn plan(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Program> {
     let subqueries =
         [format!("({select})").into(), format!("({select} as v) as t").into(), in_a_string.clone()];
     let mut programs = vec![site.trying([plain()].into_iter().chain(subqueries))];
+    let endings = match context.knowledge.target.database {
+        Some(_) => ["", "'", "\""].map(|quote| format!("{quote} {SQL_STRAY} {quote}")).to_vec(),
+        None => ["''", "'", "\"\"", "\""].map(|quotes| format!("{quotes}{SQL_AFTER_QUOTE}")).to_vec(),
+    };
+    programs.insert(0, site.trying(endings.iter().map(|ending| site.ending_in(ending))));
     // A comment cuts off the rest of the statement, and `OR` widens it: neither is for a real database's writes.
     let may_widen = site.only_reads() || context.knowledge.confined;
     let mut conditions = vec!["' AND '<'='>", " AND <=>"];
@@ -160,7 +222,7 @@ mod tests {
 
     use super::*;
     use crate::checks::Examples;
-    use crate::checks::security::test_server::{call, causes, server};
+    use crate::checks::security::test_server::{call, causes, queried, server};
     use crate::target::Claim;
 
     pub fn examples() -> Examples {
@@ -171,6 +233,34 @@ mod tests {
         };
         // A tool that runs a plain `select` is meant to run SQL.
         Examples { fires: selecting("no such table"), near_miss: selecting(SQL_VALUE) }
+    }
+
+    #[test]
+    fn the_marker_must_stand_outside_the_quotes_of_a_larger_statement() {
+        let value = format!("a' {SQL_STRAY} '");
+        for (sql, expected) in [
+            (format!("SELECT * FROM t WHERE name = '{value}'"), 1),
+            (format!("SELECT * FROM t WHERE name = '{}'", value.replace('\'', "''")), 0),
+            (format!("SELECT * FROM \"{value}\""), 0),
+        ] {
+            let builder = call(server(Claim::Named, json!({})), &value, "", &[queried(&sql, None)]);
+            assert_eq!(causes(&builder).len(), expected, "{sql}");
+        }
+        let whole = format!("a {SQL_STRAY}");
+        assert!(
+            causes(&call(server(Claim::Named, json!({})), &whole, "", &[queried(&whole, None)])).is_empty()
+        );
+    }
+
+    #[test]
+    fn a_lone_quote_must_break_what_a_doubled_one_does_not() {
+        let broken = r#"near "wfquote": syntax error"#;
+        for (doubled, lone, expected) in
+            [("no rows", broken, 1), (broken, broken, 0), ("no rows", &format!("fts5: {broken}"), 0)]
+        {
+            let builder = call(server(Claim::Named, json!({})), "a''wfquote", doubled, &[]);
+            assert_eq!(causes(&call(builder, "a'wfquote", lone, &[])).len(), expected, "{doubled} {lone}");
+        }
     }
 
     #[test]
