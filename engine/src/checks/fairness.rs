@@ -4,10 +4,13 @@ use super::Case;
 use crate::model::api::ApiCall;
 use crate::model::check::Mocked;
 use crate::model::program::Action;
-use crate::model::violation::{Severity, Violation};
+use crate::model::violation::{Check, Severity, Violation};
 
 /// The violation as far as it may be blamed on the server, by its check's row in the table.
 pub fn fairly(case: &Case, violation: Violation) -> Option<Violation> {
+    if compares_two_users(case, &violation) {
+        return None;
+    }
     // An earlier call may have left what it got in a cache. What the start takes in is known from the target.
     let calls_until = |last: usize| {
         let steps = case
@@ -25,13 +28,27 @@ pub fn fairly(case: &Case, violation: Violation) -> Option<Violation> {
     }
 }
 
+/// These checks compare nearby calls, and take them for one user's.
+fn compares_two_users(case: &Case, violation: &Violation) -> bool {
+    const NEARBY: usize = 4;
+    let compares_calls = matches!(
+        violation.check,
+        Check::FalseAnnotation
+            | Check::LostUpdate
+            | Check::RoundTrip
+            | Check::UseAfterDelete
+            | Check::SessionLeak
+    );
+    let mut nearby = case.program.steps.iter().skip(violation.step.saturating_sub(NEARBY)).take(2 * NEARBY);
+    compares_calls && nearby.any(|step| !step.is_by_the_usual_user())
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
     use crate::model::api::{ApiReply, Requirements};
-    use crate::model::violation::Check;
     use crate::target::case_builder::CaseBuilder;
 
     #[test]

@@ -17,6 +17,7 @@ mod liveness {
     mod size_limit;
 }
 mod security {
+    pub mod access_control;
     mod argument;
     pub mod argument_injection;
     pub mod command_injection;
@@ -86,6 +87,7 @@ fn detector(check: Check) -> Option<Detector> {
         Check::FalseAnnotation => security::false_annotation::DETECTOR,
         Check::LostUpdate => state::lost_update::DETECTOR,
         Check::SessionLeak => state::session_leak::DETECTOR,
+        Check::AccessControl => security::access_control::DETECTOR,
         Check::RoundTrip => state::round_trip::DETECTOR,
         Check::UseAfterDelete => state::use_after_delete::DETECTOR,
         Check::StuckState => state::stuck_state::DETECTOR,

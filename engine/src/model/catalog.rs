@@ -69,6 +69,8 @@ pub struct Tool {
     pub entry: Value,
     input: OnceLock<Schema>,
     output: OnceLock<Option<Schema>>,
+    /// The arguments that a login fills in, and the input schema that still has them.
+    supplied: Option<(Vec<String>, Schema)>,
 }
 
 impl Tool {
@@ -78,6 +80,7 @@ impl Tool {
             entry,
             input: OnceLock::new(),
             output: OnceLock::new(),
+            supplied: None,
         })
     }
 
@@ -96,6 +99,32 @@ impl Tool {
     /// The compiled input schema. What is faulty in it is passed over, so that the tool is still tested.
     pub fn input(&self) -> &Schema {
         self.input.get_or_init(|| Schema::lenient(&annotated(self.input_schema(), self.description())))
+    }
+
+    /// Takes these arguments out of [`Self::input`], since the executor fills them in.
+    pub fn supply(&mut self, names: Vec<String>) {
+        if names.is_empty() {
+            return;
+        }
+        let declared = self.input().clone();
+        let mut rest = self.input_schema().clone();
+        if let Some(Value::Object(properties)) = rest.get_mut("properties") {
+            properties.retain(|name, _| !names.contains(name));
+        }
+        if let Some(Value::Array(required)) = rest.get_mut("required") {
+            required.retain(|required| names.iter().all(|name| required != name));
+        }
+        self.input = Schema::lenient(&annotated(&rest, self.description())).into();
+        self.supplied = Some((names, declared));
+    }
+
+    pub fn supplied(&self) -> &[String] {
+        self.supplied.as_ref().map_or(&[], |(names, _)| names)
+    }
+
+    /// The input schema with the [supplied](Self::supply) arguments too.
+    pub fn declared_input(&self) -> &Schema {
+        self.supplied.as_ref().map_or_else(|| self.input(), |(_, declared)| declared)
     }
 
     /// The compiled output schema, if the tool has a sound one.

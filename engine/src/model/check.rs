@@ -92,6 +92,9 @@ table! {
     SessionLeak: "session-leak", StateLeak, High, Stateful, Nothing, Never,
         "One session reached another's data.",
         "Keep private data with the session that it belongs to.";
+    AccessControl: "access-control", StateLeak, High, Stateful, Nothing, Never,
+        "A user reached what is another's, or a bad credential worked.",
+        "Verify the credential on every call, and look a record up by its owner as well as its id.";
     RoundTrip: "round-trip", SequenceFailure, High, Stateful, Nothing, Never,
         "A value that was stored read back changed.",
         "Pass values on as they are, or refuse what cannot be stored.";

@@ -96,6 +96,16 @@ pub struct HttpReply {
     /// The start of a body that held no message.
     pub body: String,
     pub fault: Option<HttpFault>,
+    /// Looked up for a 401 to a request with no credentials.
+    pub resource_metadata: Option<ResourceMetadata>,
+}
+
+/// The document that tells a client where to get an OAuth token.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResourceMetadata {
+    Absent,
+    Incomplete,
+    Complete,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -69,6 +69,8 @@ pub struct Redactor {
     /// The user's secrets.
     given: Spellings,
     from_replies: VecDeque<String>,
+    /// The latest tokens of the configured users.
+    issued: VecDeque<String>,
 }
 
 impl Redactor {
@@ -135,22 +137,34 @@ impl Redactor {
         });
     }
 
-    /// Whether the text holds a secret that the user gave us.
+    /// Remembers a token that a user's login has just returned.
+    pub fn add_issued(&mut self, token: &str) {
+        if token.len() >= SHORTEST_SECRET && !self.issued.iter().any(|known| known == token) {
+            self.issued.truncate(MAX_SECRETS_FROM_REPLIES - 1);
+            self.issued.push_front(token.to_owned());
+        }
+    }
+
+    /// Whether the text holds a secret that the user gave us, or a token that one was exchanged for.
     pub fn holds_secret(&self, text: &str) -> bool {
-        !self.given.find(text).is_empty()
+        !self.given.find(text).is_empty() || self.issued.iter().any(|token| text.contains(token))
     }
 
     /// For text that is only read: known secrets go, and whatever follows a sensitive key.
     pub fn text(&self, text: &str) -> String {
         let mut from_replies = Spellings::default();
-        self.from_replies.iter().for_each(|secret| from_replies.add(secret));
+        self.from_replies.iter().chain(&self.issued).for_each(|secret| from_replies.add(secret));
         let text = hide(text, self.given.find(text).into_iter().chain(from_replies.find(text)));
         hide(&text, labelled(&text))
     }
 
     /// For values that are replayed: only the user's secrets go.
     pub fn value(&self, value: &mut Value) {
-        json::edit_strings(value, &mut |text| *text = hide(text, self.given.find(text).into_iter()));
+        json::edit_strings(value, &mut |text| {
+            let issued = self.issued.iter().flat_map(|token| text.match_indices(token));
+            let issued = issued.map(|(start, token)| start..start + token.len());
+            *text = hide(text, self.given.find(text).into_iter().chain(issued));
+        });
     }
 
     pub fn finding(&self, finding: &mut Finding) {

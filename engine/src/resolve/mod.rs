@@ -1,5 +1,6 @@
 //! Turns a program's templates into the values that are sent, by following references and filling in placeholders.
 
+pub mod login;
 pub mod path;
 pub mod record;
 

@@ -212,7 +212,7 @@ impl Instance {
     fn set(&self, step: &StepRule, catalog: &Catalog, arguments: &mut Value, name: &str, value: Value) {
         let place = self.binding(step).and_then(|binding| {
             let (_, pointer) = binding.takes.iter().find(|(alias, _)| alias == name)?;
-            Some((catalog.tool(&binding.tool)?.input(), pointer))
+            Some((catalog.tool(&binding.tool)?.declared_input(), pointer))
         });
         match (place, arguments) {
             (Some((schema, pointer)), arguments) => schema.set(arguments, pointer, value),

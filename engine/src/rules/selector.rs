@@ -124,7 +124,7 @@ impl Selector {
         }
         let mut takes = Takes::new();
         for (name, argument) in &self.takes {
-            let slots = tool.input().slots();
+            let slots = tool.declared_input().slots();
             let free = || slots.iter().filter(|slot| takes.iter().all(|(_, taken)| *taken != slot.pointer));
             let best = |fits: &dyn Fn(&Slot) -> bool| {
                 free().filter(|slot| fits(slot)).min_by_key(|slot| !slot.required)

@@ -332,7 +332,12 @@ impl Knowledge {
 }
 
 fn is_plain(step: &Step) -> bool {
-    step.awaits_reply() && step.session == 0 && !step.parallel && step.id.is_none() && step.api.is_empty()
+    step.awaits_reply()
+        && step.session == 0
+        && !step.parallel
+        && step.id.is_none()
+        && step.api.is_empty()
+        && step.is_by_the_usual_user()
 }
 
 impl Record {

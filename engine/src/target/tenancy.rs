@@ -16,6 +16,10 @@ pub struct Tenancy {
     pub has_credentials: bool,
     /// There are headers for a second user, from whom the first one's data should be hidden.
     pub has_other_user: bool,
+    /// The names of the configured users. The first takes every step that names none.
+    pub users: Vec<String>,
+    /// The first user logs in with a tool.
+    pub logs_in: bool,
 }
 
 fn pattern(text: &str) -> Regex {

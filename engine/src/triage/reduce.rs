@@ -100,9 +100,11 @@ impl Reducer<'_> {
     }
 
     fn simplify_settings(&mut self, index: usize) -> Option<()> {
-        let simplifications: [fn(&mut Step); 7] = [
+        let simplifications: [fn(&mut Step); 9] = [
             |step| step.parallel = false,
             |step| step.session = 0,
+            |step| step.user = None,
+            |step| step.credential = None,
             |step| step.id = None,
             |step| step.answer = None,
             |step| step.extra = Value::Null,

@@ -71,6 +71,11 @@ impl TargetArgs {
         // Small enough for any JSON reader, and for a person to type.
         (settings.seed, settings.verbose) = (fastrand::u64(..1 << 31), global.verbose > 0);
         let config = &mut settings.config;
+        if self.url.is_some() || !self.command.is_empty() {
+            settings
+                .warnings
+                .extend(config.drop_users_unfit_for(self.url.as_deref(), !self.command.is_empty()));
+        }
         let target = &mut config.target;
         if self.url.is_some() || !self.command.is_empty() {
             // The file's credentials are for the file's server.

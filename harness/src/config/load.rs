@@ -76,7 +76,7 @@ impl Settings {
         Ok(Self { path: Some(path), ..settings }.with_findings_located(is_named))
     }
 
-    fn parse(text: &str, look_up: &dyn Fn(&str) -> Option<String>) -> anyhow::Result<Self> {
+    pub fn parse(text: &str, look_up: &dyn Fn(&str) -> Option<String>) -> anyhow::Result<Self> {
         let mut expander = Expander { look_up, used: Vec::new() };
         // A variable that stands bare, as a number would, is no TOML until it is expanded.
         let bare;

@@ -8,6 +8,7 @@ mod findings_folder;
 mod load;
 mod secret_files;
 mod secrets;
+mod users;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -27,6 +28,7 @@ pub use self::database::{Database, DatabaseConfig, POSTGRES_PORT, Ready, Service
 pub use self::findings_folder::is_same_file;
 pub use self::load::{FILE_NAME, expand_variables, read_text, read_text_within};
 pub use self::secrets::{certain_secret, inherited};
+pub use self::users::{Login, OAuth, User};
 
 /// Requests a second to a server on another host, unless the user says otherwise.
 const REMOTE_RATE: f64 = 5.0;
@@ -41,6 +43,7 @@ pub struct Config {
     pub database: DatabaseConfig,
     pub services: Vec<Service>,
     pub sessions: Sessions,
+    pub users: BTreeMap<String, User>,
     pub output: Output,
     pub gate: Gate,
     /// By kind or check. Values are checked on loading.
@@ -337,10 +340,17 @@ impl Settings {
     pub fn tenancy(&self) -> anyhow::Result<Tenancy> {
         let Config { target, sessions, .. } = &self.config;
         let is_http = target.http_url().is_some();
+        self.config.check_users()?;
+        let users = self.config.all_users();
+        let first = users.first().map(|(_, user)| user);
         Ok(Tenancy {
+            logs_in: first.is_some_and(|user| user.login.is_some()),
+            users: users.iter().map(|(name, _)| name.clone()).collect(),
             private_tools: RegexSet::new(&sessions.private_tools)
                 .context("`sessions.private_tools` has a bad regex")?,
-            has_credentials: is_http && target.headers.keys().any(|name| is_sensitive_name(name)),
+            has_credentials: is_http
+                && (target.headers.keys().any(|name| is_sensitive_name(name))
+                    || first.is_some_and(User::has_credential_header)),
             has_other_user: is_http && !target.other_user_headers.is_empty(),
         })
     }

@@ -8,7 +8,7 @@ use wallfacer_engine::base::json;
 use wallfacer_engine::base::text::name_words;
 use wallfacer_engine::redact::{Redactor, Secrecy, canary, is_sensitive_name, secrecy, secrets_within};
 
-use super::{Settings, secret_files};
+use super::{Settings, User, secret_files};
 
 /// A key with one of these in its name may open local data, so a server needs it even with no network.
 const LOCAL_KEY_WORDS: [&str; 8] =
@@ -24,7 +24,9 @@ impl Settings {
         let mut found: Vec<_> =
             variables.flat_map(|(name, value)| secrets_of(&format!("env.{name}"), &name, &value)).collect();
         found.extend(files.secrets);
-        let tables = json!({"examples": self.config.examples, "packs": self.config.packs});
+        let logins: BTreeMap<_, _> =
+            self.config.users.iter().map(|(name, user)| (name, &user.login)).collect();
+        let tables = json!({"examples": self.config.examples, "packs": self.config.packs, "users": logins});
         json::visit(&tables, &mut |pointer, value| {
             let (name, Some(value)) = (json::last_key(pointer), value.as_str()) else { return };
             let origin = pointer[1..].replace('/', ".");
@@ -45,9 +47,15 @@ impl Settings {
             .headers
             .values()
             .chain(target.other_user_headers.values())
+            .chain(self.config.users.values().flat_map(User::header_secrets))
             .for_each(|value| redactor.add(value));
         redactor.add_command(&target.command_line());
         target.url.iter().chain(&self.config.database.url).for_each(|url| redactor.add_setting("", url));
+        for (name, value) in
+            self.config.users.values().flat_map(|user| &user.login).flat_map(|it| &it.arguments)
+        {
+            value.as_str().into_iter().for_each(|value| redactor.add_setting(name, value));
+        }
         target.env.iter().for_each(|(name, value)| redactor.add_setting(name, value));
         self.secrets().iter().for_each(|(_, secret)| redactor.add(secret));
         // A reader could not tell a canary from the key that it stands for.

@@ -35,6 +35,8 @@ pub struct Execution<'a> {
     pub flooded: Option<Session>,
     /// Since the last observations, a request that nothing waited for was refused.
     pub heard_late_refusal: bool,
+    /// The steps before this one have been looked at for the end of a login.
+    pub reviewed: usize,
 }
 
 /// A message whose reply we would recognize.
@@ -80,6 +82,7 @@ impl<'a> Execution<'a> {
             large_replies: LargeReplies::default(),
             flooded: None,
             heard_late_refusal: false,
+            reviewed: 0,
         }
     }
 
@@ -87,6 +90,7 @@ impl<'a> Execution<'a> {
     pub fn run(mut self, meanwhile: &mut dyn FnMut()) -> anyhow::Result<Trace> {
         let steps = &self.program.steps;
         self.open_sessions_in_advance()?;
+        self.sign_in_in_advance()?;
         let records = self.options.record_comparisons || self.executor.records_its_start();
         self.executor.server.probe.iter_mut().for_each(|probe| probe.record_comparisons(records));
         self.executor.server.clear_logs();
@@ -106,6 +110,9 @@ impl<'a> Execution<'a> {
             let is_one_stream = self.executor.server.capabilities().is_one_stream;
             if !(is_one_stream && step.parallel && step.awaits_reply()) {
                 self.collect_observations();
+            }
+            if !step.parallel && step.awaits_reply() {
+                self.review_logins(index);
             }
         }
         if was_cut_short || steps.last().is_none_or(|step| step.parallel) {
@@ -140,6 +147,10 @@ impl<'a> Execution<'a> {
         {
             self.exchanges[index].outcome = Outcome::Skipped("its session could not be opened".into());
             self.notice_exit(step.session, GLANCE);
+            return Ok(());
+        }
+        self.sign_in(step, false)?;
+        if self.is_over() {
             return Ok(());
         }
         let previous = std::mem::replace(&mut self.current, index);

@@ -12,6 +12,7 @@ use wallfacer_engine::model::trace::{Exchange, Exit, Outcome};
 
 use super::Connection;
 use super::execution::Execution;
+use super::users::Identity;
 use crate::world::{StepInput, start_error};
 
 fn client_info() -> Value {
@@ -69,6 +70,8 @@ impl Execution<'_> {
             StepInput { subject: START, sent: &Value::Null, replies, overlaps, learns_replies: false };
         self.executor.server.begin_step(&input);
         self.executor.server.open(session)?;
+        let user = self.user_opening(index, session);
+        self.set_headers(session, user)?;
         let asked = client.revision.unwrap_or(self.executor.client.revision);
         let usual = || json!({"roots": {"listChanged": true}, "sampling": {}, "elicitation": {}});
         let capabilities = client.capabilities.clone().unwrap_or_else(usual);
@@ -78,6 +81,7 @@ impl Execution<'_> {
             capabilities: capabilities.clone(),
             improvised: client.skip_handshake,
             abandoned: VecDeque::new(),
+            identity: Identity { opened_by: user, ..Identity::default() },
         };
         self.executor.sessions.insert(session, connection);
         self.exchanges[index] = Exchange {
@@ -100,6 +104,9 @@ impl Execution<'_> {
         (self.exchanges[index].id, self.exchanges[index].sent) = (id, message["params"].clone());
         self.send(Some(index), session, message, Some(self.start_timeout()));
         self.await_handshake(index);
+        if self.exchanges[index].http.as_ref().is_some_and(|http| http.status == Some(401)) {
+            self.executor.users.expire_token(user);
+        }
         let greeting = self.exchanges[index].result();
         let agreed = match revision {
             Some(_) => revision.filter(|asked| {
@@ -184,7 +191,7 @@ pub fn handshake_error(exchange: &Exchange, exit: Option<&Exit>, stderr: &str) -
         ),
         (_, Some(status @ (401 | 403)), _) => (
             format!("the server refused us with HTTP {status} {}", quote(&http.body)),
-            "give valid credentials with `--header 'Authorization: Bearer ${TOKEN}'` or in `target.headers`",
+            "give valid credentials with `--header 'Authorization: Bearer ${TOKEN}'` or under `[users.NAME]`",
         ),
         (_, _, Outcome::Silence(waited)) => (
             format!("the server did not answer within {} s", waited.as_secs_f32()),

@@ -10,6 +10,7 @@ mod inbox;
 mod journal;
 mod large_replies;
 mod lifetime;
+mod logins;
 mod mock_api;
 mod outbox;
 mod permissions;
@@ -17,6 +18,7 @@ mod server;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod users;
 mod waiting;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -42,6 +44,7 @@ pub use self::permissions::LEFT_OUT;
 use self::permissions::Permissions;
 pub use self::server::Server;
 pub use self::survey::Survey;
+use self::users::{Identity, Users};
 use crate::config::Settings;
 use crate::probe::Probe;
 
@@ -53,6 +56,7 @@ pub struct Executor {
     catalog: Catalog,
     target: Target,
     permissions: Permissions,
+    users: Users,
     deadlines: Deadlines,
     lifetime: Lifetime,
     /// The programs since the server's files were last fresh.
@@ -92,6 +96,7 @@ struct Connection {
     improvised: bool,
     /// Ids whose replies may still come and mean nothing.
     abandoned: VecDeque<Value>,
+    identity: Identity,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -121,6 +126,7 @@ impl Executor {
             catalog: Catalog::default(),
             target: Target { tenancy: settings.tenancy()?, ..server.world.target().clone() },
             permissions: Permissions::new(settings.guard()?, server.confined),
+            users: Users::new(settings, server.world.dialer())?,
             deadlines: Deadlines::new(target.timeout(), target.start_timeout()),
             lifetime: Lifetime::default(),
             journal: Journal::default(),
@@ -263,6 +269,9 @@ impl Executor {
         let started = Instant::now();
         self.close_sessions(|_| true);
         self.server.reset()?;
+        if self.server.is_ours {
+            self.users.note_restart();
+        }
         self.journal.clear();
         self.totals.stats.restarts += 1;
         self.lifetime.note_restart(started.elapsed());

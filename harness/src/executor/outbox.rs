@@ -32,21 +32,36 @@ impl Execution<'_> {
             Some(id) => scope.resolve(id)?,
             None => self.next_id(),
         };
+        // The trace keeps the arguments without the credentials, so that nothing learns or stores them.
+        let Executor { users, sessions, catalog, .. } = &*self.executor;
+        let identity = &sessions.get(&step.session).ok_or("its session has ended")?.identity;
+        let mut payload = sent.clone();
+        let (tool, arguments) = match step.tool() {
+            Some(name) => (catalog.tool(name), Some(&mut payload)),
+            None => (
+                sent["name"]
+                    .as_str()
+                    .filter(|_| step.subject() == "tools/call")
+                    .and_then(|it| catalog.tool(it)),
+                payload.get_mut("arguments"),
+            ),
+        };
+        let http = users.present(step, identity, tool, arguments)?;
         let message = match &step.action {
             Action::Call { tool, .. } => {
                 let mut params = step.extra.as_object().cloned().unwrap_or_default();
-                params.extend([("name".into(), json!(tool)), ("arguments".into(), sent.clone())]);
+                params.extend([("name".into(), json!(tool)), ("arguments".into(), payload)]);
                 self.envelope(step.session, Some(id), "tools/call", params.into())
             }
-            Action::Request { method, .. } => self.envelope(step.session, Some(id), method, sent.clone()),
-            Action::Notify { method, .. } => self.envelope(step.session, None, method, sent.clone()),
+            Action::Request { method, .. } => self.envelope(step.session, Some(id), method, payload),
+            Action::Notify { method, .. } => self.envelope(step.session, None, method, payload),
             Action::Cancel { step: target } => {
                 let cancelled =
                     self.exchanges[..index].get(*target).ok_or("it cancels no earlier step")?.id.clone();
                 self.give_up_on(|pending| pending.step == Some(*target), |_| Outcome::Sent);
                 self.envelope(step.session, None, "notifications/cancelled", json!({"requestId": cancelled}))
             }
-            _ => sent.clone(),
+            _ => payload,
         };
         let mut bytes = Vec::with_capacity(256);
         render(&message, &mut bytes);
@@ -90,7 +105,7 @@ impl Execution<'_> {
             step.api.iter().filter_map(|reply| reply.reset_after_ms).max().unwrap_or(0),
         );
         let patience = owed.then(|| deadline + 2 * asked.unwrap_or_default() + silence);
-        self.transmit(Some(index), step.session, message, &bytes, &step.http, patience);
+        self.transmit(Some(index), step.session, message, &bytes, &http, patience);
         Ok(())
     }
 

@@ -34,6 +34,8 @@ impl Executor {
         self.catalog.revisions = vec![self.client.revision];
         self.catalog.greeting = greeting.result().cloned().unwrap_or_default();
         let mut survey = vec![(opening, trace)];
+        // Some tools are listed only after a login.
+        let login = self.check_user(0)?;
         self.catalog.tools = self
             .list("tools", "tools/list", "tools", &mut survey)?
             .into_iter()
@@ -45,6 +47,7 @@ impl Executor {
         self.catalog.prompts = self.list("prompts", "prompts/list", "prompts", &mut survey)?;
         std::mem::take(&mut self.catalog.tools).into_iter().for_each(|tool| self.admit(tool));
         self.server.transport().set_catalog(&self.catalog);
+        self.check_other_users(login)?;
         let feedback = self.probe().and_then(Probe::kind);
         self.target.sees_deadlines = matches!(feedback, Some(Feedback::Python | Feedback::Node));
         Ok(survey)
@@ -56,7 +59,8 @@ impl Executor {
         self.server.transport().set_catalog(&self.catalog);
     }
 
-    fn admit(&mut self, tool: Tool) {
+    fn admit(&mut self, mut tool: Tool) {
+        self.users.claim_arguments(&mut tool);
         self.totals.stats.tools.insert(tool.name.clone(), ToolStats::default());
         self.permissions.assess(&tool);
         self.catalog.tools.push(tool);

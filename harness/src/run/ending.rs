@@ -36,8 +36,11 @@ impl Status {
 
     /// A token that expires in mid-run ends the run. It is no bug of the server.
     pub fn check_credentials(&mut self, program: &Program, trace: &Trace) -> anyhow::Result<()> {
-        for (_, exchange) in
-            program.steps.iter().zip(&trace.exchanges).filter(|(step, _)| step.http == Default::default())
+        for (_, exchange) in program
+            .steps
+            .iter()
+            .zip(&trace.exchanges)
+            .filter(|(step, _)| step.http == Default::default() && step.credential.is_none())
         {
             match exchange.http.as_ref().and_then(|http| http.status) {
                 Some(status @ (401 | 403)) if self.refusals_in_a_row >= REFUSALS_THAT_MEAN_EXPIRY => {

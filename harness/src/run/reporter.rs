@@ -46,6 +46,10 @@ impl Reporter {
         self.redactor.add(secret);
     }
 
+    pub(super) fn keep_tokens(&mut self, tokens: Vec<String>) {
+        tokens.iter().for_each(|token| self.redactor.add_issued(token));
+    }
+
     pub(super) fn learn_secrets(&mut self, trace: &Trace) {
         for exchange in &trace.exchanges {
             exchange.reply().into_iter().for_each(|reply| self.redactor.add_reply(reply, &exchange.sent));

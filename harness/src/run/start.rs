@@ -35,11 +35,12 @@ pub fn start(settings: &mut Settings) -> anyhow::Result<(Executor, Survey)> {
 }
 
 fn survey(settings: &Settings, learned: &LearnedReplies) -> anyhow::Result<(Executor, Survey)> {
-    let redactor = settings.redactor();
+    let mut redactor = settings.redactor();
     let mut executor =
         Executor::new(settings).map_err(|error| anyhow!(redactor.text(&format!("{error:#}"))))?;
     executor.recall_replies(learned.clone());
     let survey = executor.survey().map_err(|error| {
+        executor.take_issued_tokens().iter().for_each(|token| redactor.add_issued(token));
         let blocked: String =
             executor.server().warnings().iter().map(|warning| format!("\n  Note: {warning}")).collect();
         let mut text = format!("{error:#}{blocked}");

@@ -127,6 +127,7 @@ impl Runner {
     }
 
     pub(super) fn judge(&mut self, program: &Program, trace: Trace, extra: Extra) -> Judged {
+        self.reporter.keep_tokens(self.executor.take_issued_tokens());
         let case =
             Case { catalog: self.executor.catalog(), target: self.executor.target(), program, trace: &trace };
         let violations = self.judge.violations(&case, extra);

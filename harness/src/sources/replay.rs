@@ -133,6 +133,12 @@ fn ensure_conclusive(
             );
         }
     }
+    for user in program.steps.iter().filter_map(|step| step.user.as_ref()) {
+        ensure!(
+            runner.executor().target().tenancy.users.contains(user),
+            "the reproducer needs the user {user}\n  Try: add `[users.{user}]` to the config"
+        );
+    }
     let text = runner.executor().target().expand(&String::from_utf8_lossy(&program.encode()));
     if let Some(origin) = secret_named_in(&text) {
         bail!(

@@ -71,6 +71,9 @@ pub trait Transport {
     /// We no longer wait for this ticket's reply: it timed out or was cancelled.
     fn abandon(&mut self, _ticket: u64) {}
 
+    /// Headers for all that the session sends from now on, laid over the configured ones.
+    fn set_credentials(&mut self, _session: Session, _headers: &[(String, String)]) {}
+
     /// Tools can ask for arguments to be copied into headers.
     fn set_catalog(&mut self, _catalog: &Catalog) {}
 

@@ -11,3 +11,4 @@ mod protocol;
 mod rules;
 mod sandbox;
 mod support;
+mod users;

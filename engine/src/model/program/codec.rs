@@ -54,7 +54,7 @@ impl fmt::Display for Step {
         };
         line = shorten(&line, SHOWN_CHARACTERS);
         if let Value::Object(fields) = serde_json::json!(self) {
-            for key in ["session", "parallel", "id", "answer", "extra", "http"] {
+            for key in ["user", "credential", "session", "parallel", "id", "answer", "extra", "http"] {
                 if let Some(value) = fields.get(key) {
                     line.push_str(&format!("  [{key}: {}]", shorten(&value.to_string(), SHOWN_CHARACTERS)));
                 }
@@ -106,7 +106,9 @@ mod tests {
     fn version_2_opens_whole() {
         let stored = r#"{"version":2,"steps":[
 {"call":"a","arguments":{},"api":[{"to":"GET /a/*","status":201,"json":[1],"documented":{"query":["q"]}}]},
-{"call":"b","arguments":{},"api":[{"status":502,"type":"text/html","text":"<p>"},{"reset_after_ms":0}]}
+{"call":"b","arguments":{},"api":[{"status":502,"type":"text/html","text":"<p>"},{"reset_after_ms":0}]},
+{"call":"c","arguments":{},"user":"ada","credential":"logged_out"},
+{"call":"d","arguments":{},"user":"bob","credential":{"ids_of":"ada"}}
 ]}
 "#;
         assert_eq!(Program::parse(stored.as_bytes()).unwrap().encode(), stored.as_bytes());

@@ -20,7 +20,8 @@ const ACTIONS: [(&str, Option<&str>); 8] = [
     ("close", None),
     ("wait_ms", None),
 ];
-const OPTIONS: [&str; 7] = ["session", "parallel", "id", "answer", "extra", "http", "api"];
+const OPTIONS: [&str; 9] =
+    ["session", "parallel", "id", "answer", "extra", "http", "api", "user", "credential"];
 const DIRECTIVES: [&str; 7] = ["$result", "$input", "$repeat", "$join", "$number", "$nest", "$verbatim"];
 
 impl Program {

@@ -53,6 +53,27 @@ pub struct Step {
     /// What the mock API answers to the requests that this step causes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub api: Vec<ApiReply>,
+    /// The `[users.NAME]` who takes the step. The first one when absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    /// In place of that user's own credential.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credential: Option<Credential>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Credential {
+    /// No login is made, and no argument is filled in. [`HttpOptions::anonymous`] also leaves out the headers.
+    Missing,
+    /// A token of the right shape that nobody was given.
+    Wrong,
+    /// The first half of the token.
+    Cut,
+    /// The session's last login, which is not renewed after a logout.
+    LoggedOut,
+    /// The user's own token, with the ids that this other user's login returned.
+    IdsOf(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -149,9 +170,9 @@ impl Program {
         Self { version: program.needed_version(), ..program }
     }
 
-    /// Version 2 added `api`.
+    /// Version 2 added `api`, `user` and `credential`.
     pub fn needed_version(&self) -> u32 {
-        if self.steps.iter().any(|step| !step.api.is_empty()) { 2 } else { 1 }
+        if self.steps.iter().any(|step| !step.api.is_empty() || !step.is_by_the_usual_user()) { 2 } else { 1 }
     }
 }
 
@@ -184,6 +205,8 @@ impl From<Action> for Step {
             extra: Value::Null,
             http: HttpOptions::default(),
             api: Vec::new(),
+            user: None,
+            credential: None,
         }
     }
 }
@@ -248,6 +271,11 @@ impl Step {
     /// The payload, the id and the answer.
     pub fn templates_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         self.action.payload_mut().into_iter().chain(&mut self.id).chain(&mut self.answer)
+    }
+
+    /// Whether it names no user, and leaves the credential alone.
+    pub fn is_by_the_usual_user(&self) -> bool {
+        self.user.is_none() && self.credential.is_none()
     }
 
     pub fn awaits_reply(&self) -> bool {

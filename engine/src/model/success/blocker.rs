@@ -102,8 +102,8 @@ impl Blocker {
                 "for want of arguments that they accept. Give some under `[examples.TOOL]` in the config."
             }
             Self::Login => {
-                "for want of a login. Give credentials for a test account with `--env` or `--header`, or the \
-                 arguments of a login tool under `[examples.TOOL]` in the config."
+                "for want of a login. Give credentials for a test account with `--env` or `--header`, or \
+                 under `[users.NAME]` in the config."
             }
             Self::Api => {
                 "because a service that they call was out of reach, or the mock API found no reply that they accept. \

@@ -6,6 +6,7 @@ mod client_file;
 mod integrations;
 mod lenient_json;
 mod target;
+mod users;
 
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -57,9 +58,14 @@ pub fn run(args: Args, _: &Global) -> anyhow::Result<u8> {
     );
     args.integrations.check()?;
     if !has_config {
-        let (target, notes) = choose_target(&args)?;
+        let (target, mut notes) = choose_target(&args)?;
         let table = toml::to_string(&std::collections::BTreeMap::from([("target", target)]))?;
-        create_and_tell(FILE_NAME, (table + include_str!("templates/settings.toml")).as_bytes())?;
+        let users = users::proposal(&table);
+        notes.extend(
+            users.is_some().then(|| format!("the server has a login, so fill in `[users]` in {FILE_NAME}")),
+        );
+        let config = table + include_str!("templates/settings.toml") + &users.unwrap_or_default();
+        create_and_tell(FILE_NAME, config.as_bytes())?;
         if !args.skip_invariants {
             create_and_tell("invariants.yaml", include_bytes!("templates/invariants.yaml"))?;
         }

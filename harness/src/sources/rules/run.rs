@@ -10,6 +10,7 @@ use wallfacer_engine::model::check::{Check, Needs};
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::model::trace::Outcome;
 use wallfacer_engine::redact::is_sensitive_name;
+use wallfacer_engine::resolve::login::leave_logins_to;
 use wallfacer_engine::rules::{Bound, Form, Input, Instance, Rule, Server, Verdict, every_call_oracle};
 use wallfacer_engine::schema::Mode;
 use wallfacer_engine::schema::dice::Dice;
@@ -195,9 +196,14 @@ struct Cases<'a> {
 impl Source for Cases<'_> {
     fn next(&mut self, runner: &Runner) -> Option<Proposal> {
         let source = |tool: &Tool, input, u: &mut Unstructured| Some(call(self.knowledge, tool, input, u));
-        let program =
+        let mut program =
             self.instance.program(runner.settings().seed, self.left.next()?, runner.catalog(), &source)?;
-        Some(Proposal { fresh_server: self.instance.rule.restart, ..program.into() })
+        if runner.executor().target().tenancy.logs_in {
+            leave_logins_to(&mut program, runner.catalog());
+        }
+        // Our own login may have marked the session.
+        let logs_in_itself = program.steps.first().is_some_and(|step| step.credential.is_some());
+        Some(Proposal { fresh_server: self.instance.rule.restart || logs_in_itself, ..program.into() })
     }
 
     fn oracle(&mut self) -> Extra<'_> {

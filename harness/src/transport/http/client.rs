@@ -224,10 +224,11 @@ impl Transport for HttpTransport {
     fn send(&mut self, session: Session, message: Outgoing) {
         // Attempts to connect that ended before now say nothing about this message.
         self.dispatch();
-        let request = Request::carrying(session, &message, &self.mirror);
+        let mut request = Request::carrying(session, &message, &self.mirror);
         let Some(state) = self.sessions.get_mut(&session) else { return self.conclude(request) };
         state.stated = request.stated_revision().or(state.stated);
         state.is_other_user |= message.http.other_user;
+        request.credentials = Some(state.credentials.clone());
         self.queue.push_back(request);
         self.dispatch();
     }
@@ -258,6 +259,13 @@ impl Transport for HttpTransport {
         self.open_requests.retain(|open| open.request.ticket != Some(ticket));
         for session in self.sessions.values_mut() {
             session.owed.retain(|(owed, _)| *owed != ticket);
+        }
+    }
+
+    fn set_credentials(&mut self, session: Session, headers: &[(String, String)]) {
+        if let Some(state) = self.sessions.get_mut(&session) {
+            state.credentials = Headers::default();
+            headers.iter().for_each(|(name, value)| state.credentials.set(name, value));
         }
     }
 

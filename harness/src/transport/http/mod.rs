@@ -7,19 +7,29 @@
 
 mod client;
 mod connection;
+mod fetch;
 mod headers;
+mod oauth;
 mod pace;
 mod pool;
 mod replies;
 mod request;
+mod resource;
 mod response;
 pub mod sse;
 #[cfg(test)]
 mod tests;
 
 pub use client::HttpTransport;
+pub use oauth::OAuthClient;
+pub use resource::Resource;
 
 use crate::transport::Dialer;
+
+/// Fails for a header that cannot be sent.
+pub fn check_headers(pairs: &[(String, String)]) -> anyhow::Result<()> {
+    headers::Headers::checked(pairs.to_vec()).map(drop)
+}
 
 #[derive(Clone)]
 pub struct Endpoint {

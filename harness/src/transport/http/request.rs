@@ -26,6 +26,7 @@ pub struct SessionState {
     pub owed: Vec<(u64, Value)>,
     pub has_listened: bool,
     pub is_other_user: bool,
+    pub credentials: Headers,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -67,6 +68,8 @@ pub struct Request {
     pub redirects: u32,
     pub refusals: u32,
     pub resumptions: u32,
+    /// The session's when it was queued. Our own requests take those of the moment.
+    pub credentials: Option<Headers>,
     body: Vec<u8>,
     version: Option<String>,
     mirrored: Headers,
@@ -148,6 +151,9 @@ impl Request {
         self.add_protocol_headers(session, &mut headers);
         if !self.options.anonymous {
             headers.set_all(configured);
+            if !session.is_other_user {
+                headers.set_all(self.credentials.as_ref().unwrap_or(&session.credentials));
+            }
         }
         for (name, value) in &self.options.headers {
             match value {

@@ -70,7 +70,10 @@ fn judge(case: &Case) -> Vec<Violation> {
     let has_second_handshake = turns.iter().any(Turn::repeats_the_handshake);
     for (position, turn) in turns.iter().enumerate() {
         // Whatever answers an illegal message is the server's own affair.
-        if matches!(turn.step.action, Action::Raw { .. }) || turn.step.http != Default::default() {
+        if matches!(turn.step.action, Action::Raw { .. })
+            || turn.step.http != Default::default()
+            || turn.step.credential.is_some()
+        {
             continue;
         }
         let earlier = &turns[..position];

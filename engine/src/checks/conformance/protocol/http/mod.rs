@@ -2,6 +2,7 @@
 //!
 //! One pass over the exchanges also finds the `hang` of a slow body and the `session-leak` of missing credentials.
 
+mod challenge;
 mod credentials;
 mod faults;
 mod rules;
@@ -23,7 +24,10 @@ pub fn judge(case: &Case) -> Vec<Violation> {
     }
     let mut violations = Vec::new();
     for (index, step, exchange) in case.steps() {
-        let of_reply = |reply| faults::judge(case, index, reply).or_else(|| rules::judge(case, index, reply));
+        let of_reply = |reply| {
+            let fault = || faults::judge(case, index, reply).or_else(|| rules::judge(case, index, reply));
+            challenge::judge(case, index, reply).or_else(|| step.credential.is_none().then(fault)?)
+        };
         violations.extend(faults::noise(case, index).or_else(|| exchange.http.as_ref().and_then(of_reply)));
         if step.http.anonymous {
             violations.extend(credentials::judge(case, index));
