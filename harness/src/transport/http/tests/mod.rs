@@ -267,7 +267,7 @@ fn a_server_that_does_not_read_blocks_nothing() {
 
 #[test]
 fn tls_needs_a_trusted_certificate() {
-    let certificate = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/http/tests/localhost.crt");
+    let certificate = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/transport/http/tests/localhost.crt");
     // The certificate's Ed25519 key is all zeros, in PKCS #8.
     let key = [&b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20"[..], &[0; 32]].concat();
     let chain = vec![CertificateDer::from_pem_file(&certificate).unwrap()];
