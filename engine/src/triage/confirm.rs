@@ -74,8 +74,11 @@ impl Triage<'_> {
         }
         let needs_history = witness.is_none();
         let is_crash = suspect.check == Check::Crash;
-        let unexplained =
-            || Witness::new(delayed::of_no_tool(suspect), program.clone()).as_confirmed(Stability::OneShot);
+        let unexplained = || {
+            let is_alone = delayed::is_only_suspect(suspect, program, past);
+            let crash = if is_alone { suspect.clone() } else { delayed::of_no_tool(suspect) };
+            Witness::new(crash, program.clone()).as_confirmed(Stability::OneShot)
+        };
         if needs_history && is_crash && self.book.is_settled(&unexplained().violation) {
             return Ok(Some(unexplained()));
         }

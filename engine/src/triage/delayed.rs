@@ -23,6 +23,13 @@ pub(super) fn of_no_tool(crash: &Violation) -> Violation {
     Violation { subject: NO_TOOL.into(), details, ..crash.clone() }
 }
 
+/// Whether the process had been given no other tool to run, which could have set the crash off.
+pub(super) fn is_only_suspect(crash: &Violation, program: &Program, past: Option<&dyn History>) -> bool {
+    let history = past.and_then(|past| past.endings().last());
+    let mut tools = history.as_ref().unwrap_or(program).steps.iter().filter_map(Step::tool);
+    tools.all(|tool| tool == crash.subject) && !past.is_some_and(History::has_forgotten)
+}
+
 /// Enough for a timer that went off within `took` to go off again.
 fn pause_for(took: Duration) -> u64 {
     (took.as_millis() as u64 * 3 / 2 + 150).min(LONGEST_WAIT_MS)

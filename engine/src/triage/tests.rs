@@ -249,11 +249,13 @@ fn a_late_death_is_blamed_on_the_call_that_set_the_timer() {
 }
 
 #[test]
-fn a_crash_that_never_recurs_is_reported_with_no_tool_to_blame() {
-    let mut trial = Trial::new(&["set_timer", "idle"], calls(&["bystander"]));
-    trial.past.whole = calls(&["bystander"]);
-    let Confirmed { violation, stability, .. } = trial.confirmed();
-    assert_eq!((violation.subject.as_str(), stability), ("(no tool)", Stability::OneShot));
+fn a_crash_that_never_recurs_is_blamed_on_a_tool_only_if_no_other_ran() {
+    for (history, blamed) in [(["idle", "bystander"], "(no tool)"), (["bystander"; 2], "bystander")] {
+        let mut trial = Trial::new(&["set_timer", "idle"], calls(&["bystander"]));
+        trial.past.whole = calls(&history);
+        let Confirmed { violation, stability, .. } = trial.confirmed();
+        assert_eq!((violation.subject.as_str(), stability), (blamed, Stability::OneShot));
+    }
 }
 
 #[test]

@@ -1,12 +1,13 @@
 //! The `none` level: nothing confines the server, but the files that it is pointed at are copies.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::HashSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::layout::Layout;
 use super::mirror::{Links, Mirror};
@@ -21,7 +22,7 @@ pub struct Copies {
     /// With its paths as the server is to see them.
     launch: Launch,
     /// Of the files as the first server since the last reset found them.
-    fingerprint: Option<u64>,
+    fingerprint: Option<HashSet<u64>>,
 }
 
 impl Copies {
@@ -62,7 +63,7 @@ impl Sandbox for Copies {
     }
 
     fn spawn(&mut self) -> io::Result<Process> {
-        self.fingerprint.get_or_insert_with(|| fingerprint(&self.mirror.top));
+        self.fingerprint.get_or_insert_with(|| fingerprint(&self.mirror));
         self.launch.to_command().and_then(Process::start_unconfined)
     }
 
@@ -73,7 +74,7 @@ impl Sandbox for Copies {
     fn reset(&mut self) -> Result<Files> {
         // A service writes before the first server starts.
         let has_changed =
-            self.fingerprint.take_if(|before| *before != fingerprint(&self.mirror.top)).is_some();
+            self.fingerprint.take_if(|before| !fingerprint(&self.mirror).is_subset(before)).is_some();
         if !has_changed && self.launch.services.is_empty() {
             return Ok(Files::Untouched);
         }
@@ -82,15 +83,16 @@ impl Sandbox for Copies {
     }
 }
 
-fn fingerprint(top: &Path) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    for entry in WalkDir::new(top).into_iter().flatten() {
-        let state = entry
-            .path()
-            .symlink_metadata()
-            .ok()
-            .map(|it| (it.len(), it.mtime(), it.ctime(), it.ctime_nsec()));
-        (entry.path(), state).hash(&mut hasher);
-    }
-    hasher.finish()
+/// A digest of each entry. Outside the roots, the times of a directory are left out, or else every temporary file
+/// that came and went would cost a restart.
+fn fingerprint(mirror: &Mirror) -> HashSet<u64> {
+    let copies: Vec<_> = mirror.copied.iter().map(|real| mirror.seen_as(real)).collect();
+    let entries = WalkDir::new(&mirror.top).into_iter().flatten().map(DirEntry::into_path);
+    let digest = |path: PathBuf| {
+        let found = path.symlink_metadata().ok();
+        let telling = found.filter(|it| !it.is_dir() || copies.iter().any(|copy| path.starts_with(copy)));
+        let state = telling.map(|it| (it.len(), it.mtime(), it.ctime(), it.ctime_nsec()));
+        BuildHasherDefault::<DefaultHasher>::new().hash_one((path, state))
+    };
+    entries.chain(copies.clone()).map(digest).collect()
 }

@@ -43,7 +43,8 @@ pub struct Mirror {
     links: Links,
     /// Whether the data in the directories under `cwd` is copied too.
     copies_project: bool,
-    copied: Vec<PathBuf>,
+    /// The roots and data files.
+    pub copied: Vec<PathBuf>,
     landmarks: Vec<PathBuf>,
     /// The paths that stay real. Such a file is new and was asked for, so the user loses nothing by it.
     real_logs: Vec<PathBuf>,

@@ -153,7 +153,7 @@ fn a_crash_that_never_repeats_is_kept_unless_it_may_be_the_end_of_a_known_one() 
     let (alike, other) = (report(1), report(3));
     assert_eq!(alike.bugs(), ["crash get_a"]);
     assert!(alike.json()["warnings"].to_string().contains("crash in get_spare"), "{}", alike.stdout);
-    assert_eq!(other.bugs(), ["crash (no tool)", "crash get_a"]);
+    assert_eq!(other.bugs(), ["crash get_a", "crash get_spare"]);
     assert!(other.findings().iter().any(|finding| finding["stability"] == "one-shot"));
 }
 
