@@ -34,7 +34,7 @@ pub enum Want {
 /// Each has a `message`, and most a `path`. A `member` is the last part of the path, and is missing.
 static FORMS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     const PATH: &str = r"(?<path>[\w$@.\[\]-]*)";
-    const ZOD: &str = r"(?<message>Required|(?:Expected|Invalid (?:input|enum|literal|option|url|URL|email|date|uuid|UUID|ISO|discriminator)|String must)[^,;\n]*(?:, expected [^,;\n]*)?)(?:, received (?<found>\w+))?";
+    const ZOD: &str = r"(?<message>Required|(?:Expected (?:'|string|number|integer|boolean|object|array|date|null)|Invalid (?:input|enum|literal|option|url|URL|email|date|uuid|UUID|ISO|discriminator)|String must)[^,;\n]*(?:, expected [^,;\n]*)?)(?:, received (?<found>\w+))?";
     [
         // pydantic
         r"(?m)^(?:.*validation errors? for .*|(?<path>\S+))\n  (?<message>\S.*?) \[type=".to_owned(),
@@ -314,6 +314,7 @@ mod tests {
 
     #[test]
     fn an_ordinary_refusal_is_no_complaint() {
+        assert!(!is_complaint("Error executing tool get_pet: Expected the body to be a dictionary"));
         assert!(!is_complaint("Error: the pet was not found (404)"));
     }
 }

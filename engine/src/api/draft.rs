@@ -247,7 +247,9 @@ impl Draft {
                             (read.reply, &read.pointer, &read.name) == (holder.0, &holder.1, name)
                         })
                     };
-                    let could_be = value.is_some() || self.get(holder).is_some_and(Value::is_object);
+                    // An unwatched object is an envelope, and a new member would have it watched again.
+                    let takes_members = |it: &Value| it.is_object() && it[FILLER] != invent::UNWATCHED;
+                    let could_be = value.is_some() || self.get(holder).is_some_and(takes_members);
                     (could_be && self.is_at_fault(&place, complaint)).then(|| {
                         (value.is_none() && !was_sought(), !reads.is_empty() && holder.1 != parent, place)
                     })

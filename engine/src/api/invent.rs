@@ -10,12 +10,15 @@ use crate::model::api::{ApiReply, ApiRequest, EVENT_STREAM, HTML};
 pub const MOMENT: &str = "2024-01-02T03:04:05Z";
 pub const URL: &str = "https://api.invalid/item-1";
 pub const EMAIL: &str = "user-1@api.invalid";
+pub const ID: &str = "1001";
 pub const UUID: &str = "00000000-0000-4000-8000-000000000001";
 /// Ends each text that is made from a name, which tells it from the server's own among compared values.
 pub const TEXT_ENDING: &str = "-1";
 
 /// The key of an object that has no real member yet. Python takes an empty one for a missing one.
 pub const FILLER: &str = "wallfacer";
+/// As the value of [`FILLER`], it has the Python probe leave that one object a plain `dict`.
+pub const UNWATCHED: u8 = 0;
 
 const PAGE: &str = "<!doctype html><html><head><title>title-1</title></head><body><main><article>\
     <h1>heading-1</h1><p>text-1</p><a href=\"https://api.invalid/item-1\">link-1</a></article></main></body></html>";
@@ -122,7 +125,7 @@ pub fn text(name: &str) -> Value {
         _ if ends_in(name, "at date time timestamp created updated modified published") => MOMENT.into(),
         _ if has_word(name, "email") => EMAIL.into(),
         _ if ends_in(name, "uuid guid") => UUID.into(),
-        _ if ends_in(name, "id") => "1001".into(),
+        _ if ends_in(name, "id") => ID.into(),
         "" => format!("text{TEXT_ENDING}").into(),
         _ => format!("{name}{TEXT_ENDING}").into(),
     }

@@ -12,7 +12,7 @@ use super::draft::{Draft, Place};
 use super::invent;
 use crate::base::json;
 use crate::base::text::{mask_numbers, shorten};
-use crate::model::api::ApiReply;
+use crate::model::api::{Access, ApiReply};
 use crate::model::observation::Relation;
 use crate::model::program::template::words;
 use crate::model::trace::Exchange;
@@ -118,6 +118,7 @@ impl Learner {
 
     fn add_guesses(&mut self, exchange: &Exchange, order: &[usize], error: Option<&str>) {
         let mut guesses = compared_values(&self.draft, exchange);
+        guesses.extend(with_entries(&self.draft, exchange));
         match error {
             None => self.guesses.clear(),
             Some(_) if self.adds_only => {}
@@ -131,6 +132,9 @@ impl Learner {
                 let was_read = |reply: &usize| exchange.reply_reads.iter().any(|read| read.reply == *reply);
                 let unread =
                     order.iter().take(2).filter(|reply| self.first_success.is_none() && !was_read(reply));
+                guesses.extend(
+                    unread.clone().filter_map(|reply| with_quoted_members(&self.draft, *reply, error)),
+                );
                 guesses.extend(
                     unread.clone().flat_map(|reply| fuller_bodies(&self.draft, *reply, exchange, error)),
                 );
@@ -162,7 +166,7 @@ fn edited(draft: &Draft, edit: impl FnOnce(&mut Draft) -> Option<()>) -> Option<
 /// Each text of ours that the server held against a value of its own, replaced by that value.
 fn compared_values(draft: &Draft, exchange: &Exchange) -> Vec<Draft> {
     let mut guesses = Vec::new();
-    let is_ours = |value: &&Value| invent::is_invented_text(value);
+    let is_ours = |value: &&Value| invent::is_invented_text(value) || **value == invent::ID;
     for place in draft.added.iter().rev() {
         let Some(ours) = draft.get(place).filter(is_ours) else { continue };
         for comparison in
@@ -179,6 +183,26 @@ fn compared_values(draft: &Draft, exchange: &Exchange) -> Vec<Draft> {
     }
     guesses.truncate(2 * SUSPECTED_MEMBERS);
     guesses
+}
+
+/// An object whose entries the server goes through may be a map from ids to objects.
+fn with_entries(draft: &Draft, exchange: &Exchange) -> Option<Draft> {
+    let reads = exchange.reply_reads.iter().filter(|read| read.access == Access::Entries && read.by_own_code);
+    let mut maps = reads.map(|read| (read.reply, read.pointer.clone()));
+    let (reply, pointer) =
+        maps.find(|place| !place.1.is_empty() && draft.get(place) == Some(&invent::placeholder()))?;
+    edited(draft, |draft| draft.set(&(reply, format!("{pointer}/{}", invent::ID)), invent::placeholder()))
+}
+
+/// The names in quotes, as members of a body that is left unwatched: `type(body) is dict` fails on a watched one.
+fn with_quoted_members(draft: &Draft, reply: usize, error: &str) -> Option<Draft> {
+    let is_a_name = |part: &&str| !part.is_empty() && part.chars().all(|it| it.is_alphabetic() || it == '_');
+    let mut guess = draft.clone();
+    for name in error.split(['"', '\\']).skip(1).filter(is_a_name).take(SUSPECTED_MEMBERS) {
+        guess.set(&(reply, format!("/{name}")), invent::placeholder());
+    }
+    let members = guess.replies[reply].json.as_mut()?.as_object_mut()?;
+    members.insert(invent::FILLER.into(), invent::UNWATCHED.into()).is_none().then_some(guess)
 }
 
 /// A text of ours that the error quotes, replaced by each word that follows it: "is of type type-1, not table".
@@ -263,7 +287,7 @@ fn other_forms(draft: &Draft, index: usize) -> Vec<Draft> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::api::{Access, ApiCall, ApiRequest, ReplyRead};
+    use crate::model::api::{ApiCall, ApiRequest, ReplyRead};
     use crate::model::observation::Comparison;
 
     /// Runs the learner against a server that makes one request. Returns the last body with which it worked.
@@ -341,6 +365,16 @@ mod tests {
             }
         });
         assert_eq!(body.unwrap()[0]["name"], "rex");
+    }
+
+    #[test]
+    fn a_member_that_an_error_quotes_is_supplied_unwatched() {
+        let body =
+            learned(|body, _| match body[invent::FILLER] == invent::UNWATCHED && body["pet"].is_object() {
+                true => Ok(()),
+                false => Err(r#"expected a dictionary with a key "pet""#.into()),
+            });
+        assert!(body.is_some());
     }
 
     #[test]

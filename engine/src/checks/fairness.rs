@@ -1,6 +1,7 @@
 //! We invent the mock API's replies, so a server that trips over one is not always wrong.
 
 use super::Case;
+use crate::api::holds_invented_text;
 use crate::model::api::ApiCall;
 use crate::model::check::Mocked;
 use crate::model::program::Action;
@@ -18,7 +19,12 @@ pub fn fairly(case: &Case, violation: Violation) -> Option<Violation> {
             .filter(move |(index, step, _)| *index <= last && !matches!(step.action, Action::Open { .. }));
         steps.flat_map(|(_, _, exchange)| &exchange.api)
     };
-    let has_guesses = || calls_until(violation.step).any(|call: &ApiCall| call.reply.is_guessed());
+    let quotes_a_cache = || {
+        let reply = case.trace.exchanges.get(violation.step).filter(|it| it.api.is_empty());
+        case.target.has_had_guesses && reply.is_some_and(|it| holds_invented_text(&it.reply_text()))
+    };
+    let has_guesses =
+        || calls_until(violation.step).any(|call: &ApiCall| call.reply.is_guessed()) || quotes_a_cache();
     match violation.check.row().mocked {
         Mocked::Always => Some(violation),
         Mocked::Never => calls_until(usize::MAX).next().is_none().then_some(violation),
@@ -65,5 +71,17 @@ mod tests {
         let [critical, medium, low] = [Severity::Critical, Severity::Medium, Severity::Low].map(Some);
         assert_eq!(severities(&guessed), [critical, None, low, None]);
         assert_eq!(severities(&documented), [critical, medium, medium, None]);
+    }
+
+    #[test]
+    fn a_guess_that_comes_back_from_a_cache_is_still_a_guess() {
+        for (has_had_guesses, text, is_blamed) in
+            [(true, "id-1", false), (true, "a", true), (false, "id-1", true)]
+        {
+            let mut built = CaseBuilder::default().saying("get", json!({}), text);
+            built.target.has_had_guesses = has_had_guesses;
+            let violation = Violation::new(Check::OutputSchema, 0, "get", "", "");
+            assert_eq!(fairly(&built.case(), violation).is_some(), is_blamed, "{text}");
+        }
     }
 }

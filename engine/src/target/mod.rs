@@ -43,6 +43,8 @@ pub struct Target {
     pub sees_deadlines: bool,
     /// Whether the server takes in replies of the mock API as it starts, whose shape we guessed.
     pub starts_on_guesses: bool,
+    /// Whether it has been given such replies at all, so that it may serve their data from a cache.
+    pub has_had_guesses: bool,
 }
 
 /// A root, and the decoys that a server which stays inside it never sees.

@@ -52,11 +52,13 @@ impl Executor {
 
     /// To be called before [`Self::survey`].
     pub fn recall_replies(&mut self, learned: LearnedReplies) {
+        self.target.has_had_guesses |= learned != LearnedReplies::default();
         self.server.mock_api.iter().for_each(|api| api.lock().learned = learned.clone());
     }
 
     /// Keeps the replies of a program's last step, if it worked with them.
     pub(super) fn learn_replies(&mut self, program: &Program, trace: &Trace) {
+        self.target.has_had_guesses |= trace.exchanges.iter().any(|exchange| !exchange.api.is_empty());
         let last = program.steps.last().zip(trace.exchanges.last()).filter(|(_, exchange)| exchange.worked());
         if let (Some(api), Some((step, exchange))) = (&self.server.mock_api, last) {
             api.lock().learned.insert(step.subject(), replies_of(&exchange.api));

@@ -71,16 +71,21 @@ fn judge_use(at: ApiUse, uses: &[ApiUse]) -> Option<Violation> {
         return Some(violation("error text", message).for_all_tools());
     }
     let usual = usual.filter(|_| is_the_work_itself(at))?;
-    if says_nothing(&text) || (differs && is_made_of_nothing(&text) && !is_made_of_nothing(&usual)) {
+    // Data of ours in it would have come from a cache.
+    let is_as_usual = !differs && !holds_invented_text(&text);
+    // A read that shows nothing of a good reply has found nothing in it either.
+    let only_reads = exchange.api.iter().all(|call| call.request.method == "GET");
+    if says_nothing(&text)
+        || (is_as_usual && only_reads)
+        || (differs && is_made_of_nothing(&text) && !is_made_of_nothing(&usual))
+    {
         Some(violation(
             "swallowed",
             "the API fails, and the result says that there is nothing, without `isError`",
         ))
     } else {
-        // Data of ours in it would have come from a cache.
         let message = "the API fails, and the result is the same as when it works";
-        (!differs && !holds_invented_text(&text))
-            .then(|| violation("ignored", message).with_severity(Severity::High))
+        is_as_usual.then(|| violation("ignored", message).with_severity(Severity::High))
     }
 }
 
@@ -161,6 +166,7 @@ mod tests {
             ("GET /notes/n7", r#"{"message":"wallfacer refusal"}"#, "{}", "error text", Severity::Medium),
             ("GET /notes?q=n7", "[]", r#"["title-1"]"#, "swallowed", Severity::Medium),
             ("GET /notes/n7", "Title: undefined", "Title: title-1", "swallowed", Severity::Medium),
+            ("GET /notes/n7", "n7 has 0 links", "n7 has 0 links", "swallowed", Severity::Medium),
             ("DELETE /notes/n7", "Deleted", "Deleted", "ignored", Severity::High),
         ] {
             assert_eq!(
