@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The main job on a FastMCP project and a pnpm project that were just installed and have never run.
 # Each must get its probe, and the probe must see the server's mistake. Then the runtimes that
-# `cargo test` does not have.
+# `cargo test` does not have, and an API wrapper on the official SDK.
 # Usage: check.sh WALLFACER
 set -euo pipefail
 
@@ -14,6 +14,7 @@ wallfacer=$(realpath "$1")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cp -r "$(dirname "$0")"/{fastmcp,pnpm} "$work"
+cp "$(dirname "$0")/../../examples/sdk_servers/careful_api.mts" "$work/pnpm"
 
 # `expect FEEDBACK COMMAND...`
 expect() {
@@ -56,6 +57,9 @@ if [[ $(node --print process.features.typescript) != strip ]]; then
 fi
 sed 's/const text/&: string/' server.mjs >server.mts
 expect node "$node" --throw-deprecation server.mts
+# Every tool of a careful API wrapper must come to work, with no finding.
+"$wallfacer" fuzz --seed 1 --max-calls 1500 --no-corpus --min-tools 100% --severity-threshold medium \
+  --env TICKETS_TOKEN=made-up-token-0001 -- "$node" careful_api.mts
 
 npm install --silent --prefix "$work/deno" "deno@$DENO_VERSION"
 expect response "$work/deno/node_modules/deno/deno" run --allow-all server.mjs
