@@ -47,7 +47,7 @@ const NOUNS: [(Role, &str); 13] = [
 ];
 
 /// Endings that say nothing, as in `table_name`.
-const FILLERS: &str = "name string str value list text line";
+const FILLERS: &str = "name string str value list text line a b 1 2";
 
 /// The two ends of a copy or a move. They are vague names too.
 pub const ENDPOINT_WORDS: [&str; 9] =

@@ -117,7 +117,7 @@ const JSON: Texts = &["{\"key\":\"value\"}", "[1,2]", "{}"];
 
 const TEXTS_BY_NAME: &[(&str, Texts)] = &[
     ("timezone tz zone", &["UTC", "Europe/London", "America/New_York", "Asia/Kathmandu"]),
-    ("datetime timestamp since until before after at", DATE_TIMES),
+    ("datetime timestamp since until before after", DATE_TIMES),
     ("date day birthday deadline due", DATES),
     ("time", &["12:30", "2024-01-15T12:30:00Z", "00:00", "23:59:59"]),
     ("email mail recipient sender cc", EMAILS),
@@ -174,6 +174,8 @@ pub fn texts_for(slot: &Slot) -> Texts {
         (_, Role::Pattern) => &["a", "*", ".*", "*.txt", "^[a-z]+$"],
         (_, Role::Delay) => &["0", "0s", "1ms"],
         (_, Role::Id) => &["alpha", "1", "beta", "2"],
+        // By itself, `at` is as likely a place.
+        _ if matches!(&name_words(&slot.name)[..], [_, .., last] if last == "at") => DATE_TIMES,
         _ => by_name(TEXTS_BY_NAME, &slot.name),
     }
 }

@@ -208,21 +208,16 @@ impl Knowledge {
     }
 
     /// The program, with each of the likeliest things that exist in one place of its last call.
-    pub(super) fn with_existing(&self, program: &Program, tool: &Tool, slot: &Slot) -> Vec<Program> {
+    pub(super) fn with_existing(&self, program: &Program, tool: &Tool, slot: &Slot, ending: &str) -> Vec<Program> {
         let with_choice = |rank| {
             let (mut program, last) = (program.clone(), program.steps.len() - 1);
             let value = edit_before(&mut program, last, |earlier| {
-                Chooser::new(&self.values, self, &tool.name, earlier).existing(slot, rank)
+                Chooser::new(&self.values, self, &tool.name, earlier).existing(slot, ending, rank)
             })?;
             tool.input().set(program.steps.last_mut()?.payload_mut()?, &slot.pointer, value);
             Some(program.leading_to(program.steps.len() - 1))
         };
         (0..EXISTING_TRIED).filter_map(with_choice).collect()
-    }
-
-    /// The files and directories that are known to be there.
-    pub(super) fn paths(&self) -> impl Iterator<Item = &str> {
-        self.values.paths()
     }
 
     /// The mode for one call. Mixed runs make half their calls wholly conforming, to get past validation.

@@ -8,18 +8,22 @@ use super::names::made_a_file;
 use super::paths;
 use crate::base::json;
 use crate::base::text::name_words;
+use crate::lexicon::notation::extension_of;
 use crate::lexicon::purpose::{Verb, nouns, singular};
 use crate::model::program::Program;
 use crate::model::program::template::{Directive, words};
 use crate::model::trace::Exchange;
 use crate::schema::{Kind, Role, Slot};
 
+/// From this affinity on, an output is a better guess than a stock value.
+pub const LIKELY: u32 = 8;
 const OUTPUTS_PER_CALL: usize = 24;
 const WORDS_PER_TEXT: usize = 120;
 const LARGEST_MINED_REPLY: usize = 64 << 10;
 /// Members of the protocol's own wrapping.
 const WRAPPING: [&str; 9] =
     ["type", "isError", "mimeType", "resultType", "cacheScope", "ttlMs", "blob", "data", "version"];
+const FILE_WORDS: [&str; 7] = ["file", "path", "name", "filename", "filepath", "input", "source"];
 const IDENTIFYING: [&str; 12] =
     ["id", "uuid", "key", "name", "handle", "token", "hash", "sha", "ref", "slug", "path", "uri"];
 
@@ -36,6 +40,8 @@ pub struct Output {
     thing: Option<String>,
     /// It names something that the producer made.
     is_new: bool,
+    /// That of the file which it names, if any.
+    pub extension: String,
     pub is_number: bool,
     looks: Looks,
 }
@@ -111,6 +117,7 @@ impl Output {
                     place,
                     name: stems(name),
                     context,
+                    extension: extension_of(value.as_str().unwrap_or_default()).to_owned(),
                     is_number: value.is_number(),
                     looks,
                 });
@@ -200,7 +207,8 @@ impl Output {
         let Wanted { slot, tool, name, context, thing } = wanted;
         let is_input = matches!(self.place, Place::Input(_));
         let wants_number = matches!(slot.kind, Kind::Integer | Kind::Number);
-        if (is_input && self.subject() == *tool) || (wants_number && self.looks != Looks::Number) {
+        let wants_a_new_one = name.first().is_some_and(|word| word == "new");
+        if (is_input && (self.subject() == *tool || wants_a_new_one)) || (wants_number && self.looks != Looks::Number) {
             return 0;
         }
         let identifies =
@@ -213,10 +221,11 @@ impl Output {
         });
         let by_name = if slot.role == Role::Path {
             let is_wanted = self.is_new && is_input && !paths::is_an_output(slot);
+            let is_of_any_file = |word: &String| FILE_WORDS.contains(&word.as_str()) || self.context.contains(word);
             match self.looks == Looks::Path {
                 true if is_wanted && self.name == *name => 70,
-                true if is_wanted && !paths::wants_a_directory(slot) => 12,
-                is_a_path => 4 * u32::from(is_a_path),
+                true if is_wanted && name.iter().all(is_of_any_file) => 12,
+                is_a_path => 2 * u32::from(is_a_path),
             }
         } else if thing.is_some()
             && *thing == self.thing
@@ -231,6 +240,9 @@ impl Output {
             } else {
                 8
             }
+        } else if wants_identifier && is_identifier && thing.is_some() && self.thing.is_some() {
+            // The id of another kind of thing, unless the server has two words for one.
+            if is_input { 1 } else { 3 }
         } else if name.last() == self.name.last() {
             // An id that the server made can only come from its reply, whereas our own input can be sent again
             // as a literal.
@@ -239,6 +251,8 @@ impl Output {
                 (true, true) => 12,
                 (false, _) => 3,
             }
+        } else if self.looks == Looks::Path && !self.extension.is_empty() {
+            1
         } else if wants_identifier && (is_identifier || (!is_input && self.looks == Looks::Number)) {
             if is_input { 3 } else { 8 }
         } else if !self.is_number || wants_number {

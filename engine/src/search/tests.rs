@@ -86,6 +86,42 @@ fn minted_ids_and_hints_in_errors_lead_to_calls_that_work() {
     assert!(!closing.to_string().contains("T-"), "a reply's value is stored as a reference: {closing}");
 }
 
+/// A page goes into a book on a shelf. Each id is told only in prose, and only the right pair is accepted.
+#[test]
+fn a_chain_of_producers_is_found_at_the_first_try() {
+    let tool = |name: &str, keys: &[&str]| {
+        let properties: Value = keys.iter().map(|key| (*key, json!({"type": "string"}))).collect();
+        json!({"name": name, "inputSchema": {"type": "object", "required": keys, "properties": properties}})
+    };
+    let catalog = Catalog::of_tools([
+        tool("print_page", &["shelf_id", "book_id", "page_id"]),
+        tool("add_page", &["shelf_id", "book_id"]),
+        tool("add_book", &["shelf_id"]),
+        tool("create_shelf", &[]),
+    ]);
+    let mut search = Search::warm_up(Knowledge::new(catalog, Target::default(), |_| true, &[]).0);
+    let mut made = vec![Vec::<Value>::new()];
+    for seed in 0..4 {
+        let program = search.propose(Parents::default(), seed).unwrap().program;
+        let mut exchanges = Vec::<Exchange>::new();
+        for step in &program.steps {
+            let scope = Scope { target: &Target::default(), earlier: &exchanges };
+            let sent = scope.resolve(step.payload().unwrap()).unwrap();
+            let mut ids: Vec<Value> =
+                ["shelf_id", "book_id", "page_id"].iter().filter_map(|key| sent.get(key).cloned()).collect();
+            assert!(made.contains(&ids), "{program}");
+            let (noun, id) = (step.subject().split('_').nth(1).unwrap(), format!("x{}", 7919 * made.len()));
+            let text = format!("All went well, and there is now a {noun} with ID: {id}");
+            ids.push(id.into());
+            made.push(ids);
+            let outcome = Outcome::Result(json!({"content": [{"type": "text", "text": text}]}));
+            exchanges.push(Exchange { sent, outcome, ..Exchange::default() });
+        }
+        search.observe(&program, &Trace { exchanges, ..Trace::default() }, true, Duration::ZERO);
+    }
+    assert_eq!(search.knowledge.working("print_page")[0].steps.len(), 4);
+}
+
 #[test]
 fn a_stored_program_is_fitted_to_the_catalog_and_defused() {
     let stored = Program::new(vec![

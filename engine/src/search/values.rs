@@ -9,9 +9,10 @@ use std::rc::Rc;
 use arbitrary::Unstructured;
 use serde_json::Value;
 
-use super::outputs::Output;
+use super::outputs::{LIKELY, Output};
 use super::{Knowledge, paths};
 use crate::base::json;
+use crate::base::text::has_word;
 use crate::lexicon::harm::has_harmful_word;
 use crate::lexicon::notation::extension_of;
 use crate::model::catalog::Catalog;
@@ -61,10 +62,6 @@ impl Values {
             }
         }
         values
-    }
-
-    pub fn paths(&self) -> impl Iterator<Item = &str> {
-        self.paths.iter().filter_map(Value::as_str)
     }
 
     pub fn add_constants(&mut self, constants: Vec<Value>, target: &Target) {
@@ -165,12 +162,11 @@ impl<'a> Chooser<'a> {
     }
 
     /// Outputs that could fill the slot, weighted. Those of a step that is already there count for more.
-    fn candidates(&self, slot: &Slot) -> Vec<(u32, &'a Output)> {
+    fn candidates(&self, slot: &Slot, least_affinity: u32) -> Vec<(u32, &'a Output)> {
         let wanted = Output::wanted_by(slot, self.tool);
         let weigh = |output: &'a Output| {
-            let weight =
-                output.affinity(&wanted) * if output.step_in(self.program).is_some() { 6 } else { 1 };
-            (weight > 0).then_some((weight, output))
+            let affinity = Some(output.affinity(&wanted)).filter(|it| *it >= least_affinity)?;
+            Some((affinity * if output.step_in(self.program).is_some() { 6 } else { 1 }, output))
         };
         self.values.outputs.iter().filter_map(weigh).collect()
     }
@@ -214,9 +210,10 @@ impl<'a> Chooser<'a> {
         self.program.steps.len() - 1
     }
 
-    /// The value of this rank, from 0, among those that name something which exists.
-    pub fn existing(&mut self, slot: &Slot, rank: usize) -> Option<Value> {
-        let mut outputs = self.candidates(slot);
+    /// The value of this rank, from 0, among those that name something which exists and has this ending.
+    pub fn existing(&mut self, slot: &Slot, ending: &str, rank: usize) -> Option<Value> {
+        let mut outputs = self.candidates(slot, 3);
+        outputs.retain(|(_, output)| ending.is_empty() || output.extension == ending);
         outputs.sort_by_key(|(weight, _)| std::cmp::Reverse(*weight));
         // For a path, files that are there take turns with what calls make.
         let (rank, is_a_files_turn) = match slot.role {
@@ -226,7 +223,8 @@ impl<'a> Chooser<'a> {
         };
         if is_a_files_turn {
             let tool = self.knowledge.catalog.tool(self.tool)?;
-            return paths::ranked(&self.values.paths, slot, tool).get(rank).map(|path| (*path).into());
+            let known = paths::ranked(&self.values.paths, slot, tool).into_iter();
+            return known.filter(|path| path.ends_with(ending)).nth(rank).map(Value::from);
         }
         self.refer_to(outputs.get(rank)?.1, slot, &mut Unstructured::new(&[]))
     }
@@ -237,7 +235,7 @@ impl<'a> Chooser<'a> {
         let known = paths::ranked(&self.values.paths, slot, tool).first().copied();
         let described = paths::described_extension(slot, tool).filter(|_| !paths::wants_a_directory(slot));
         let is_of_another_kind =
-            described.as_ref().is_some_and(|it| !self.values.paths().any(|path| path.ends_with(it)));
+            described.as_ref().is_some_and(|it| !self.values.paths.iter().filter_map(Value::as_str).any(|path| path.ends_with(it)));
         if !paths::is_an_output(slot) && !is_of_another_kind {
             return known.map(Value::from);
         }
@@ -281,14 +279,17 @@ impl Hints for Chooser<'_> {
         let open = u32::from(!matches!(slot.role, Role::Command | Role::Sql));
         let for_role =
             |role| open * u32::from(slot.kind == Kind::String) * if slot.role == role { 60 } else { 2 };
-        let candidates = if open == 1 { self.candidates(slot) } else { Vec::new() };
+        // With no bytes to draw on, this is our best guess, in which a long shot has no place.
+        let least = if u.is_empty() { LIKELY } else { 1 };
+        let candidates = if open == 1 { self.candidates(slot, least) } else { Vec::new() };
+        let is_uninformed = slot.examples.is_empty() && slot.role != Role::Path && !has_word(&slot.name, &["name", "title"]);
         let best_output = candidates.iter().map(|(weight, _)| *weight).max().unwrap_or(0);
         let origins = [
             (for_role(Role::Path) / if values.paths.is_empty() { 3 } else { 1 }, Origin::Path),
             (best_output.min(120), Origin::Output),
             (20, Origin::Schema),
             from_list(for_role(Role::Table), Some(&values.given)),
-            from_list(16, values.worked.get(&slot.name)),
+            from_list(if u.is_empty() && is_uninformed { 21 } else { 16 }, values.worked.get(&slot.name)),
             from_list(5 * open, values.complaints.get(self.tool)),
             from_list(4 * open, Some(&values.constants)),
         ];

@@ -23,13 +23,16 @@ pub enum Demand {
     Presence,
     /// Fewer of the arguments that were given.
     Absence,
+    /// More items in a list.
+    Length,
     /// A name that is not taken.
     Novelty,
     /// Something that exists.
     Existence,
 }
 
-const PHRASES: [(Demand, &str); 8] = [
+const PHRASES: [(Demand, &str); 9] = [
+    (Demand::Length, r"(at\ least|needs?|requires?|exactly)\ ([2-4]|two|three)\b"),
     (
         Demand::Absence,
         r"not\ both|mutually\ exclusive|only\ one\ of|exactly\ one|(cannot|can't)\ .{0,30}(both|together)",
@@ -52,7 +55,7 @@ const PHRASES: [(Demand, &str); 8] = [
 
 /// The most specific first.
 pub fn demands_in(text: &str) -> Vec<Demand> {
-    static COMPILED: LazyLock<[(Demand, Regex); 8]> = LazyLock::new(|| {
+    static COMPILED: LazyLock<[(Demand, Regex); 9]> = LazyLock::new(|| {
         PHRASES.map(|(demand, phrase)| (demand, regex(&format!("(?xi-u){}", phrase.replace(".{", "[ -~]{")))))
     });
     let endings = extensions_in(text).into_iter().take(MAX_CHOICES).map(Demand::Ending);
@@ -90,6 +93,6 @@ fn choices_in(text: &str) -> Vec<String> {
             choices.extend(items.take(MAX_CHOICES).map(|item| item.trim_matches(['"', '}']).to_owned()));
         }
     }
-    choices.retain(|choice| !choice.starts_with('.'));
+    choices.retain(|choice| !choice.starts_with('.') && choice != "none");
     choices
 }

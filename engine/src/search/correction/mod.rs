@@ -13,7 +13,7 @@ use crate::base::json;
 use crate::base::text::{name_words, shorten};
 use crate::lexicon::notation::{extension_of, pictures};
 use crate::model::catalog::Tool;
-use crate::model::program::Program;
+use crate::model::program::{Program, Step};
 use crate::model::trace::Exchange;
 use crate::schema::{Kind, Mode, Role, Slot, is_harmless};
 
@@ -63,12 +63,15 @@ impl Refusal<'_> {
         match demand {
             Demand::Ending(ending) => {
                 let may_be_a_file = |slot: &Slot| is_path(slot) || (is_text(slot) && self.blame(slot) > 0);
-                each(&may_be_a_file, &|slot| self.files_ending_in(slot, ending))
+                let suspects = self.suspects(&|slot| may_be_a_file(slot) && !self.text_in(slot).ends_with(ending));
+                suspects.into_iter().flat_map(|slot| self.files_ending_in(slot, ending)).collect()
             }
             // "One of `id` or `url`" lists arguments.
             Demand::Value(name) if self.tool.input().slots().iter().any(|slot| slot.name == *name) => {
                 Vec::new()
             }
+            // A name that we made up is gone by the next run.
+            Demand::Value(text) if self.program.steps.iter().filter_map(Step::payload).any(|it| json::mentions(it, &format!("/{text}")) || it.as_object().is_some_and(|it| it.values().any(|value| value == text))) => Vec::new(),
             Demand::Value(text) => {
                 let fits = |slot: &Slot| !slot.closed && self.offered(slot, text).is_some();
                 each(&fits, &|slot| self.offered(slot, text).into_iter().collect())
@@ -92,6 +95,12 @@ impl Refusal<'_> {
             Demand::Novelty => each(&|slot| is_text(slot) && self.quotes(slot), &|slot| {
                 vec![self.renamed(slot, extension_of(&self.text_in(slot))).into()]
             }),
+            Demand::Length => each(&|slot| slot.kind == Kind::Array, &|slot| {
+                let items = self.sent.pointer(&slot.pointer).and_then(Value::as_array).cloned().unwrap_or_default();
+                let mut longer = Value::from_iter(items.iter().chain(items.last()).cloned());
+                json::edit_strings(&mut longer, &mut |text| *text = self.knowledge.target.portable(text));
+                vec![longer]
+            }),
             Demand::Presence => self.additions(),
             Demand::Absence => {
                 let given = self.suspects(&|slot| !slot.required).into_iter();
@@ -99,7 +108,7 @@ impl Refusal<'_> {
             }
             Demand::Existence => {
                 let blamed = self.suspects(&|slot| self.blame(slot) > 0).into_iter();
-                blamed.flat_map(|slot| self.knowledge.with_existing(self.program, self.tool, slot)).collect()
+                blamed.flat_map(|slot| self.knowledge.with_existing(self.program, self.tool, slot, "")).collect()
             }
         }
     }
@@ -123,7 +132,7 @@ impl Refusal<'_> {
     fn blame(&self, slot: &Slot) -> u8 {
         let has_a_word =
             name_words(&slot.name).iter().any(|word| word.len() > 3 && self.words.contains(word));
-        3 * u8::from(self.quotes(slot))
+        4 * u8::from(self.quotes(slot) || self.quoted_part(slot).is_some())
             + 2 * u8::from(self.position_of(slot).is_some())
             + u8::from(has_a_word)
     }
@@ -144,6 +153,13 @@ impl Refusal<'_> {
         value.len() > 1 && self.text.match_indices(value).any(is_whole)
     }
 
+    /// The first quotation in the text, if it is only a part of this argument, as `Data` is of `Data!B2`.
+    fn quoted_part(&self, slot: &Slot) -> Option<&str> {
+        let part = self.text.split(['\'', '`']).nth(1).filter(|part| part.len() > 2)?;
+        let value = self.sent.pointer(&slot.pointer)?.as_str().filter(|_| slot.role != Role::Path)?;
+        (value != part && value.contains(part)).then_some(part)
+    }
+
     fn text_in(&self, slot: &Slot) -> String {
         let text = self.sent.pointer(&slot.pointer).and_then(Value::as_str).unwrap_or_default();
         self.knowledge.target.portable(text)
@@ -158,20 +174,23 @@ impl Refusal<'_> {
         let text = self.knowledge.target.portable(text);
         let is_safe = is_fit_to_send(&text) && pictures(&text).next().is_none();
         let value = match slot.kind {
-            Kind::String | Kind::Any => Value::from(text),
-            Kind::Integer | Kind::Number => Value::Number(text.parse().ok()?),
+            Kind::String | Kind::Any => match self.quoted_part(slot) {
+                Some(part) => self.text_in(slot).replace(part, &text).into(),
+                None => text.into(),
+            },
+            Kind::Integer | Kind::Number => {
+// Of a range such as `0-4`, the start.
+Value::Number(text.parse().ok().or_else(|| text.split('-').next()?.parse().ok())?)
+}
             _ => return None,
         };
         (is_safe && is_harmless(&value, slot.role)).then_some(value)
     }
 
     /// A file that there is, and a name for a new one.
-    fn files_ending_in(&self, slot: &Slot, ending: &str) -> Vec<Value> {
-        if self.text_in(slot).ends_with(ending) {
-            return Vec::new();
-        }
-        let existing = self.knowledge.paths().filter(|path| path.ends_with(ending)).take(1).map(Value::from);
-        existing.chain([self.renamed(slot, ending).into()]).collect()
+    fn files_ending_in(&self, slot: &Slot, ending: &str) -> Vec<Program> {
+        let existing = self.knowledge.with_existing(self.program, self.tool, slot, ending).into_iter();
+        existing.take(1).chain(self.with(slot, self.renamed(slot, ending).into())).collect()
     }
 
     /// A name that is new, and beside the old one if that is a path.

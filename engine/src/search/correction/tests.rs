@@ -33,6 +33,7 @@ fn a_demand_is_met_in_the_argument_that_it_is_about() {
         ("startDay is not valid JSON", "start_day", "{\"key\":\"value\"}"),
         ("Either team_id or owner must be provided", "team_id", "alpha"),
         ("Give one of `owner` or `team_id`", "owner", "alpha"),
+        ("No kind 'alp' is known. Available kinds: 'zet'", "mode", "zetha"),
         ("`owner` is required", "owner", "alpha"),
         ("The path must be absolute", "path", "{{wf.cwd}}/a.txt"),
     ] {
