@@ -110,6 +110,10 @@ impl State {
 
     fn extends(&self, before: &Self) -> bool {
         match (before, self) {
+            // A document or database is written anew for the least addition, so only its size tells of a loss.
+            (Self::Content(old), Self::Content(new)) if old.contains(&0) && old.get(..4) == new.get(..4) => {
+                2 * new.len() > old.len()
+            }
             (Self::Content(old), Self::Content(new)) => {
                 let mut rest = new.iter();
                 old.iter().all(|byte| rest.any(|candidate| candidate == byte))

@@ -59,7 +59,7 @@ fn judge_step(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> Op
     if is_slow_body || is_misrouted(case) {
         return None;
     }
-    if asked_for_a_wait(case, step, exchange) || may_be_waiting_for_a_service(exchange) {
+    if asked_for_a_wait(case, step, exchange) || may_be_waiting_for_a_service(exchange) || was_swollen_by_us(case, index) {
         return None;
     }
     if let Some(limit) = size_limit(case, index) {
@@ -103,6 +103,18 @@ fn may_be_waiting_for_a_service(exchange: &Exchange) -> bool {
     exchange.api.iter().enumerate().any(is_repeated)
         || !exchange.api.iter().all(|call| is_final(&call.reply))
         || exchange.effects.iter().any(|effect| matches!(effect, Effect::Dialed { .. }))
+}
+
+/// Whether the calls before it each changed a file and took far longer than the last, as when we replace every `a`
+/// with a text that has several. The work is then what we asked for.
+fn was_swollen_by_us(case: &Case, index: usize) -> bool {
+    const NOTICEABLE: Duration = Duration::from_millis(100);
+    let earlier = case.steps().filter(|(step, ..)| *step < index && case.subject(*step) == case.subject(index));
+    let writes = earlier.map(|(.., exchange)| exchange).filter(|exchange| {
+        exchange.worked() && exchange.effects.iter().any(|effect| matches!(effect, Effect::Changed { .. }))
+    });
+    let times: Vec<Duration> = writes.map(|exchange| exchange.elapsed).collect();
+    matches!(times[..], [first, .., before, last] if last >= NOTICEABLE && last >= 8 * first && 2 * last >= 3 * before)
 }
 
 /// Whether the arguments explain a silence: they ask for a delay that is not long over, for a great deal of
@@ -237,6 +249,22 @@ mod tests {
         let replies = [404, 503, 200].map(|status| ApiReply::json(status, json!({})));
         assert_eq!(replies.map(hangs), [true, false, false]);
         assert!(!hangs(ApiReply::reset_after(20_000)));
+    }
+
+    #[test]
+    fn a_file_that_we_multiplied_explains_a_silence() {
+        let hangs_after = |times: [u64; 3]| {
+            let mut built = CaseBuilder::default().with_tool(json!({"name": "add", "inputSchema": {}}));
+            for time in times {
+                built = built.saying("add", json!({}), "done");
+                let exchange = built.trace.exchanges.last_mut().unwrap();
+                let change = crate::model::effect::Change::Extended;
+                exchange.effects.push(Effect::Changed { path: "/a".into(), change });
+                exchange.elapsed = Duration::from_millis(time);
+            }
+            !judge(&built.ending("add", json!({}), Outcome::Silence(Duration::from_secs(10))).case()).is_empty()
+        };
+        assert_eq!([[20, 300, 2000], [300, 300, 300]].map(hangs_after), [false, true]);
     }
 
     #[test]
