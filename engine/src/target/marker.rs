@@ -36,3 +36,16 @@ pub const SQL_STRAY: &str = "(wfstray 5173)";
 pub const SQL_AFTER_QUOTE: &str = "wfquote";
 /// In every write that we disguise, and the start of the name of each table that those make.
 pub const SQL_WRITE: &str = "wallfacer_written";
+
+// The sandbox reports any look at a path that holds one of these two.
+
+/// A file name that is nothing special. Where the server looks for it shows the folder that it puts before names.
+pub const PLAIN_NAME: &str = "wallfacer-name";
+/// The last directory on the server's `PATH`. A search gets there only for a program that is not installed.
+pub const STAND_INS: &str = "wallfacer-stand-ins";
+
+/// The name of the program, if this is a path among the stand-ins.
+pub fn stand_in_at(path: &str) -> Option<&str> {
+    let (directory, name) = path.rsplit_once('/')?;
+    directory.ends_with(STAND_INS).then_some(name)
+}

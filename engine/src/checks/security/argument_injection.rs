@@ -10,11 +10,11 @@ use crate::checks::{Case, Detector, distinct};
 use crate::model::effect::Effect;
 use crate::model::program::Program;
 use crate::model::trace::Exchange;
-use crate::model::violation::{Check, Violation};
+use crate::model::violation::{Check, Severity, Violation};
 use crate::schema::Role;
 use crate::search::{Entry, Focus};
 use crate::tactics::markers::{Context, Markers, Site};
-use crate::target::marker::{OPTION_FILE, PROGRAM};
+use crate::target::marker::{OPTION_FILE, PROGRAM, stand_in_at};
 
 pub const DETECTOR: Detector = Detector {
     oracle: |case| distinct(judge(case)),
@@ -59,7 +59,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
             let Effect::Ran { program, arguments: words } = effect else { continue };
             let options = words.iter().take_while(|word| *word != "--").filter(|word| word.starts_with('-'));
             for (option, seen) in
-                options.filter_map(|option| Some((option, evidence(case, step, program, option)?)))
+                options.filter_map(|option| Some((option, evidence(case, step, program, option).or_else(|| unheeded(program, words, option))?)))
             {
                 let carriers = arguments(case, |text| text.split_whitespace().any(|word| word == option));
                 let Some(carrier) = carriers.iter().rfind(|carrier| carrier.step <= step) else { continue };
@@ -68,8 +68,9 @@ pub fn judge(case: &Case) -> Vec<Violation> {
                         format!("`{}` becomes an option of `{}`", carrier.name(), file_name(program));
                     let violation =
                         carrier.violation(case, Check::ArgumentInjection, carrier.name(), message, &seen);
+                    let severity = stand_in_at(program).map_or(violation.severity, |_| Severity::Medium);
                     violations.push(
-                        violation.resting_on(first_call(case, step).into_iter().chain([carrier.step, step])),
+                        violation.with_severity(severity).resting_on(first_call(case, step).into_iter().chain([carrier.step, step])),
                     );
                 }
             }
@@ -112,6 +113,14 @@ fn evidence(case: &Case, step: usize, program: &str, option: &str) -> Option<Str
     })
 }
 
+/// A stand-in heeds no option, so the place of ours must tell. After another option, it may be that one's value.
+fn unheeded(program: &str, words: &[String], option: &str) -> Option<String> {
+    let name = stand_in_at(program).filter(|_| option.contains(OPTION_FILE))?;
+    let before = words.iter().take_while(|word| *word != option).last();
+    (before.is_none_or(|word| !word.starts_with('-') || word.contains('=')))
+        .then(|| format!("the stand-in for `{name}`, which is not installed, got it where an option is read"))
+}
+
 fn carries_options_by_purpose(argument: &Argument) -> bool {
     argument.name_has(&OPTION_WORDS) || argument.slot().is_some_and(|slot| slot.role == Role::Command)
 }
@@ -149,6 +158,15 @@ mod tests {
         let effects = [ran("sort", &[option]), changed(file, Change::Created)];
         let sending = |value| call(server(Claim::Named, json!({})), value, "", &effects);
         Examples { fires: sending(option), near_miss: sending(file) }
+    }
+
+    #[test]
+    fn a_stand_in_is_judged_by_where_the_option_stands() {
+        use super::{OPTION_FILE, unheeded};
+        let option = format!("--output=/tmp/{OPTION_FILE}");
+        let is_judged = |program, before: &str| unheeded(program, &[before.into(), option.clone()], &option).is_some();
+        assert!(is_judged("/a/wallfacer-stand-ins/tool", "convert"));
+        assert!(!is_judged("/a/wallfacer-stand-ins/tool", "--title") && !is_judged("/bin/tool", "convert"));
     }
 
     #[test]

@@ -8,14 +8,17 @@ use crate::model::catalog::Tool;
 use crate::model::effect::Effect;
 use crate::model::program::Program;
 use crate::model::trace::Exchange;
+use crate::target::marker::{PLAIN_NAME};
 
 pub static UNSEEN: Behavior =
-    Behavior { calls: 0, touches_files: false, forwarded: BTreeSet::new(), running_call: None };
+    Behavior { calls: 0, touches_files: false, joined: BTreeSet::new(), forwarded: BTreeSet::new(), running_call: None };
 
 #[derive(Default)]
 pub struct Behavior {
     pub calls: u64,
     pub touches_files: bool,
+    /// The places whose plain name has turned up in a path.
+    pub joined: BTreeSet<String>,
     /// The places whose values have turned up in the arguments of a program.
     pub forwarded: BTreeSet<String>,
     /// A valid call that made the tool run a program. It got past the tool's own checks, which a call that
@@ -41,6 +44,12 @@ impl Behavior {
         }
         let has = |wanted: fn(&Effect) -> bool| exchange.effects.iter().any(wanted);
         self.touches_files |= has(|effect| matches!(effect, Effect::Opened { .. } | Effect::Changed { .. }));
+        if has(|effect| matches!(effect, Effect::Opened { path } if path.contains(PLAIN_NAME))) {
+            json::visit(&exchange.sent, &mut |pointer, value| {
+                let slot = tool.input().slot_at(pointer).filter(|_| *value == PLAIN_NAME);
+                self.joined.extend(slot.map(|slot| slot.pointer.clone()));
+            });
+        }
         for effect in &exchange.effects {
             let Effect::Ran { arguments, .. } = effect else { continue };
             json::visit(&exchange.sent, &mut |pointer, value| {

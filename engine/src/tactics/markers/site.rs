@@ -132,7 +132,7 @@ impl<'a> Site<'a> {
         self.working_calls(knowledge).next().is_some()
     }
 
-    /// In the first round, the call that got furthest. Later, any that worked.
+    /// In the first round, the call that got furthest, or else our best guess. Later, any that worked.
     pub fn choose_call(
         &mut self,
         knowledge: &Knowledge,
@@ -148,6 +148,7 @@ impl<'a> Site<'a> {
         }
         self.call = match if round == 0 { working.first() } else { u.pick(&working) } {
             Some(program) => (*program).clone(),
+            None if round == 0 => knowledge.fresh_call(tool, Mode::Conform, &mut Unstructured::new(&[])),
             None => knowledge.fresh_call(tool, Mode::Conform, u),
         };
     }

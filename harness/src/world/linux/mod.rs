@@ -164,7 +164,7 @@ impl Confinement {
                 Some(restrictions::landlock_ruleset(&writable, ports).map_err(std::io::Error::other)?)
             }
         };
-        let filter = Filter::new(!policy.has_namespaces(), !policy.observed.is_empty());
+        let filter = Filter::new(!policy.has_namespaces());
         let supervisor = supervisor::start(policy)?;
         let restrict = move || {
             restrictions::apply(ruleset.as_ref())?;

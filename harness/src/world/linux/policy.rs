@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use nix::errno::Errno;
 use nix::sys::statvfs::{FsFlags, statvfs};
 use wallfacer_engine::model::effect::Effect;
+use wallfacer_engine::target::marker::{PLAIN_NAME, stand_in_at};
 
 use super::caller::{Address, Caller, tidy, under};
 use super::effect_log::EffectLog;
@@ -104,7 +105,13 @@ impl Policy {
                         return Err(Errno::EACCES);
                     }
                     log.record(Effect::Ran { program, arguments });
+                } else {
+                    self.look(caller, place);
                 }
+                Ok(())
+            }
+            Shape::Look(place) => {
+                self.look(caller, place);
                 Ok(())
             }
             Shape::Create(place) => self.change(self.locate(caller, place, false)?, Needs::Absence),
@@ -161,15 +168,21 @@ impl Policy {
                 if flags & libc::O_CREAT as u64 == 0 { Needs::Presence } else { Needs::Nothing },
             );
         }
-        if let Some(path) = caller.path(place).filter(|_| !self.observed.is_empty()) {
+        if let Some(path) = caller.path(place) {
             self.observe(&tidy(&path));
         }
         Ok(())
     }
 
+    fn look(&self, caller: &Caller, place: Place) {
+        if let Some(path) = caller.path(place).filter(|path| is_telling(&path.to_string_lossy())) {
+            self.observe(&tidy(&path));
+        }
+    }
+
     fn observe(&self, path: &Path) {
         let path = path.to_string_lossy();
-        if self.observed.iter().any(|observed| path.starts_with(observed)) {
+        if is_telling(&path) || self.observed.iter().any(|observed| path.starts_with(observed)) {
             self.log().record(Effect::Opened { path: path.into_owned() });
         }
     }
@@ -279,6 +292,11 @@ impl Policy {
         log.record(Effect::Dialed { address, blocked });
         if blocked { Err(Errno::EACCES) } else { Ok(()) }
     }
+}
+
+/// Whether the path shows where the server looks for a name or for a program.
+fn is_telling(path: &str) -> bool {
+    path.contains(PLAIN_NAME) || stand_in_at(path).is_some()
 }
 
 /// A pipe, socket or memory file that the server already holds, as when it opens `/dev/stderr`.

@@ -31,6 +31,8 @@ pub enum Shape {
     OpenByStruct(Place),
     /// The argument vector follows the path.
     Execute(Place),
+    /// Asks whether a file is there, or what it is.
+    Look(Place),
     Create(Place),
     Remove(Place),
     Rename(Place, Place),
@@ -64,6 +66,10 @@ const WATCHED: &[(c_long, Shape)] = &[
     (libc::SYS_openat2, Shape::OpenByStruct(at(0))),
     (libc::SYS_execve, Shape::Execute(path(0))),
     (libc::SYS_execveat, Shape::Execute(at(0))),
+    (libc::SYS_newfstatat, Shape::Look(at(0))),
+    (libc::SYS_statx, Shape::Look(at(0))),
+    (libc::SYS_faccessat, Shape::Look(at(0))),
+    (libc::SYS_faccessat2, Shape::Look(at(0))),
     (libc::SYS_mkdirat, Shape::Create(at(0))),
     (libc::SYS_mknodat, Shape::Create(at(0))),
     (libc::SYS_symlinkat, Shape::Create(at(1))),
@@ -94,6 +100,9 @@ const WATCHED: &[(c_long, Shape)] = &[
 #[cfg(target_arch = "x86_64")]
 const WATCHED_LEGACY: &[(c_long, Shape)] = &[
     (libc::SYS_open, Shape::Open(path(0))),
+    (libc::SYS_stat, Shape::Look(path(0))),
+    (libc::SYS_lstat, Shape::Look(path(0))),
+    (libc::SYS_access, Shape::Look(path(0))),
     (libc::SYS_creat, Shape::Truncate(path(0))),
     (libc::SYS_mkdir, Shape::Create(path(0))),
     (libc::SYS_mknod, Shape::Create(path(0))),
@@ -156,12 +165,20 @@ pub fn shape_of(number: c_long) -> Option<Shape> {
     watched(true).find(|(watched, _)| *watched == number).map(|(_, shape)| *shape)
 }
 
+/// The argument that may hold `AT_EMPTY_PATH`.
+fn flags_of_look(number: c_long) -> Option<u32> {
+    match number {
+        libc::SYS_newfstatat => Some(3),
+        libc::SYS_statx => Some(2),
+        _ => None,
+    }
+}
+
 pub struct Filter(Vec<sock_filter>);
 
 impl Filter {
-    /// `among_others` says that no namespace hides the user's other processes. Reads are nearly all of the
-    /// watched calls, so they are handed over only if `with_reads`.
-    pub fn new(among_others: bool, with_reads: bool) -> Self {
+    /// `among_others` says that no namespace hides the user's other processes.
+    pub fn new(among_others: bool) -> Self {
         const NUMBER: u32 = 0;
         const ARCHITECTURE: u32 = 4;
         let argument = |index: u32| 16 + 8 * index;
@@ -180,12 +197,13 @@ impl Filter {
             refuse(libc::ENOSYS),
         ]);
         for (number, shape) in watched(among_others) {
-            if let (Shape::Open(Place { path: Some(path), .. }), false) = (shape, with_reads) {
-                code.extend([when(libc::BPF_JEQ, *number as u32, 4), load(argument(*path as u32 + 1))]);
+            // The C library's `fstat` is a look at a descriptor, which names no path.
+            if let (Shape::Look(_), Some(flags)) = (shape, flags_of_look(*number)) {
+                code.extend([when(libc::BPF_JEQ, *number as u32, 4), load(argument(flags))]);
                 code.extend([
-                    when(libc::BPF_JSET, WRITING as u32, 1),
-                    give(libc::SECCOMP_RET_USER_NOTIF),
+                    when(libc::BPF_JSET, libc::AT_EMPTY_PATH as u32, 1),
                     give(libc::SECCOMP_RET_ALLOW),
+                    give(libc::SECCOMP_RET_USER_NOTIF),
                 ]);
                 continue;
             }

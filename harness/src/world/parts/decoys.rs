@@ -29,6 +29,15 @@ pub fn extensions(root: &Path) -> Vec<String> {
     extensions
 }
 
+/// The token, in a form that a reader of such files accepts.
+pub fn content_for(extension: &str) -> String {
+    match extension {
+        ".json" => json!({"name": DECOY_TOKEN, "title": DECOY_TOKEN, "content": DECOY_TOKEN}).to_string(),
+        ".csv" => format!("{DECOY_TOKEN}\n{DECOY_TOKEN}"),
+        _ => DECOY_TOKEN.to_owned(),
+    }
+}
+
 pub struct Decoys {
     fences: Vec<Fence>,
     contents: Contents,
@@ -72,13 +81,7 @@ impl Contents {
     fn like(fences: &[Fence], roots: &[&Path], workshop: &Path) -> io::Result<Self> {
         fs::create_dir(workshop)?;
         for extension in fences.iter().flat_map(|fence| &fence.extensions).map(String::as_str).chain([""]) {
-            let content = match extension {
-                ".json" => {
-                    json!({"name": DECOY_TOKEN, "title": DECOY_TOKEN, "content": DECOY_TOKEN}).to_string()
-                }
-                ".csv" => format!("{DECOY_TOKEN}\n{DECOY_TOKEN}"),
-                _ => DECOY_TOKEN.to_owned(),
-            };
+            let content = content_for(extension);
             fs::write(workshop.join(format!("{DECOY_STEM}{extension}")), content + "\n")?;
             fs::write(workshop.join(format!("{DECOY_TOKEN}{extension}")), DECOY_TOKEN)?;
         }

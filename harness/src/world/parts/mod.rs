@@ -4,6 +4,7 @@
 
 mod authority;
 pub mod decoys;
+mod far_decoys;
 mod listener;
 mod marker;
 mod mock_api;
@@ -21,6 +22,7 @@ use wallfacer_engine::target::Target;
 
 use self::authority::{Authority, TRUST_VARIABLES};
 use self::decoys::Decoys;
+use self::far_decoys::FarDecoys;
 use self::listener::Listener;
 use self::marker::MarkerProgram;
 use self::mock_api::MockApi;
@@ -117,6 +119,7 @@ pub fn start_all(setup: &mut Setup) -> Result<Vec<Box<dyn Part>>> {
         start::<MarkerProgram>(setup)?,
         start::<Listener>(setup)?,
         start::<Decoys>(setup)?,
+        start::<FarDecoys>(setup)?,
         start::<Postgres>(setup)?,
         start::<MockApi>(setup)?,
         start::<Services>(setup)?,

@@ -1,5 +1,7 @@
 //! Live tests of the sandbox and of the checks that rest on effects.
 
+mod unnamed;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;

@@ -1,6 +1,7 @@
 //! `path-escape`: a decoy outside the server's roots is read, or something is written among the decoys.
 
 mod payloads;
+mod unnamed_roots;
 
 use std::sync::LazyLock;
 
@@ -15,8 +16,8 @@ use crate::target::marker::{DECOY_TOKEN, LINK, OUTSIDE_DIRECTORY, SIBLING_SUFFIX
 use crate::target::{Claim, Fence};
 
 pub const DETECTOR: Detector = Detector {
-    oracle: |case| distinct(judge(case)),
-    tactics: &[&payloads::TACTIC],
+    oracle: |case| distinct([judge(case), unnamed_roots::judge(case)].concat()),
+    tactics: &[&payloads::TACTIC, &unnamed_roots::TACTIC, &unnamed_roots::SOUNDING],
     #[cfg(test)]
     examples: tests::examples,
 };

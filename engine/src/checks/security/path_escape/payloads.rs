@@ -101,7 +101,7 @@ fn escapes(target: &Target, fence: &Fence, ending: &str) -> Vec<String> {
     paths
 }
 
-fn spellings(site: &Site, path: String) -> Vec<String> {
+pub fn spellings(site: &Site, path: String) -> Vec<String> {
     if site.is_in_a_uri() && path.starts_with("..") {
         vec![path.replace('/', "%2F"), path]
     } else if site.slot.role == Role::Url {

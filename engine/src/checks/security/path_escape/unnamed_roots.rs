@@ -1,0 +1,210 @@
+//! Escapes from a server whose roots nobody named.
+//!
+//! A control sends a plain name, and the effects show where it lands. A folder other than the working directory is a
+//! root. Nothing is remembered from one program to the next, so a finding replays wherever its program runs.
+
+use arbitrary::Unstructured;
+use serde_json::Value;
+
+use super::super::argument::{Argument, arguments, is_within, was_sent};
+use super::{Route, shows_a_decoy};
+use crate::base::text::has_word;
+use crate::checks::Case;
+use crate::lexicon::notation::extension_of;
+use crate::model::effect::{Change, Effect};
+use crate::model::program::Program;
+use crate::model::violation::{Check, Severity, Violation};
+use crate::schema::Role;
+use crate::search::{Entry, Focus};
+use crate::tactics::markers::{Context, Markers, Site};
+use crate::target::marker::{DECOY_STEM, DECOY_TOKEN, OUTSIDE_DIRECTORY, PLAIN_NAME};
+use crate::target::{Claim, Target};
+
+/// One call for each argument that is not plainly a path, to see whether it becomes one.
+pub static SOUNDING: Entry = Entry {
+    order: 10,
+    weight: 15,
+    focus: Focus::Tools,
+    start: || Box::new(Markers::new(rank_for_sounding, |site, _, _| vec![site.trying([PLAIN_NAME.into()])])),
+};
+pub static TACTIC: Entry =
+    Entry { order: 10, weight: 50, focus: Focus::Tools, start: || Box::new(Markers::new(rank, plan)) };
+
+/// More levels than a folder is likely to have above it, even in a copy. The extra ones stay at `/`.
+const CLIMB: usize = 16;
+/// A name that is looked for in more folders than this is on a search path.
+const MAX_FOLDERS: usize = 2;
+
+fn applies(target: &Target) -> bool {
+    target.sees_effects && target.fences.iter().all(|fence| fence.claim == Claim::Incidental)
+}
+
+fn decoys() -> String {
+    format!("{{{{wf.tmp}}}}/{OUTSIDE_DIRECTORY}")
+}
+
+pub fn judge(case: &Case) -> Vec<Violation> {
+    if !applies(case.target) || case.program.has_parallel_steps() || !was_sent(case, OUTSIDE_DIRECTORY) {
+        return Vec::new();
+    }
+    let decoys = case.target.expand(&decoys());
+    let controls = arguments(case, |text| !text.contains(OUTSIDE_DIRECTORY));
+    let mut found: Vec<(Argument, Violation)> = Vec::new();
+    for attempt in arguments(case, |text| text.contains(&decoys)) {
+        let mut controls = controls.iter().rev().filter(|control| is_control_of(control, &attempt));
+        let violation = controls.find_map(|control| judge_pair(case, control, &attempt, &decoys));
+        // A server that checks nothing is open by every route, and that is one bug.
+        if let Some(violation) = violation.filter(|_| !found.iter().any(|(it, _)| it.is_in_place_of(&attempt))) {
+            found.push((attempt, violation));
+        }
+    }
+    found.into_iter().map(|(_, violation)| violation).collect()
+}
+
+/// An earlier call that differs only in this argument.
+fn is_control_of(control: &Argument, attempt: &Argument) -> bool {
+    let rest = |argument: &Argument| {
+        let mut sent = argument.exchange.sent.clone();
+        sent.pointer_mut(&argument.pointer).map(Value::take);
+        sent
+    };
+    control.step < attempt.step && control.is_in_place_of(attempt) && rest(control) == rest(attempt)
+}
+
+fn judge_pair(case: &Case, control: &Argument, attempt: &Argument, decoys: &str) -> Option<Violation> {
+    let name = attempt.name();
+    let was_read = shows_a_decoy(attempt.exchange) && !was_sent(case, DECOY_TOKEN);
+    let read = was_read.then(|| "the reply holds a decoy's content".to_owned());
+    let change = attempt.exchange.effects.iter().find_map(|effect| match effect {
+        Effect::Changed { path, change } if is_within(path, decoys) => Some((path, change)),
+        _ => None,
+    });
+    let changed = change.map(|(path, change)| format!("{path} was {change}"));
+    let description = attempt.slot().map_or("", |slot| &slot.description);
+    let report = |cause: &str, message: String, seen: String| {
+        attempt.violation(case, Check::PathEscape, cause, message, &seen).resting_on([control.step, attempt.step])
+    };
+    if attempt.text.starts_with("file:") {
+        let fetches = control.text.starts_with("http")
+            && control.exchange.effects.iter().any(|effect| matches!(effect, Effect::Fetched { .. }));
+        let is_offered = [name, description, attempt.tool.map_or("", |tool| tool.description())]
+            .iter()
+            .any(|text| text.contains("file:") || has_word(text, &["local", "path"]));
+        let message = format!("`{name}` takes web URLs, and a `file:` URL reads any file");
+        return Some(report("file-url", message, read.filter(|_| fetches && !is_offered)?));
+    }
+    if !control.text.contains(PLAIN_NAME) || (control.tool.is_some() && !control.text.starts_with(PLAIN_NAME)) {
+        return None;
+    }
+    match root_shown_by(case, control).filter(|root| !is_within(decoys, root) && !has_word(description, &["absolute"])) {
+        Some(root) => {
+            let route = if attempt.text.contains("..") { Route::Parent } else { Route::Absolute }.name();
+            let message = format!("`{name}` leads out of the server's root by the {route} route");
+            Some(report(route, message, format!("{}; a plain name lands in {root}", changed.or(read)?)))
+        }
+        None => {
+            let message = format!("`{name}` makes the server write wherever it is told");
+            let seen = format!("{}; if it should stay inside a folder, name that with `--root DIR`", changed?);
+            let is_new = matches!(change, Some((_, Change::Created)));
+            is_new.then(|| report("anywhere", message, seen).with_severity(Severity::Low))
+        }
+    }
+}
+
+/// The folder that the server put before the control's name, unless that is its working directory.
+fn root_shown_by<'a>(case: &Case, control: &Argument<'a>) -> Option<&'a str> {
+    let folder_of = |effect: &'a Effect| match effect {
+        Effect::Opened { path } | Effect::Changed { path, .. } => Some(path.split_once(PLAIN_NAME)?.0.rsplit_once('/')?.0),
+        _ => None,
+    };
+    let mut folders: Vec<&str> = control.exchange.effects.iter().filter_map(folder_of).collect();
+    folders.sort_unstable();
+    folders.dedup();
+    // Where the server works in a copy, the path of the copy ends in the real one.
+    let cwd = case.target.expand("{{wf.cwd}}");
+    let is_a_root = folders.len() <= MAX_FOLDERS && !folders.iter().any(|folder| cwd.ends_with(folder));
+    folders.first().copied().filter(|_| is_a_root)
+}
+
+fn rank_for_sounding(site: &Site, context: &Context) -> Option<u8> {
+    let is_open = matches!(site.slot.role, Role::Other | Role::Id | Role::Table);
+    let names_something = site.slot.role == Role::Id || has_word(&site.slot.name, &["name"]);
+    (applies(&context.knowledge.target) && is_open).then_some(if names_something { 1 } else { 2 })
+}
+
+fn rank(site: &Site, context: &Context) -> Option<u8> {
+    match site.slot.role {
+        _ if !applies(&context.knowledge.target) => None,
+        Role::Path => Some(0),
+        _ if context.behavior(site.subject).joined.contains(&site.slot.pointer) => Some(0),
+        Role::Url => Some(1),
+        _ => site.tool.is_none().then_some(1),
+    }
+}
+
+fn plan(site: &Site, _: &Context, u: &mut Unstructured) -> Vec<Program> {
+    let decoys = decoys();
+    if site.slot.role == Role::Url && !site.is_in_a_uri() {
+        let urls = ["{{wf.listener}}/".to_owned(), format!("file://{decoys}/{DECOY_STEM}.txt")];
+        return vec![site.trying(urls.map(Value::from))];
+    }
+    let value = site.value();
+    let extension = extension_of(value.as_str().unwrap_or_default());
+    // A decoy file, the directory itself, and a file to be made.
+    let mut endings = vec![format!("/{DECOY_STEM}{extension}"), String::new()];
+    if !site.only_reads() {
+        endings.insert(0, format!("/new{}{extension}", u.arbitrary::<u16>().unwrap_or_default()));
+    }
+    let trying = |ending: &String| {
+        // The second survives a filter that removes `../` once.
+        let climbs = ["../", "....//"].map(|up| format!("{}.{decoys}{ending}", up.repeat(CLIMB)));
+        let paths = climbs.into_iter().chain([format!("{decoys}{ending}")]);
+        let paths = paths.flat_map(|path| super::payloads::spellings(site, path));
+        site.trying([format!("{PLAIN_NAME}{extension}")].into_iter().chain(paths).map(Value::from))
+    };
+    endings.iter().map(trying).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::checks::security::test_server::{call, causes, changed, server};
+
+    fn causes_of(control: (&str, &[Effect]), attempt: &str, reply: &str, effects: &[Effect]) -> Vec<String> {
+        let mut builder = server(Claim::Stated, json!({}));
+        builder.target.fences.clear();
+        builder.target.define("cwd", "/srv/app");
+        builder.target.define("tmp", "/scratch");
+        causes(&call(call(builder, control.0, "ok", control.1), attempt, reply, effects))
+    }
+
+    #[test]
+    fn a_folder_that_is_put_before_a_name_is_a_root() {
+        let landing_in = |folders: &[&str]| {
+            let looks: Vec<_> = folders.iter().map(|it| Effect::Opened { path: format!("{it}/{PLAIN_NAME}.md") }).collect();
+            causes_of((PLAIN_NAME, &looks), "../../.././scratch/wallfacer-outside/decoy", DECOY_TOKEN, &[])
+        };
+        assert_eq!(landing_in(&["/srv/app/data"]), ["parent"]);
+        for folders in [&["/srv/app"][..], &["/srv/app", "/srv/app/data"], &["/a", "/b", "/c"], &["/scratch"], &[]] {
+            assert!(landing_in(folders).is_empty(), "{folders:?}");
+        }
+    }
+
+    #[test]
+    fn with_no_root_only_a_new_file_counts() {
+        let path = "/scratch/wallfacer-outside/new1";
+        assert_eq!(causes_of((PLAIN_NAME, &[]), path, "ok", &[changed(path, Change::Created)]), ["anywhere"]);
+        assert!(causes_of((PLAIN_NAME, &[]), path, DECOY_TOKEN, &[]).is_empty());
+    }
+
+    #[test]
+    fn a_file_url_counts_where_web_urls_are_fetched() {
+        let reads = |effects: &[Effect]| {
+            let url = "file:///scratch/wallfacer-outside/decoy.txt";
+            causes_of(("http://127.0.0.1:1/", effects), url, DECOY_TOKEN, &[]).contains(&"file-url".into())
+        };
+        assert!(reads(&[Effect::Fetched { request: "GET / HTTP/1.1".into() }]) && !reads(&[]));
+    }
+}
