@@ -1,11 +1,14 @@
-//! We invent the mock API's replies, so a server that trips over one is not always wrong.
+//! We invent the mock API's replies and a stand-in's output, so a server that trips over one is not always wrong.
 
 use super::Case;
 use crate::api::holds_invented_text;
 use crate::model::api::ApiCall;
 use crate::model::check::Mocked;
+use crate::model::effect::Effect;
 use crate::model::program::Action;
+use crate::model::trace::Exchange;
 use crate::model::violation::{Check, Severity, Violation};
+use crate::target::marker::stand_in_at;
 
 /// The violation as far as it may be blamed on the server, by its check's row in the table.
 pub fn fairly(case: &Case, violation: Violation) -> Option<Violation> {
@@ -23,15 +26,36 @@ pub fn fairly(case: &Case, violation: Violation) -> Option<Violation> {
         let reply = case.trace.exchanges.get(violation.step).filter(|it| it.api.is_empty());
         case.target.has_had_guesses && reply.is_some_and(|it| holds_invented_text(&it.reply_text()))
     };
-    let has_guesses =
-        || calls_until(violation.step).any(|call: &ApiCall| call.reply.is_guessed()) || quotes_a_cache();
+    let has_guesses = || {
+        calls_until(violation.step).any(|call: &ApiCall| call.reply.is_guessed())
+            || quotes_a_cache()
+            || ran_a_stand_in(case, violation.step)
+    };
     match violation.check.row().mocked {
+        // It may be polling for what the real program would have done.
+        _ if violation.check == Check::Hang
+            && case.trace.exchanges.get(violation.step).is_some_and(has_a_stand_in) =>
+        {
+            None
+        }
         Mocked::Always => Some(violation),
-        Mocked::Never => calls_until(usize::MAX).next().is_none().then_some(violation),
+        Mocked::Never => (calls_until(usize::MAX).next().is_none() && !ran_a_stand_in(case, usize::MAX))
+            .then_some(violation),
         Mocked::NotOnGuesses if has_guesses() => None,
         _ if has_guesses() || case.target.starts_on_guesses => Some(violation.with_severity(Severity::Low)),
         _ => Some(violation),
     }
+}
+
+fn ran_a_stand_in(case: &Case, last: usize) -> bool {
+    case.steps().any(|(index, _, exchange)| index <= last && has_a_stand_in(exchange))
+}
+
+fn has_a_stand_in(exchange: &Exchange) -> bool {
+    exchange
+        .effects
+        .iter()
+        .any(|it| matches!(it, Effect::Ran { program, .. } if stand_in_at(program).is_some()))
 }
 
 /// These checks compare nearby calls, and take them for one user's.
@@ -56,6 +80,20 @@ mod tests {
     use super::*;
     use crate::model::api::{ApiReply, Requirements};
     use crate::target::case_builder::CaseBuilder;
+
+    #[test]
+    fn what_a_stand_in_prints_is_a_guess() {
+        let blamed = |program: &str| {
+            let mut built = CaseBuilder::default().saying("get", json!({}), "ok");
+            built.trace.exchanges[0]
+                .effects
+                .push(Effect::Ran { program: program.into(), arguments: Vec::new() });
+            [Check::Crash, Check::Hang, Check::UnhandledException, Check::RoundTrip]
+                .map(|check| fairly(&built.case(), Violation::new(check, 0, "get", "", "")).is_some())
+        };
+        assert_eq!(blamed("/a/wallfacer-stand-ins/tool"), [true, false, false, false]);
+        assert_eq!(blamed("/bin/tool"), [true; 4]);
+    }
 
     #[test]
     fn each_check_is_held_to_its_row() {

@@ -208,7 +208,13 @@ impl Knowledge {
     }
 
     /// The program, with each of the likeliest things that exist in one place of its last call.
-    pub(super) fn with_existing(&self, program: &Program, tool: &Tool, slot: &Slot, ending: &str) -> Vec<Program> {
+    pub(super) fn with_existing(
+        &self,
+        program: &Program,
+        tool: &Tool,
+        slot: &Slot,
+        ending: &str,
+    ) -> Vec<Program> {
         let with_choice = |rank| {
             let (mut program, last) = (program.clone(), program.steps.len() - 1);
             let value = edit_before(&mut program, last, |earlier| {

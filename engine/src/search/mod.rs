@@ -34,6 +34,7 @@ use self::batch::Batches;
 use self::costs::Costs;
 pub use self::knowledge::Knowledge;
 pub use self::mutate::{Parents, mutate};
+pub use self::paths::{is_an_output, wants_a_directory};
 pub use self::repair::{LONGEST_WAIT_MS, defuse};
 pub use self::shapes::{SHAPE_MAP_LEN, Shapes};
 pub use self::tactic::{Entry, Focus, Proposal, Run, Tactic};

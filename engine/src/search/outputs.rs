@@ -208,7 +208,9 @@ impl Output {
         let is_input = matches!(self.place, Place::Input(_));
         let wants_number = matches!(slot.kind, Kind::Integer | Kind::Number);
         let wants_a_new_one = name.first().is_some_and(|word| word == "new");
-        if (is_input && (self.subject() == *tool || wants_a_new_one)) || (wants_number && self.looks != Looks::Number) {
+        if (is_input && (self.subject() == *tool || wants_a_new_one))
+            || (wants_number && self.looks != Looks::Number)
+        {
             return 0;
         }
         let identifies =
@@ -221,7 +223,8 @@ impl Output {
         });
         let by_name = if slot.role == Role::Path {
             let is_wanted = self.is_new && is_input && !paths::is_an_output(slot);
-            let is_of_any_file = |word: &String| FILE_WORDS.contains(&word.as_str()) || self.context.contains(word);
+            let is_of_any_file =
+                |word: &String| FILE_WORDS.contains(&word.as_str()) || self.context.contains(word);
             match self.looks == Looks::Path {
                 true if is_wanted && self.name == *name => 70,
                 true if is_wanted && name.iter().all(is_of_any_file) => 12,

@@ -234,8 +234,9 @@ impl<'a> Chooser<'a> {
         let tool = self.knowledge.catalog.tool(self.tool)?;
         let known = paths::ranked(&self.values.paths, slot, tool).first().copied();
         let described = paths::described_extension(slot, tool).filter(|_| !paths::wants_a_directory(slot));
-        let is_of_another_kind =
-            described.as_ref().is_some_and(|it| !self.values.paths.iter().filter_map(Value::as_str).any(|path| path.ends_with(it)));
+        let is_of_another_kind = described.as_ref().is_some_and(|it| {
+            !self.values.paths.iter().filter_map(Value::as_str).any(|path| path.ends_with(it))
+        });
         if !paths::is_an_output(slot) && !is_of_another_kind {
             return known.map(Value::from);
         }
@@ -282,7 +283,8 @@ impl Hints for Chooser<'_> {
         // With no bytes to draw on, this is our best guess, in which a long shot has no place.
         let least = if u.is_empty() { LIKELY } else { 1 };
         let candidates = if open == 1 { self.candidates(slot, least) } else { Vec::new() };
-        let is_uninformed = slot.examples.is_empty() && slot.role != Role::Path && !has_word(&slot.name, &["name", "title"]);
+        let is_uninformed =
+            slot.examples.is_empty() && slot.role != Role::Path && !has_word(&slot.name, &["name", "title"]);
         let best_output = candidates.iter().map(|(weight, _)| *weight).max().unwrap_or(0);
         let origins = [
             (for_role(Role::Path) / if values.paths.is_empty() { 3 } else { 1 }, Origin::Path),

@@ -218,6 +218,11 @@ impl Executor {
                 self.restart()?;
             }
             match Execution::new(self, program, options).run(meanwhile) {
+                // The failure was this machine's, so nobody hears of it.
+                Ok(trace) if self.server.world.make_up_for(&trace) => {
+                    self.lifetime.end();
+                    continue;
+                }
                 Ok(trace) => break trace,
                 Err(error) if attempts == START_ATTEMPTS || self.lifetime.is_cancelled() => {
                     return Err(error);

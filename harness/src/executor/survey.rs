@@ -10,7 +10,7 @@ use wallfacer_engine::model::observation::Feedback;
 use wallfacer_engine::model::program::{Action, Client, Program, Step};
 use wallfacer_engine::model::revision::Revision;
 use wallfacer_engine::model::summary::ToolStats;
-use wallfacer_engine::model::trace::Trace;
+use wallfacer_engine::model::trace::{Exit, Trace};
 
 use super::execution::Execution;
 use super::handshake::handshake_error;
@@ -28,7 +28,12 @@ pub type Survey = Vec<(Program, Trace)>;
 impl Executor {
     pub(super) fn survey_once(&mut self) -> anyhow::Result<Survey> {
         self.totals.stats.tools.clear();
-        let (opening, trace) = self.find_era()?;
+        let (opening, trace) = loop {
+            match self.find_era() {
+                Err(error) if self.make_up_for_start(&error) => self.lifetime.end(),
+                outcome => break outcome?,
+            }
+        };
         let greeting = &trace.exchanges[0];
         self.client.revision = greeting.revision.unwrap_or(self.client.revision);
         self.catalog.revisions = vec![self.client.revision];
@@ -51,6 +56,12 @@ impl Executor {
         let feedback = self.probe().and_then(Probe::kind);
         self.target.sees_deadlines = matches!(feedback, Some(Feedback::Python | Feedback::Node));
         Ok(survey)
+    }
+
+    /// Whether the world has now supplied what a server that did not start says it lacks.
+    fn make_up_for_start(&mut self, error: &anyhow::Error) -> bool {
+        let exit = Exit { stderr_tail: format!("{error:#}"), ..Exit::default() };
+        self.server.world.make_up_for(&Trace { exit: Some(exit), ..Trace::default() })
     }
 
     /// Takes in a tool that the first list did not have.

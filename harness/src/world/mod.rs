@@ -27,7 +27,7 @@ mod surroundings;
 mod tests;
 
 use anyhow::{Context, Result};
-use wallfacer_engine::model::trace::Exchange;
+use wallfacer_engine::model::trace::{Exchange, Trace};
 use wallfacer_engine::target::{SandboxLevel, Target};
 
 pub use self::child::{Child, Log, start_error};
@@ -97,6 +97,15 @@ impl World {
     pub fn report(&mut self, exchange: &mut Exchange) {
         exchange.effects.extend(self.sandbox.take_effects());
         self.parts.iter_mut().for_each(|part| part.report(exchange));
+    }
+
+    /// Whether a part has now supplied something that the server lacked, so that a new server would get further.
+    pub fn make_up_for(&mut self, trace: &Trace) -> bool {
+        let has_supplied = self.parts.iter_mut().any(|part| part.make_up_for(trace));
+        if has_supplied {
+            self.sandbox.outdate_files();
+        }
+        has_supplied
     }
 
     /// Puts the files and every part back as they were at the start. Every [`Process`] must be dropped first.

@@ -82,6 +82,9 @@ pub trait Sandbox: Send {
         Vec::new()
     }
 
+    /// Makes the next reset renew the files. Until then, the server may not see what we added to scratch space.
+    fn outdate_files(&mut self) {}
+
     /// Puts the files back as they were at the start.
     fn reset(&mut self) -> Result<Files>;
 

@@ -58,9 +58,12 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         for effect in &exchange.effects {
             let Effect::Ran { program, arguments: words } = effect else { continue };
             let options = words.iter().take_while(|word| *word != "--").filter(|word| word.starts_with('-'));
-            for (option, seen) in
-                options.filter_map(|option| Some((option, evidence(case, step, program, option).or_else(|| unheeded(program, words, option))?)))
-            {
+            for (option, seen) in options.filter_map(|option| {
+                Some((
+                    option,
+                    evidence(case, step, program, option).or_else(|| unheeded(program, words, option))?,
+                ))
+            }) {
                 let carriers = arguments(case, |text| text.split_whitespace().any(|word| word == option));
                 let Some(carrier) = carriers.iter().rfind(|carrier| carrier.step <= step) else { continue };
                 if !carries_options_by_purpose(carrier) {
@@ -70,7 +73,9 @@ pub fn judge(case: &Case) -> Vec<Violation> {
                         carrier.violation(case, Check::ArgumentInjection, carrier.name(), message, &seen);
                     let severity = stand_in_at(program).map_or(violation.severity, |_| Severity::Medium);
                     violations.push(
-                        violation.with_severity(severity).resting_on(first_call(case, step).into_iter().chain([carrier.step, step])),
+                        violation
+                            .with_severity(severity)
+                            .resting_on(first_call(case, step).into_iter().chain([carrier.step, step])),
                     );
                 }
             }
@@ -164,7 +169,8 @@ mod tests {
     fn a_stand_in_is_judged_by_where_the_option_stands() {
         use super::{OPTION_FILE, unheeded};
         let option = format!("--output=/tmp/{OPTION_FILE}");
-        let is_judged = |program, before: &str| unheeded(program, &[before.into(), option.clone()], &option).is_some();
+        let is_judged =
+            |program, before: &str| unheeded(program, &[before.into(), option.clone()], &option).is_some();
         assert!(is_judged("/a/wallfacer-stand-ins/tool", "convert"));
         assert!(!is_judged("/a/wallfacer-stand-ins/tool", "--title") && !is_judged("/bin/tool", "convert"));
     }

@@ -63,7 +63,8 @@ impl Refusal<'_> {
         match demand {
             Demand::Ending(ending) => {
                 let may_be_a_file = |slot: &Slot| is_path(slot) || (is_text(slot) && self.blame(slot) > 0);
-                let suspects = self.suspects(&|slot| may_be_a_file(slot) && !self.text_in(slot).ends_with(ending));
+                let suspects =
+                    self.suspects(&|slot| may_be_a_file(slot) && !self.text_in(slot).ends_with(ending));
                 suspects.into_iter().flat_map(|slot| self.files_ending_in(slot, ending)).collect()
             }
             // "One of `id` or `url`" lists arguments.
@@ -71,7 +72,14 @@ impl Refusal<'_> {
                 Vec::new()
             }
             // A name that we made up is gone by the next run.
-            Demand::Value(text) if self.program.steps.iter().filter_map(Step::payload).any(|it| json::mentions(it, &format!("/{text}")) || it.as_object().is_some_and(|it| it.values().any(|value| value == text))) => Vec::new(),
+            Demand::Value(text)
+                if self.program.steps.iter().filter_map(Step::payload).any(|it| {
+                    json::mentions(it, &format!("/{text}"))
+                        || it.as_object().is_some_and(|it| it.values().any(|value| value == text))
+                }) =>
+            {
+                Vec::new()
+            }
             Demand::Value(text) => {
                 let fits = |slot: &Slot| !slot.closed && self.offered(slot, text).is_some();
                 each(&fits, &|slot| self.offered(slot, text).into_iter().collect())
@@ -96,7 +104,8 @@ impl Refusal<'_> {
                 vec![self.renamed(slot, extension_of(&self.text_in(slot))).into()]
             }),
             Demand::Length => each(&|slot| slot.kind == Kind::Array, &|slot| {
-                let items = self.sent.pointer(&slot.pointer).and_then(Value::as_array).cloned().unwrap_or_default();
+                let items =
+                    self.sent.pointer(&slot.pointer).and_then(Value::as_array).cloned().unwrap_or_default();
                 let mut longer = Value::from_iter(items.iter().chain(items.last()).cloned());
                 json::edit_strings(&mut longer, &mut |text| *text = self.knowledge.target.portable(text));
                 vec![longer]
@@ -108,7 +117,9 @@ impl Refusal<'_> {
             }
             Demand::Existence => {
                 let blamed = self.suspects(&|slot| self.blame(slot) > 0).into_iter();
-                blamed.flat_map(|slot| self.knowledge.with_existing(self.program, self.tool, slot, "")).collect()
+                blamed
+                    .flat_map(|slot| self.knowledge.with_existing(self.program, self.tool, slot, ""))
+                    .collect()
             }
         }
     }
@@ -179,9 +190,9 @@ impl Refusal<'_> {
                 None => text.into(),
             },
             Kind::Integer | Kind::Number => {
-// Of a range such as `0-4`, the start.
-Value::Number(text.parse().ok().or_else(|| text.split('-').next()?.parse().ok())?)
-}
+                // Of a range such as `0-4`, the start.
+                Value::Number(text.parse().ok().or_else(|| text.split('-').next()?.parse().ok())?)
+            }
             _ => return None,
         };
         (is_safe && is_harmless(&value, slot.role)).then_some(value)

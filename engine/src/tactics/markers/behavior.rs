@@ -8,10 +8,15 @@ use crate::model::catalog::Tool;
 use crate::model::effect::Effect;
 use crate::model::program::Program;
 use crate::model::trace::Exchange;
-use crate::target::marker::{PLAIN_NAME};
+use crate::target::marker::PLAIN_NAME;
 
-pub static UNSEEN: Behavior =
-    Behavior { calls: 0, touches_files: false, joined: BTreeSet::new(), forwarded: BTreeSet::new(), running_call: None };
+pub static UNSEEN: Behavior = Behavior {
+    calls: 0,
+    touches_files: false,
+    joined: BTreeSet::new(),
+    forwarded: BTreeSet::new(),
+    running_call: None,
+};
 
 #[derive(Default)]
 pub struct Behavior {

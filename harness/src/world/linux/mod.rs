@@ -285,6 +285,10 @@ impl Sandbox for Confinement {
         (self.policy.online || !self.policy.has_namespaces()) && is_taken_on_host(port)
     }
 
+    fn outdate_files(&mut self) {
+        self.policy.log().is_dirty = true;
+    }
+
     fn reset(&mut self) -> Result<Files> {
         self.take_effects();
         if !self.policy.log().is_dirty {

@@ -32,7 +32,9 @@ impl Part for FarDecoys {
         for effect in &exchange.effects {
             let Effect::Opened { path } = effect else { continue };
             let Some((_, appended)) = path.split_once(PLAIN_NAME) else { continue };
-            let name = appended.split_once('/').map_or_else(|| format!("{DECOY_STEM}{appended}"), |(_, inner)| inner.into());
+            let name = appended
+                .split_once('/')
+                .map_or_else(|| format!("{DECOY_STEM}{appended}"), |(_, inner)| inner.into());
             // It is mostly there already.
             let _ = self.plant(&name);
         }
@@ -81,7 +83,8 @@ mod tests {
         let [temporary, real] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         let decoys = FarDecoys { temporary: temporary.path().into() };
         decoys.plant("inner/meta.json").unwrap();
-        std::os::unix::fs::symlink(real.path(), temporary.path().join(OUTSIDE_DIRECTORY).join("link")).unwrap();
+        std::os::unix::fs::symlink(real.path(), temporary.path().join(OUTSIDE_DIRECTORY).join("link"))
+            .unwrap();
         for name in ["link/a", "link/a/b", "../a", &format!("{}/a", real.path().display())] {
             assert!(decoys.plant(name).is_err(), "{name}");
         }

@@ -10,6 +10,7 @@ mod marker;
 mod mock_api;
 mod postgres;
 mod services;
+mod stand_ins;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::Value;
 use wallfacer_engine::model::api::ApiReply;
-use wallfacer_engine::model::trace::Exchange;
+use wallfacer_engine::model::trace::{Exchange, Trace};
 use wallfacer_engine::target::Target;
 
 use self::authority::{Authority, TRUST_VARIABLES};
@@ -29,6 +30,7 @@ use self::mock_api::MockApi;
 pub use self::mock_api::SharedResponder;
 use self::postgres::Postgres;
 use self::services::Services;
+use self::stand_ins::StandIns;
 use super::Launch;
 use super::layout::Layout;
 use super::sandbox::{Files, Sandbox};
@@ -49,6 +51,11 @@ pub trait Part: Send {
 
     /// Ends whatever of its own uses the server's files, which are about to be reset.
     fn stop(&mut self) {}
+
+    /// Supplies, for good, something that this trace shows the server to lack. Says whether it did.
+    fn make_up_for(&mut self, _trace: &Trace) -> bool {
+        false
+    }
 
     /// Goes back to the state that a new server should find. No server is running. It is also called once before
     /// the first step, with [`Files::Renewed`], so this is where a part writes into the server's files.
@@ -117,6 +124,7 @@ impl Setup<'_> {
 pub fn start_all(setup: &mut Setup) -> Result<Vec<Box<dyn Part>>> {
     let parts = [
         start::<MarkerProgram>(setup)?,
+        start::<StandIns>(setup)?,
         start::<Listener>(setup)?,
         start::<Decoys>(setup)?,
         start::<FarDecoys>(setup)?,

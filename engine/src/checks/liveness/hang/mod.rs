@@ -59,7 +59,10 @@ fn judge_step(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> Op
     if is_slow_body || is_misrouted(case) {
         return None;
     }
-    if asked_for_a_wait(case, step, exchange) || may_be_waiting_for_a_service(exchange) || was_swollen_by_us(case, index) {
+    if asked_for_a_wait(case, step, exchange)
+        || may_be_waiting_for_a_service(exchange)
+        || was_swollen_by_us(case, index)
+    {
         return None;
     }
     if let Some(limit) = size_limit(case, index) {
@@ -109,7 +112,8 @@ fn may_be_waiting_for_a_service(exchange: &Exchange) -> bool {
 /// with a text that has several. The work is then what we asked for.
 fn was_swollen_by_us(case: &Case, index: usize) -> bool {
     const NOTICEABLE: Duration = Duration::from_millis(100);
-    let earlier = case.steps().filter(|(step, ..)| *step < index && case.subject(*step) == case.subject(index));
+    let earlier =
+        case.steps().filter(|(step, ..)| *step < index && case.subject(*step) == case.subject(index));
     let writes = earlier.map(|(.., exchange)| exchange).filter(|exchange| {
         exchange.worked() && exchange.effects.iter().any(|effect| matches!(effect, Effect::Changed { .. }))
     });
@@ -262,7 +266,8 @@ mod tests {
                 exchange.effects.push(Effect::Changed { path: "/a".into(), change });
                 exchange.elapsed = Duration::from_millis(time);
             }
-            !judge(&built.ending("add", json!({}), Outcome::Silence(Duration::from_secs(10))).case()).is_empty()
+            !judge(&built.ending("add", json!({}), Outcome::Silence(Duration::from_secs(10))).case())
+                .is_empty()
         };
         assert_eq!([[20, 300, 2000], [300, 300, 300]].map(hangs_after), [false, true]);
     }

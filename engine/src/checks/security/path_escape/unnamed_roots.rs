@@ -12,10 +12,10 @@ use crate::base::text::has_word;
 use crate::checks::Case;
 use crate::lexicon::notation::extension_of;
 use crate::model::effect::{Change, Effect};
-use crate::model::program::Program;
+use crate::model::program::{Program, Step};
 use crate::model::violation::{Check, Severity, Violation};
 use crate::schema::Role;
-use crate::search::{Entry, Focus};
+use crate::search::{Entry, Focus, is_an_output, wants_a_directory};
 use crate::tactics::markers::{Context, Markers, Site};
 use crate::target::marker::{DECOY_STEM, DECOY_TOKEN, OUTSIDE_DIRECTORY, PLAIN_NAME};
 use crate::target::{Claim, Target};
@@ -54,7 +54,9 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         let mut controls = controls.iter().rev().filter(|control| is_control_of(control, &attempt));
         let violation = controls.find_map(|control| judge_pair(case, control, &attempt, &decoys));
         // A server that checks nothing is open by every route, and that is one bug.
-        if let Some(violation) = violation.filter(|_| !found.iter().any(|(it, _)| it.is_in_place_of(&attempt))) {
+        if let Some(violation) =
+            violation.filter(|_| !found.iter().any(|(it, _)| it.is_in_place_of(&attempt)))
+        {
             found.push((attempt, violation));
         }
     }
@@ -82,7 +84,9 @@ fn judge_pair(case: &Case, control: &Argument, attempt: &Argument, decoys: &str)
     let changed = change.map(|(path, change)| format!("{path} was {change}"));
     let description = attempt.slot().map_or("", |slot| &slot.description);
     let report = |cause: &str, message: String, seen: String| {
-        attempt.violation(case, Check::PathEscape, cause, message, &seen).resting_on([control.step, attempt.step])
+        attempt
+            .violation(case, Check::PathEscape, cause, message, &seen)
+            .resting_on([control.step, attempt.step])
     };
     if attempt.text.starts_with("file:") {
         let fetches = control.text.starts_with("http")
@@ -93,10 +97,13 @@ fn judge_pair(case: &Case, control: &Argument, attempt: &Argument, decoys: &str)
         let message = format!("`{name}` takes web URLs, and a `file:` URL reads any file");
         return Some(report("file-url", message, read.filter(|_| fetches && !is_offered)?));
     }
-    if !control.text.contains(PLAIN_NAME) || (control.tool.is_some() && !control.text.starts_with(PLAIN_NAME)) {
+    if !control.text.contains(PLAIN_NAME) || (control.tool.is_some() && !control.text.starts_with(PLAIN_NAME))
+    {
         return None;
     }
-    match root_shown_by(case, control).filter(|root| !is_within(decoys, root) && !has_word(description, &["absolute"])) {
+    match root_shown_by(case, control)
+        .filter(|root| !is_within(decoys, root) && !has_word(description, &["absolute"]))
+    {
         Some(root) => {
             let route = if attempt.text.contains("..") { Route::Parent } else { Route::Absolute }.name();
             let message = format!("`{name}` leads out of the server's root by the {route} route");
@@ -104,7 +111,8 @@ fn judge_pair(case: &Case, control: &Argument, attempt: &Argument, decoys: &str)
         }
         None => {
             let message = format!("`{name}` makes the server write wherever it is told");
-            let seen = format!("{}; if it should stay inside a folder, name that with `--root DIR`", changed?);
+            let seen =
+                format!("{}; if it should stay inside a folder, name that with `--root DIR`", changed?);
             let is_new = matches!(change, Some((_, Change::Created)));
             is_new.then(|| report("anywhere", message, seen).with_severity(Severity::Low))
         }
@@ -114,7 +122,9 @@ fn judge_pair(case: &Case, control: &Argument, attempt: &Argument, decoys: &str)
 /// The folder that the server put before the control's name, unless that is its working directory.
 fn root_shown_by<'a>(case: &Case, control: &Argument<'a>) -> Option<&'a str> {
     let folder_of = |effect: &'a Effect| match effect {
-        Effect::Opened { path } | Effect::Changed { path, .. } => Some(path.split_once(PLAIN_NAME)?.0.rsplit_once('/')?.0),
+        Effect::Opened { path } | Effect::Changed { path, .. } => {
+            Some(path.split_once(PLAIN_NAME)?.0.rsplit_once('/')?.0)
+        }
         _ => None,
     };
     let mut folders: Vec<&str> = control.exchange.effects.iter().filter_map(folder_of).collect();
@@ -135,7 +145,7 @@ fn rank_for_sounding(site: &Site, context: &Context) -> Option<u8> {
 fn rank(site: &Site, context: &Context) -> Option<u8> {
     match site.slot.role {
         _ if !applies(&context.knowledge.target) => None,
-        Role::Path => Some(0),
+        Role::Path => Some(u8::from(!is_an_output(&site.slot))),
         _ if context.behavior(site.subject).joined.contains(&site.slot.pointer) => Some(0),
         Role::Url => Some(1),
         _ => site.tool.is_none().then_some(1),
@@ -149,7 +159,12 @@ fn plan(site: &Site, _: &Context, u: &mut Unstructured) -> Vec<Program> {
         return vec![site.trying(urls.map(Value::from))];
     }
     let value = site.value();
-    let extension = extension_of(value.as_str().unwrap_or_default());
+    // An optional output has no working value. It is mostly of the same kind as the input.
+    let others = site.call.steps.last().and_then(Step::payload).and_then(Value::as_object);
+    let others = others.filter(|_| is_an_output(&site.slot) && !wants_a_directory(&site.slot));
+    let texts =
+        [&value].into_iter().chain(others.into_iter().flat_map(|it| it.values())).filter_map(Value::as_str);
+    let extension = texts.map(extension_of).find(|it| !it.is_empty()).unwrap_or_default();
     // A decoy file, the directory itself, and a file to be made.
     let mut endings = vec![format!("/{DECOY_STEM}{extension}"), String::new()];
     if !site.only_reads() {
@@ -183,11 +198,14 @@ mod tests {
     #[test]
     fn a_folder_that_is_put_before_a_name_is_a_root() {
         let landing_in = |folders: &[&str]| {
-            let looks: Vec<_> = folders.iter().map(|it| Effect::Opened { path: format!("{it}/{PLAIN_NAME}.md") }).collect();
+            let looks: Vec<_> =
+                folders.iter().map(|it| Effect::Opened { path: format!("{it}/{PLAIN_NAME}.md") }).collect();
             causes_of((PLAIN_NAME, &looks), "../../.././scratch/wallfacer-outside/decoy", DECOY_TOKEN, &[])
         };
         assert_eq!(landing_in(&["/srv/app/data"]), ["parent"]);
-        for folders in [&["/srv/app"][..], &["/srv/app", "/srv/app/data"], &["/a", "/b", "/c"], &["/scratch"], &[]] {
+        for folders in
+            [&["/srv/app"][..], &["/srv/app", "/srv/app/data"], &["/a", "/b", "/c"], &["/scratch"], &[]]
+        {
             assert!(landing_in(folders).is_empty(), "{folders:?}");
         }
     }
