@@ -137,7 +137,9 @@ fn is_in(text: &str, value: &str) -> bool {
 /// The origin of the first secret that a text names, such as `env.API_KEY`.
 pub fn secret_named_in(text: &str) -> Option<&str> {
     let mut names = text.split("{{wf.").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0));
-    names.find(|name| ["env.", "file.", "examples.", "packs."].iter().any(|source| name.starts_with(source)))
+    names.find(|name| {
+        ["env.", "file.", "examples.", "packs.", "users."].iter().any(|source| name.starts_with(source))
+    })
 }
 
 pub fn placeholder(name: &str) -> String {

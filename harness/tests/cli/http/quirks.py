@@ -7,6 +7,8 @@ from mcp_http import Handler
 
 shared = {}
 
+KEYS = ("Bearer key-of-alice", "Bearer key-of-bob")
+
 
 class Quirky(Handler):
     traits: set[str]
@@ -15,9 +17,7 @@ class Quirky(Handler):
         is_call = self.message.get("method") == "tools/call"
         shared["requests"] = shared.get("requests", 0) + 1
         is_expired = "expiring" in self.traits and shared["requests"] > 40
-        is_known = (
-            self.headers.get("Authorization", "").startswith("Bearer key-") and not is_expired
-        )
+        is_known = self.headers.get("Authorization", "") in KEYS and not is_expired
         is_let_in = is_known or (is_call and "side-door" in self.traits)
         if "guarded" in self.traits and not is_let_in:
             self.respond(401)
