@@ -28,9 +28,14 @@ pub type Survey = Vec<(Program, Trace)>;
 impl Executor {
     pub(super) fn survey_once(&mut self) -> anyhow::Result<Survey> {
         self.totals.stats.tools.clear();
+        let revision = self.client.revision;
         let (opening, trace) = loop {
             match self.find_era() {
-                Err(error) if self.make_up_for_start(&error) => self.lifetime.end(),
+                Err(error) if self.make_up_for_start(&error) => {
+                    self.client.revision = revision;
+                    self.lifetime.end();
+                    self.restart()?;
+                }
                 outcome => break outcome?,
             }
         };
