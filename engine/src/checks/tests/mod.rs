@@ -28,6 +28,7 @@ fn each_check_fires_on_its_example_and_not_on_its_near_miss() {
 
 #[test]
 fn a_shared_tactic_runs_once() {
-    assert_eq!(tactics_of(&[Check::RoundTrip]).len(), 1);
-    assert_eq!(tactics_of(&[Check::RoundTrip, Check::UseAfterDelete]).len(), 1);
+    assert_eq!(tactics_of(&[Check::UseAfterDelete]).len(), 1);
+    let alone = tactics_of(&[Check::RoundTrip]).len();
+    assert_eq!(tactics_of(&[Check::RoundTrip, Check::UseAfterDelete]).len(), alone);
 }
