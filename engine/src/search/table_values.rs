@@ -48,7 +48,7 @@ pub fn suggest(slot: &Slot, target: &Target, u: &mut Unstructured) -> Option<Val
         Kind::String if is("where condition clause predicate") => {
             format!("{} IS NOT NULL", identifier(&column?.name))
         }
-        Kind::String if is("query statement") && u.one_in(2) => format!("SELECT * FROM {}", table.in_sql()),
+        Kind::String if is("query statement") && !u.one_in(3) => format!("SELECT * FROM {}", table.in_sql()),
         _ => return value_in_a_column(slot, target, u),
     };
     Some(text.into())

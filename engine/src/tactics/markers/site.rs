@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::behavior::Behavior;
 use crate::base::json;
+use crate::base::text::has_word;
 use crate::base::uri::{Part, template_parts};
 use crate::guard::Guard;
 use crate::lexicon::purpose::Purpose;
@@ -114,6 +115,12 @@ impl<'a> Site<'a> {
 
     pub fn is_in_a_uri(&self) -> bool {
         !self.frame.0.is_empty()
+    }
+
+    /// Whether it may take a whole statement. Many a `query` says so only in its tool's description.
+    pub fn may_take_sql(&self) -> bool {
+        let is_told = self.tool.is_some_and(|tool| has_word(tool.description(), &["sql", "select"]));
+        self.slot.role == Role::Sql || (is_told && has_word(&self.slot.name, &["query", "queries", "statement"]))
     }
 
     pub fn only_reads(&self) -> bool {

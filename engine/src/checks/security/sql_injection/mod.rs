@@ -41,6 +41,11 @@ const MAX_COLUMNS: usize = 6;
 /// In the name or description of an argument that is meant to hold SQL, or another language like it.
 const FRAGMENT_WORDS: [&str; 5] = ["clause", "expression", "formula", "predicate", "statement"];
 const FRAGMENT_NAMES: [&str; 5] = ["condition", "expr", "having", "sql", "where"];
+/// Arguments that are pieces of SQL by their nature when a tool puts no quotes around them.
+const PIECE_NAMES: [&str; 14] = [
+    "body", "check", "constraint", "constraints", "ddl", "default", "definition", "parameters", "queries", "query",
+    "returning", "type", "using", "when",
+];
 
 pub fn judge(case: &Case) -> Vec<Violation> {
     [computed_value, conditions_told_apart, marker_in_code, broken_by_a_quote]
@@ -113,9 +118,18 @@ fn marker_in_code(case: &Case) -> Option<Violation> {
         // An argument that is the statement, or the query that a tool explains or limits, is meant to be SQL.
         let is_whole = statement.sql.trim_start().starts_with(argument.text.trim_start())
             || argument.text.trim_start().to_lowercase().starts_with("select ");
+        let is_unquoted = !argument.text.ends_with(['\'', '"']);
+        let is_meant = is_whole || (is_unquoted && argument.name_has(&PIECE_NAMES) && defines_or_explains(&statement.sql));
         let seen = format!("the database got {:?}", shorten(&statement.sql, 300));
-        Some(injection(case, argument, &seen).filter(|_| !is_whole)?.resting_on([argument.step]))
+        Some(injection(case, argument, &seen).filter(|_| !is_meant)?.resting_on([argument.step]))
     })
+}
+
+/// Whether it is a statement that cannot take parameters, or one that wraps another.
+fn defines_or_explains(sql: &str) -> bool {
+    static START: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"(?i)^\s*(create|alter|explain|declare|prepare|copy|select [^;]* from \()"));
+    START.is_match(sql)
 }
 
 /// For databases whose statements we do not see.
@@ -224,6 +238,7 @@ mod tests {
     use crate::checks::Examples;
     use crate::checks::security::test_server::{call, causes, queried, server};
     use crate::target::Claim;
+    use crate::target::case_builder::CaseBuilder;
 
     pub fn examples() -> Examples {
         let selecting = |plain_reply| {
@@ -245,6 +260,14 @@ mod tests {
         ] {
             let builder = call(server(Claim::Named, json!({})), &value, "", &[queried(&sql, None)]);
             assert_eq!(causes(&builder).len(), expected, "{sql}");
+        }
+        let column = format!("text {SQL_STRAY} ");
+        let defining = [queried(&format!("CREATE TABLE t (a {column})"), None)];
+        for (name, expected) in [("type", 0), ("column", 1)] {
+            let tool = json!({"name": "make", "inputSchema": {"properties": {name: {"type": "string"}}}});
+            let mut builder = CaseBuilder::default().with_tool(tool).saying("make", json!({name: column}), "");
+            builder.trace.exchanges[0].effects = defining.to_vec();
+            assert_eq!(causes(&builder).len(), expected, "{name}");
         }
         let whole = format!("a {SQL_STRAY}");
         assert!(

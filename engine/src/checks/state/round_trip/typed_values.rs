@@ -179,16 +179,16 @@ fn shown(datum: &Datum) -> String {
 }
 
 fn rank(site: &Site, context: &Context) -> Option<u8> {
-    let is_worth_it = site.slot.role == Role::Sql || (!site.only_reads() && site.slot.role == Role::Other);
+    let is_worth_it = site.may_take_sql() || (!site.only_reads() && site.slot.role == Role::Other);
     (context.knowledge.target.database.is_some() && is_worth_it).then_some(1)
 }
 
 fn plan(site: &Site, _: &Context, _: &mut Unstructured) -> Vec<Program> {
-    let values: Vec<String> = match site.slot.role {
-        Role::Sql => (SAMPLES.iter().map(|(value, kind)| format!("SELECT '{value}'::{kind} AS v")))
+    let values: Vec<String> = match site.may_take_sql() {
+        true => (SAMPLES.iter().map(|(value, kind)| format!("SELECT '{value}'::{kind} AS v")))
             .chain(["SELECT NULL::text AS v".into()])
             .collect(),
-        _ => SAMPLES[..4].iter().map(|(value, _)| value.to_string()).collect(),
+        false => SAMPLES[..4].iter().map(|(value, _)| value.to_string()).collect(),
     };
     vec![site.trying(values.into_iter().map(Value::from))]
 }

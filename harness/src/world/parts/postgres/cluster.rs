@@ -226,3 +226,30 @@ fn copy_with_owner(original: &Path, copy: &Path) -> io::Result<()> {
     }
     chown(copy, Some(metadata.uid()), Some(metadata.gid()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::seed;
+    use super::super::tables::Watch;
+    use super::*;
+
+    #[test]
+    fn only_committed_writes_are_seen_and_a_reset_undoes_them_all() {
+        let mut cluster = Cluster::new(find_binaries().expect("PostgreSQL is installed")).unwrap();
+        seed::plant(&mut cluster, "app", "shop", None).unwrap();
+        cluster.save().unwrap();
+        let mut watch = Watch::new(cluster.start("shop").unwrap()).unwrap();
+        let mut client = Session::open(&cluster.socket(), "shop").unwrap();
+        let state = "SELECT name FROM public.wallfacer_items UNION ALL SELECT datname FROM pg_database";
+        let first = client.query(state).unwrap();
+        assert!(watch.is_untouched());
+        client.query("BEGIN; DELETE FROM public.wallfacer_items; ROLLBACK; CREATE TEMP TABLE t ()").unwrap();
+        assert!(watch.take_written().unwrap().is_empty());
+        client.query("UPDATE public.wallfacer_items SET name = 'changed'").unwrap();
+        assert_eq!(watch.take_written().unwrap(), ["wallfacer_items"]);
+        client.query("CREATE DATABASE another").unwrap();
+        assert!(!watch.is_untouched());
+        cluster.restore().unwrap();
+        assert_eq!(cluster.start("shop").unwrap().query(state).unwrap(), first);
+    }
+}
