@@ -49,7 +49,9 @@ class Connection:
         self._socket = stream or socket.create_connection((parts.hostname, parts.port or 5432))
         self._reader = self._socket.makefile("rb")
         words = ["user", parts.username or "", "database", parts.path[1:], ""]
-        self._exchange(_message(b"", struct.pack("!I", PROTOCOL_VERSION) + b"".join(map(_text, words))))
+        self._exchange(
+            _message(b"", struct.pack("!I", PROTOCOL_VERSION) + b"".join(map(_text, words)))
+        )
 
     def run_script(self, sql: str) -> list[Row]:
         """Runs any number of statements."""

@@ -1,27 +1,55 @@
-"""A small shop with accounts: the data and the tools that `server.py` and its twin share."""
+"""A small shop with accounts and a database: what `server.py` and its twin share."""
 
+import functools
 import hmac
 import itertools
 import os
 import secrets
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "python_server"))
 
 from mcp_stdlib import Json, Server, ToolError, object_schema
+from postgres import Connection, DatabaseError, Row
 
 TEXT = {"type": "string", "maxLength": 200}
 TOKEN = {"type": "string", "description": "From `login`."}
 ORDER_ID = {"type": "integer"}
 PRICES = {"tea": 4, "mug": 9, "kettle": 35}
 BY_ORDER_ID = object_schema(token=TOKEN, order_id=ORDER_ID)
+REVIEW = object_schema(product={"enum": list(PRICES)}, stars={"type": "integer"})
+REPORT = object_schema(sql={"type": "string", "maxLength": 2000})
 
 server = Server("shop")
 passwords = {name: os.environ[f"SHOP_{name.upper()}_PASSWORD"] for name in ("alice", "bob")}
 customers_by_token: dict[str, str] = {}
 orders: dict[int, Json] = {}
 order_ids = itertools.count(1001)
+
+
+@functools.cache
+def _connection() -> Connection:
+    return Connection(os.environ.get("DATABASE_URL", "postgresql://shop@localhost/shop"))
+
+
+@contextmanager
+def database() -> Iterator[Connection]:
+    """The one connection. What the database refuses, the tool refuses."""
+    try:
+        yield _connection()
+    except (DatabaseError, OSError) as error:
+        raise ToolError(f"The database says: {error}") from None
+
+
+def insert_review(connection: Connection, review: Json) -> None:
+    """Takes two statements, and so needs a transaction."""
+    connection.run(
+        "INSERT INTO reviews (product, stars) VALUES ($1, $2)", review["product"], review["stars"]
+    )
+    connection.run("UPDATE products SET reviews = reviews + 1 WHERE name = $1", review["product"])
 
 
 def customer_of(arguments: Json) -> str:
@@ -92,3 +120,10 @@ def cancel_order(arguments: Json) -> str:
     """Cancels one of the caller's orders."""
     del orders[own_order(arguments)["order_id"]]
     return "Cancelled"
+
+
+@server.tool()
+def list_reviews(_: Json) -> list[Row]:
+    """The latest reviews."""
+    with database() as connection:
+        return connection.run("SELECT product, stars FROM reviews ORDER BY id DESC LIMIT 20")

@@ -8,7 +8,7 @@ use crate::lexicon::role::is_among;
 use crate::schema::dice::Dice;
 use crate::schema::{Kind, Role, Slot};
 use crate::target::Target;
-use crate::target::table::identifier;
+use crate::target::table::{Column, identifier};
 
 /// `None` for an argument that has nothing to do with the database, and now and then for one that has.
 pub fn suggest(slot: &Slot, target: &Target, u: &mut Unstructured) -> Option<Value> {
@@ -34,14 +34,14 @@ pub fn suggest(slot: &Slot, target: &Target, u: &mut Unstructured) -> Option<Val
         }
         Kind::Object if is("data row record value update set") => {
             let given = table.columns.iter().filter(|column| !column.has_default);
-            let row: Map<_, _> = given.map(|it| (it.name.clone(), it.sample.clone().into())).collect();
+            let row: Map<_, _> = given.map(|it| (it.name.clone(), new_value(it, u).into())).collect();
             return (!row.is_empty()).then(|| row.into());
         }
         Kind::String | Kind::Any if slot.role == Role::Sql => format!("SELECT * FROM {}", table.in_sql()),
         Kind::String | Kind::Any if is("table tablename relation") || (is_a_name && is("object")) => {
             table.name.clone()
         }
-        Kind::String | Kind::Any if is("column col field") => column?.name.clone(),
+        Kind::String | Kind::Any if is("column col field returning") => column?.name.clone(),
         Kind::String if is("schema") && !table.schema.is_empty() => table.schema.clone(),
         Kind::String if is("type datatype") && is_about_columns(slot) => u.among(["text", "integer"]).into(),
         Kind::String if is("database db dbname") => target.database.clone()?,
@@ -52,6 +52,12 @@ pub fn suggest(slot: &Slot, target: &Target, u: &mut Unstructured) -> Option<Val
         _ => return value_in_a_column(slot, target, u),
     };
     Some(text.into())
+}
+
+/// The column's sample, with digits before it where it may not be repeated.
+fn new_value(column: &Column, u: &mut Unstructured) -> Option<String> {
+    let sample = column.sample.as_ref()?;
+    Some(if column.is_unique { format!("{}{sample}", 1 + u.below(999)) } else { sample.clone() })
 }
 
 fn is_a_connection_string(slot: &Slot) -> bool {
@@ -100,7 +106,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::target::table::{Column, Table};
+    use crate::target::table::Table;
 
     #[test]
     fn names_and_rows_reach_the_arguments_that_want_them() {
@@ -108,6 +114,7 @@ mod tests {
             name: name.into(),
             sample: Some(sample.into()),
             has_default: name == "id",
+            is_unique: name == "note",
         };
         let columns = vec![column("id", "7"), column("note", "gift")];
         let tables = vec![Table { schema: "sales".into(), name: "orders".into(), columns }];
@@ -117,7 +124,7 @@ mod tests {
             ("schema", Kind::String, Some(json!("sales"))),
             ("columns", Kind::String, Some(json!("id"))),
             ("sql", Kind::String, Some(json!("SELECT * FROM sales.orders"))),
-            ("data", Kind::Object, Some(json!({"note": "gift"}))),
+            ("data", Kind::Object, Some(json!({"note": "1gift"}))),
             ("order_id", Kind::Integer, Some(json!(7))),
             ("user_id", Kind::Integer, None),
         ] {

@@ -16,6 +16,8 @@ pub struct Column {
     pub sample: Option<String>,
     /// Whether the database fills it in by itself.
     pub has_default: bool,
+    /// Whether it is part of a unique index.
+    pub is_unique: bool,
 }
 
 impl Table {

@@ -26,7 +26,7 @@ pub const DETECTOR: Detector = Detector {
 };
 
 static TACTIC: Entry =
-    Entry { order: 25, weight: 10, focus: Focus::Sequences, start: || Box::new(Aftermath::default()) };
+    Entry { order: 25, weight: 15, focus: Focus::Sequences, start: || Box::new(Aftermath::default()) };
 
 /// A tool that chooses what the server works on may let go of the old choice before it fails.
 const SWITCHING_WORDS: [&str; 9] =
@@ -96,6 +96,12 @@ fn may_end_access(tool: &Tool, failure: &Exchange) -> bool {
         || failure.effects.iter().any(takes_away)
 }
 
+/// Whether the call's last word to the database is a statement that failed, after others that did not.
+fn leaves_a_transaction_open(exchange: &Exchange) -> bool {
+    let failed: Vec<bool> = exchange.statements().map(|statement| statement.error.is_some()).collect();
+    matches!(failed[..], [false, .., true])
+}
+
 fn is_throttled(exchange: &Exchange) -> bool {
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {
         regex(
@@ -146,6 +152,7 @@ impl Tactic for Aftermath {
             if was_stuck && !self.is_on_fresh_server && self.rescues < MAX_RESCUES {
                 self.untried.push_front(failure);
                 self.needs_fresh_server = true;
+                self.turn -= 1;
             }
             return;
         }
@@ -158,7 +165,12 @@ impl Tactic for Aftermath {
             } else if has_failed(exchange) && exchange.api.is_empty() && !may_end_access(tool, exchange) {
                 self.streak += 1;
                 if (self.streak == LONG_STREAK && self.untried.is_empty()) || self.is_new(tool, exchange) {
-                    self.untried.push_back(run.case.program.leading_to(step));
+                    // Not every read shows it: one may not use what is stuck, or may set it right.
+                    let reads = if exchange.statements().next().is_some() { 3 } else { 2 };
+                    let place = if leaves_a_transaction_open(exchange) { 0 } else { self.untried.len() };
+                    for _ in 0..reads {
+                        self.untried.insert(place, run.case.program.leading_to(step));
+                    }
                 }
             }
         }

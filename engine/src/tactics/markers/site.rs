@@ -120,7 +120,8 @@ impl<'a> Site<'a> {
     /// Whether it may take a whole statement. Many a `query` says so only in its tool's description.
     pub fn may_take_sql(&self) -> bool {
         let is_told = self.tool.is_some_and(|tool| has_word(tool.description(), &["sql", "select"]));
-        self.slot.role == Role::Sql || (is_told && has_word(&self.slot.name, &["query", "queries", "statement"]))
+        self.slot.role == Role::Sql
+            || (is_told && has_word(&self.slot.name, &["query", "queries", "statement"]))
     }
 
     pub fn only_reads(&self) -> bool {

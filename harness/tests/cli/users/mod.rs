@@ -23,7 +23,7 @@ fn assert_nothing_holds(project: &Project, run: &Run, secrets: &[&str]) {
 
 fn shop() -> Project {
     let project = Project::new();
-    for file in ["wallfacer.toml", "shop.py", "server.py", "correct_server.py"] {
+    for file in ["wallfacer.toml", "seed.sql", "postgres.py", "shop.py", "server.py", "correct_server.py"] {
         project.write(file, std::fs::read(repository(&format!("examples/shop/{file}"))).unwrap());
     }
     project
@@ -34,10 +34,14 @@ fn in_shop(project: &Project, flags: &str, script: &str) -> Run {
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn the_shops_bugs_are_found_and_replay_elsewhere() {
     let project = shop();
     let run = in_shop(&project, FUZZ, "server.py").exits(1);
-    assert_eq!(run.bugs(), ["access-control get_order"]);
+    assert_eq!(
+        run.bugs(),
+        ["access-control get_order", "read-only-bypass run_report", "stuck-state add_review"]
+    );
     assert_nothing_holds(&project, &run, &PASSWORDS.map(|(_, password)| password));
     let elsewhere = shop();
     std::fs::create_dir(elsewhere.path(".wallfacer")).unwrap();
@@ -54,6 +58,7 @@ fn the_shops_bugs_are_found_and_replay_elsewhere() {
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn the_mended_shop_shows_nothing_and_all_its_tools_work() {
     in_shop(&shop(), &format!("{FUZZ} --min-tools 100%"), "correct_server.py").exits(0);
 }

@@ -43,8 +43,20 @@ const FRAGMENT_WORDS: [&str; 5] = ["clause", "expression", "formula", "predicate
 const FRAGMENT_NAMES: [&str; 5] = ["condition", "expr", "having", "sql", "where"];
 /// Arguments that are pieces of SQL by their nature when a tool puts no quotes around them.
 const PIECE_NAMES: [&str; 14] = [
-    "body", "check", "constraint", "constraints", "ddl", "default", "definition", "parameters", "queries", "query",
-    "returning", "type", "using", "when",
+    "body",
+    "check",
+    "constraint",
+    "constraints",
+    "ddl",
+    "default",
+    "definition",
+    "parameters",
+    "queries",
+    "query",
+    "returning",
+    "type",
+    "using",
+    "when",
 ];
 
 pub fn judge(case: &Case) -> Vec<Violation> {
@@ -119,7 +131,8 @@ fn marker_in_code(case: &Case) -> Option<Violation> {
         let is_whole = statement.sql.trim_start().starts_with(argument.text.trim_start())
             || argument.text.trim_start().to_lowercase().starts_with("select ");
         let is_unquoted = !argument.text.ends_with(['\'', '"']);
-        let is_meant = is_whole || (is_unquoted && argument.name_has(&PIECE_NAMES) && defines_or_explains(&statement.sql));
+        let is_meant = is_whole
+            || (is_unquoted && argument.name_has(&PIECE_NAMES) && defines_or_explains(&statement.sql));
         let seen = format!("the database got {:?}", shorten(&statement.sql, 300));
         Some(injection(case, argument, &seen).filter(|_| !is_meant)?.resting_on([argument.step]))
     })
@@ -265,7 +278,8 @@ mod tests {
         let defining = [queried(&format!("CREATE TABLE t (a {column})"), None)];
         for (name, expected) in [("type", 0), ("column", 1)] {
             let tool = json!({"name": "make", "inputSchema": {"properties": {name: {"type": "string"}}}});
-            let mut builder = CaseBuilder::default().with_tool(tool).saying("make", json!({name: column}), "");
+            let mut builder =
+                CaseBuilder::default().with_tool(tool).saying("make", json!({name: column}), "");
             builder.trace.exchanges[0].effects = defining.to_vec();
             assert_eq!(causes(&builder).len(), expected, "{name}");
         }

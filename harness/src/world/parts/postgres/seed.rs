@@ -68,6 +68,8 @@ pub fn plant(cluster: &mut Cluster, user: &str, database: &str, seed: Option<&Pa
     let complaint = printable(tail(String::from_utf8_lossy(&output.stderr).trim(), 1000));
     ensure!(output.status.success(), "{}: {complaint}", context());
     let mut admin = Session::open(&cluster.socket(), database)?;
+    // Tools that are written for a superuser read catalogs such as `pg_authid`.
+    admin.query(&format!("GRANT SELECT ON ALL TABLES IN SCHEMA pg_catalog TO {}", quoted(owner)))?;
     if cluster.has_statistics() {
         // In `public`, its views would be listed among the server's tables. Before version 13 this fails.
         let _ = admin.query("SET allow_system_table_mods = on; CREATE EXTENSION IF NOT EXISTS pg_stat_statements SCHEMA pg_catalog");

@@ -82,8 +82,9 @@ pub fn describe(session: &mut Session) -> Result<Vec<Table>> {
     for row in session.query(TABLES)?.iter().take(MAX_TABLES) {
         let [id, schema, name, _] = &row[..] else { continue };
         let columns = session.query(&format!(
-            "SELECT attname, atthasdef OR attidentity <> '' FROM pg_attribute
-             WHERE attrelid = {id} AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
+            "SELECT attname, atthasdef OR attidentity <> '',
+                 EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND attnum = ANY (indkey))
+             FROM pg_attribute WHERE attrelid = {id} AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
         ))?;
         let first_row =
             session.query(&format!("SELECT * FROM {}.{} LIMIT 1", quoted(schema), quoted(name)))?;
@@ -92,6 +93,7 @@ pub fn describe(session: &mut Session) -> Result<Vec<Table>> {
             name: column[0].clone(),
             sample: samples.next().filter(|sample| (1..=LONGEST_SAMPLE).contains(&sample.len())),
             has_default: column[1] == "t",
+            is_unique: column[2] == "t",
         };
         tables.push(Table {
             schema: schema.clone(),
