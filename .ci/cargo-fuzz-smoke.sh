@@ -96,6 +96,13 @@ expect fails "$bug" "$FUZZ_BINARIES/tools" "$work/minimized"
 expect passes '0\. order \{"item":"loud"\}' fuzz fmt tools "$work/minimized"
 expect fails 'stdout-noise in order' "$wallfacer" corpus import "$work/minimized"
 
+# A program brings the mock API's replies along.
+printf '[target]\ncommand = "python3"\nargs = ["%s"]\n' "$repository/examples/python_server/api_server.py" >api.toml
+printf '{"version":2,"steps":[%s,%s]}' \
+  '{"call":"cancel_parcel","arguments":{"id":"p7"},"api":[{"status":500}]}' \
+  '{"call":"cancel_parcel","arguments":{"id":"p7"},"api":[{"json":{}}]}' >"$work/refused"
+WALLFACER_CONFIG=$PWD/api.toml expect fails 'wallfacer: error-as-success in cancel_parcel' fuzz run tools "$work/refused"
+
 # ClusterFuzzLite keeps only the output folder, and moves it.
 unset WALLFACER_CONFIG
 OUT=$work/out .clusterfuzzlite/build.sh
