@@ -79,9 +79,19 @@ pub fn is_not_json(text: &str) -> bool {
 
 /// The first complaint about each path.
 pub fn complaints(text: &str) -> Vec<Complaint> {
+    // The message may itself sit in JSON, and that in a sentence.
+    let whole = Value::from(tail(text, MAX_TEXT_BYTES));
+    let quoted = || leading_json(&text[text.find("{\"")?..]).map(|error| complaints_in(&error));
+    Some(complaints_in(&whole)).filter(|found| !found.is_empty()).or_else(quoted).unwrap_or_default()
+}
+
+fn leading_json(text: &str) -> Option<Value> {
+    serde_json::Deserializer::from_str(text).into_iter().next()?.ok()
+}
+
+fn complaints_in(error: &Value) -> Vec<Complaint> {
     let mut found: Vec<Complaint> = Vec::new();
-    // The message may itself sit in JSON.
-    json::visit_embedded(&tail(text, MAX_TEXT_BYTES).into(), &mut |_, part| {
+    json::visit_embedded(error, &mut |_, part| {
         let new = match part {
             Value::String(text) => {
                 Some(listed_issues(text)).filter(|it| !it.is_empty()).unwrap_or_else(|| in_prose(text))
@@ -104,9 +114,8 @@ pub fn complaints(text: &str) -> Vec<Complaint> {
 fn listed_issues(text: &str) -> Vec<Complaint> {
     let starts = text.match_indices('[').map(|(start, _)| &text[start..]);
     let mut arrays = starts.filter(|rest| rest[1..].trim_start().starts_with('{')).take(4);
-    let issues = arrays
-        .find_map(|rest| serde_json::Deserializer::from_str(rest).into_iter::<Vec<Value>>().next()?.ok());
-    issues.iter().flatten().flat_map(|issue| of_issue(issue, &[])).collect()
+    let issues = arrays.find_map(leading_json);
+    issues.iter().filter_map(Value::as_array).flatten().flat_map(|issue| of_issue(issue, &[])).collect()
 }
 
 fn of_issue(issue: &Value, base: &[String]) -> Vec<Complaint> {
@@ -280,6 +289,9 @@ mod tests {
             ),
             ["id Present", "tags/0 Kind(String)", "kind Exactly(String(\"a\"))"]
         );
+        let issues = r#"[{"expected": "string", "path": ["name"]}]"#;
+        let quoted = format!("it answered {} at the start", serde_json::json!({"message": issues}));
+        assert_eq!(read(&quoted), ["name Kind(String)"]);
         assert_eq!(read("Bad: : Expected array, received object"), [" Kind(Array)"]);
         assert_eq!(
             read("✖ Invalid input: expected boolean, received object\n  → at a[0].b"),
