@@ -267,7 +267,8 @@ mod tests {
 
     #[test]
     fn the_manual_lists_each_check_with_its_kind_and_severity() {
-        let manual = include_str!("../../../docs/checks.md");
+        let manual =
+            std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/checks.md")).unwrap();
         let table = manual.lines().skip_while(|line| !line.starts_with("|---")).skip(1);
         let mut listed: Vec<String> = table
             .take_while(|line| line.starts_with('|'))

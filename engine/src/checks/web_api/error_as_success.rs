@@ -71,8 +71,8 @@ fn judge_use(at: ApiUse, uses: &[ApiUse]) -> Option<Violation> {
         return Some(violation("error text", message).for_all_tools());
     }
     let usual = usual.filter(|_| is_the_work_itself(at))?;
-    // Data of ours in it would have come from a cache.
-    let is_as_usual = !differs && !holds_invented_text(&text);
+    // Data of ours in it would have come from a cache, and with trouble in it the control is none.
+    let is_as_usual = !differs && !holds_invented_text(&text) && !is_troubled(&text);
     // A read that shows nothing of a good reply has found nothing in it either.
     let only_reads = exchange.api.iter().all(|call| call.request.method == "GET");
     if says_nothing(&text)
@@ -184,6 +184,7 @@ mod tests {
             ("GET /notes/n7", 500, "Shopping list", "title-1"),
             (r#"POST /events {"tool":"get_note","id":"n7"}"#, 500, "Shopping list", "Shopping list"),
             ("POST /events", 500, "Shopping list", "Shopping list"),
+            ("GET /notes/n7", 500, "n7 is unavailable, so ask", "n7 is unavailable, so ask"),
             ("GET /notes/n7", 404, "No such note", "title-1"),
         ] {
             assert_eq!(verdict(answering(line, status, failing, working)), None, "{line}: {failing}");

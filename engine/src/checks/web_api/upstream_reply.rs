@@ -161,6 +161,10 @@ fn stumble<'a>(at: ApiUse<'a>, uses: &[ApiUse<'a>]) -> Option<Stumble<'a>> {
         {
             return None;
         }
+        // After a failure, the complaint may be of what we guessed for another request.
+        _ if call.reply.is_failure() && at.exchange.api.iter().any(|other| other.reply.is_guessed()) => {
+            return None;
+        }
         // To insist on an item, or on the form of a text, may well be right.
         text if is_complaint(text) && !matches!(difference, Difference::EmptyList | Difference::Text) => {
             Error::Invalid
@@ -307,6 +311,17 @@ mod tests {
                 expected,
                 "{error}"
             );
+        }
+    }
+
+    #[test]
+    fn a_complaint_after_a_failure_may_be_of_a_guess_for_another_route() {
+        let failing = || wrapper(&[]).ending(TOOL, json!({}), refusal("Bad: notes: Required"));
+        for (built, expected) in [(failing(), 1), (failing().requesting("GET /tags", success(json!({}))), 0)]
+        {
+            let built = built.requesting("GET /notes", ApiReply::json(500, json!({})));
+            let built = built.saying(TOOL, json!({}), "ok").requesting("GET /tags", success(json!({})));
+            assert_eq!(judge(&built.requesting("GET /notes", success(json!({}))).case()).len(), expected);
         }
     }
 
