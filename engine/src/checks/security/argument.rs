@@ -75,6 +75,15 @@ impl Argument<'_> {
         self.subject == other.subject && self.pointer == other.pointer
     }
 
+    /// Whether the two calls are the same but for this argument, so that nothing else explains their replies.
+    pub fn is_all_that_differs_from(&self, other: &Self) -> bool {
+        self.is_in_place_of(other) && {
+            let mut sent = self.exchange.sent.clone();
+            sent.pointer_mut(&self.pointer).into_iter().for_each(|text| *text = other.text.as_str().into());
+            sent == other.exchange.sent
+        }
+    }
+
     /// A violation that this argument triggered, with what was seen.
     pub fn violation(
         &self,

@@ -101,7 +101,7 @@ fn conditions_told_apart(case: &Case) -> Option<Violation> {
     let all = arguments(case, |_| true);
     all.iter().filter(|first| first.exchange.worked()).find_map(|first| {
         let [before, between, after] = first.text.split(operand).collect::<Vec<_>>()[..] else { return None };
-        let in_place = || all.iter().filter(|other| other.is_in_place_of(first));
+        let in_place = || all.iter().filter(|other| other.is_all_that_differs_from(first));
         let plain = in_place().rfind(|plain| plain.step < first.step && !plain.text.contains(operand))?;
         let reply_to = |((left, right), step)| {
             let text = format!("{before}{left}{between}{right}{after}");
@@ -168,7 +168,7 @@ fn broken_by_a_quote(case: &Case) -> Option<Violation> {
 fn syntax_error(argument: &Argument) -> Option<String> {
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {
         regex(
-            r#"(?i)near \\?".*": syntax error|unrecognized token|syntax error at or near|unterminated quoted|error in your SQL syntax|unclosed quotation mark"#,
+            r#"(?i)near \\?".*": syntax error|unrecognized token|syntax error at or near|unterminated quoted \w+ at or near|error in your SQL syntax|unclosed quotation mark"#,
         )
     });
     let exceptions = argument.exchange.exceptions.iter().map(|exception| exception.message.clone());
@@ -292,9 +292,12 @@ mod tests {
     #[test]
     fn a_lone_quote_must_break_what_a_doubled_one_does_not() {
         let broken = r#"near "wfquote": syntax error"#;
-        for (doubled, lone, expected) in
-            [("no rows", broken, 1), (broken, broken, 0), ("no rows", &format!("fts5: {broken}"), 0)]
-        {
+        for (doubled, lone, expected) in [
+            ("no rows", broken, 1),
+            (broken, broken, 0),
+            ("no rows", &format!("fts5: {broken}"), 0),
+            ("no rows", "parse error: unterminated quoted string", 0),
+        ] {
             let builder = call(server(Claim::Named, json!({})), "a''wfquote", doubled, &[]);
             assert_eq!(causes(&call(builder, "a'wfquote", lone, &[])).len(), expected, "{doubled} {lone}");
         }
@@ -311,6 +314,9 @@ mod tests {
                 builder = call(builder, &value, &format!("{reply} for {value}"), &[]);
             }
             assert_eq!(causes(&builder).len(), expected, "{replies:?}");
+            // Another argument may explain the replies.
+            builder.trace.exchanges[1].sent["verbose"] = true.into();
+            assert!(causes(&builder).is_empty());
         }
     }
 }

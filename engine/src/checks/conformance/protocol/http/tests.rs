@@ -203,7 +203,7 @@ fn a_call_without_credentials_is_grave_only_behind_a_locked_door() {
         });
         let mut builder = builder(LEGACY, exchanges.into());
         builder.target.tenancy.has_credentials = has_credentials;
-        severity(&builder)
+        judge(&builder.case()).iter().find(|it| it.check == Check::SessionLeak).map(|it| it.severity)
     };
     assert_eq!([judged(401, 200, true), judged(200, 200, true)], [Some(High), Some(Low)]);
     assert_eq!([judged(401, 401, true), judged(200, 403, true), judged(200, 200, false)], [None; 3]);
