@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use arbitrary::Unstructured;
 use regex::Regex;
+use serde_json::json;
 
 use crate::base::json;
 use crate::base::text::{mask_numbers, shorten};
@@ -16,6 +17,7 @@ use crate::model::effect::{Change, Effect};
 use crate::model::program::Program;
 use crate::model::trace::Exchange;
 use crate::model::violation::{Check, Violation};
+use crate::schema::Kind;
 use crate::search::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
 
 pub const DETECTOR: Detector = Detector {
@@ -31,6 +33,7 @@ static TACTIC: Entry =
 /// A tool that chooses what the server works on may let go of the old choice before it fails.
 const SWITCHING_WORDS: [&str; 9] =
     ["close", "configure", "connect", "disconnect", "reconnect", "reset", "stop", "switch", "use"];
+const MAX_PROVOKED_SLOTS: usize = 8;
 const FAILURES_PER_TOOL: usize = 12;
 /// A server that has been stuck this often is known to get stuck, and each rescue costs a restart.
 const MAX_RESCUES: u32 = 12;
@@ -111,16 +114,42 @@ fn is_throttled(exchange: &Exchange) -> bool {
     WORDS.is_match(&exchange.reply_text())
 }
 
+/// The last call with one value that a column's type or constraint is likely to refuse.
+fn refusable_variants(program: &Program, tool: &Tool) -> Vec<Program> {
+    let open = tool.input().slots().iter().filter(|slot| !slot.closed).take(MAX_PROVOKED_SLOTS);
+    let changes = open.flat_map(|slot| {
+        let values = match slot.kind {
+            Kind::Integer | Kind::Number => vec![json!(-1), json!(1_u64 << 32)],
+            Kind::String => vec![json!("?")],
+            _ => Vec::new(),
+        };
+        values.into_iter().map(move |value| (slot, value))
+    });
+    let variants = changes.filter_map(|(slot, value)| {
+        let mut variant = program.clone();
+        tool.input().set(variant.steps.last_mut()?.payload_mut()?, &slot.pointer, value);
+        Some(variant)
+    });
+    // The same call again may break a unique key.
+    variants.chain([program.clone()]).collect()
+}
+
 /// Repeats each new kind of failure that any source meets, between reads.
 #[derive(Default)]
 struct Aftermath {
     /// Each tool's failures, by their wording.
     seen: BTreeSet<(String, String)>,
     untried: VecDeque<Program>,
+    /// How many of the first of those left a transaction open.
+    pressing: usize,
     /// The tools that have been seen to read from the database.
     querying: BTreeSet<String>,
+    /// Those that have been seen to write to it, and calls of theirs that it may refuse.
+    storing: BTreeSet<String>,
+    provocations: VecDeque<Program>,
     /// The failure in flight, and the position of the first read.
     trying: Option<(Program, usize)>,
+    was_pressing: bool,
     is_on_fresh_server: bool,
     needs_fresh_server: bool,
     rescues: u32,
@@ -130,6 +159,12 @@ struct Aftermath {
 
 impl Tactic for Aftermath {
     fn propose(&mut self, knowledge: &Knowledge, _: &mut Unstructured) -> Option<Proposal> {
+        self.trying = None;
+        if self.pressing == 0
+            && let Some(provocation) = self.provocations.pop_front()
+        {
+            return Some(provocation.into());
+        }
         let failure = self.untried.front()?;
         self.turn += 1;
         let read = self.witness(knowledge)?;
@@ -139,26 +174,36 @@ impl Tactic for Aftermath {
         let reading = program.steps[first_read].clone();
         program.steps.extend([reading.clone(), failing, reading.clone(), reading]);
         self.trying = Some((self.untried.pop_front()?, first_read));
+        self.was_pressing = self.pressing > 0;
+        self.pressing = self.pressing.saturating_sub(1);
         self.is_on_fresh_server = std::mem::take(&mut self.needs_fresh_server);
         self.rescues += u32::from(self.is_on_fresh_server);
         Some(Proposal { fresh_server: self.is_on_fresh_server, ..program.into() })
     }
 
+    /// The server is probably stuck now, which wastes every other source's calls.
+    fn is_urgent(&self) -> bool {
+        self.pressing > 0 && !self.querying.is_empty()
+    }
+
     fn observe(&mut self, _: &Knowledge, run: &Run) {
-        if run.own {
+        if let Some((failure, first_read)) = self.trying.take_if(|_| run.own) {
             // If the read failed before the suspect was sent, something earlier got the server stuck.
-            let Some((failure, first_read)) = self.trying.take() else { return };
             let was_stuck = run.case.trace.exchanges.get(first_read).is_some_and(has_failed);
             if was_stuck && !self.is_on_fresh_server && self.rescues < MAX_RESCUES {
                 self.untried.push_front(failure);
                 self.needs_fresh_server = true;
                 self.turn -= 1;
+                self.pressing += usize::from(self.was_pressing);
             }
             return;
         }
         for (step, tool, exchange) in run.case.calls().filter(|_| !run.case.program.has_parallel_steps()) {
             if exchange.worked() {
                 self.streak = 0;
+                if exchange.has_stored() && self.storing.insert(tool.name.clone()) {
+                    self.provocations.extend(refusable_variants(&run.case.program.leading_to(step), tool));
+                }
                 if exchange.statements().next().is_some() && only_reads(tool, exchange) {
                     self.querying.insert(tool.name.clone());
                 }
@@ -167,7 +212,9 @@ impl Tactic for Aftermath {
                 if (self.streak == LONG_STREAK && self.untried.is_empty()) || self.is_new(tool, exchange) {
                     // Not every read shows it: one may not use what is stuck, or may set it right.
                     let reads = if exchange.statements().next().is_some() { 3 } else { 2 };
-                    let place = if leaves_a_transaction_open(exchange) { 0 } else { self.untried.len() };
+                    let is_pressing = leaves_a_transaction_open(exchange);
+                    let place = if is_pressing { 0 } else { self.untried.len() };
+                    self.pressing += if is_pressing { reads } else { 0 };
                     for _ in 0..reads {
                         self.untried.insert(place, run.case.program.leading_to(step));
                     }
@@ -211,8 +258,6 @@ impl Aftermath {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::checks::Examples;
     use crate::model::trace::Outcome;
