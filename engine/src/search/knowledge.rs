@@ -18,7 +18,7 @@ use crate::model::revision::Revision;
 use crate::model::summary::Skipped;
 use crate::model::trace::{Exchange, Trace};
 use crate::schema::dice::{Dice, seeded_bytes};
-use crate::schema::{Mode, Slot};
+use crate::schema::{Mode, Role, Slot};
 use crate::target::Target;
 use crate::target::transport::Capabilities;
 
@@ -224,6 +224,30 @@ impl Knowledge {
             Some(program.leading_to(program.steps.len() - 1))
         };
         (0..EXISTING_TRIED).filter_map(with_choice).collect()
+    }
+
+    /// The program, with a working call of `maker` before its last call. That takes from the new call what both
+    /// took from earlier ones, such as a file's name, so that the new call is kept wherever the last is.
+    pub(super) fn with_call_of(&self, program: &Program, maker: &Tool) -> Option<Program> {
+        let (mut program, producer) = (program.clone(), self.working(&maker.name).first()?);
+        let last = program.steps.len() - 1;
+        let step = edit_before(&mut program, last, |earlier| {
+            Some(Chooser::new(&self.values, self, &maker.name, earlier).graft(producer))
+        })?;
+        let (last, earlier) = program.steps.split_last_mut()?;
+        let makers = earlier[step].payload_mut()?.as_object_mut()?;
+        for (name, value) in last.payload_mut()?.as_object_mut()? {
+            let path = format!("/{}", json::escape(name));
+            let role = maker.input().slot_at(&path).map(|slot| slot.role);
+            if let Some(shared) = makers.get_mut(name).filter(|_| matches!(role, Some(Role::Path | Role::Id)))
+            {
+                let own = std::mem::replace(value, Directive::Input { step, path }.into());
+                if Directive::of(shared).is_some() {
+                    *shared = own;
+                }
+            }
+        }
+        Some(program)
     }
 
     /// The mode for one call. Mixed runs make half their calls wholly conforming, to get past validation.

@@ -189,7 +189,7 @@ impl<'a> Chooser<'a> {
 
     /// Adds a producer, which shares the calls that the program already has: a sheet goes into the workbook that
     /// is there, not into one of its own. Returns where its last step is.
-    fn graft(&mut self, producer: &Program) -> usize {
+    pub fn graft(&mut self, producer: &Program) -> usize {
         let (before, mut positions) = (self.program.steps.len(), Vec::new());
         for step in &producer.steps {
             let mut earlier = self.program.steps[..before].iter();

@@ -12,6 +12,7 @@ use super::{Knowledge, mutate};
 use crate::base::json;
 use crate::base::text::{name_words, shorten};
 use crate::lexicon::notation::{extension_of, pictures};
+use crate::lexicon::purpose::{Verb, singular};
 use crate::model::catalog::Tool;
 use crate::model::program::{Program, Step};
 use crate::model::trace::Exchange;
@@ -30,7 +31,9 @@ pub fn corrections(program: &Program, exchange: &Exchange, knowledge: &Knowledge
     let text = text_of(exchange).replace(&format!("tool {}", tool.name), "");
     let refusal = Refusal { program, tool, sent: &exchange.sent, words: name_words(&text), text, knowledge };
     let mut programs = Vec::new();
-    for corrected in demands_in(&refusal.text).iter().flat_map(|demand| refusal.meet(demand)) {
+    let demands = demands_in(&refusal.text);
+    let met = demands.iter().flat_map(|demand| refusal.meet(demand));
+    for corrected in met.take(MAX_CORRECTIONS - 1).chain(refusal.with_what_it_names()) {
         if programs.len() < MAX_CORRECTIONS && corrected != *program && !programs.contains(&corrected) {
             programs.push(corrected);
         }
@@ -122,6 +125,18 @@ impl Refusal<'_> {
                     .collect()
             }
         }
+    }
+
+    /// "The document has 0 tables" asks for a call of `add_table` first.
+    fn with_what_it_names(&self) -> Option<Program> {
+        let is_named = |noun: &String| self.words.iter().any(|word| singular(word) == *noun);
+        let is_called = |tool: &Tool| self.program.steps.iter().any(|step| step.subject() == tool.name);
+        let mut makers = self.knowledge.tools().filter(|tool| {
+            tool.verb() == Some(Verb::Create)
+                && matches!(&tool.nouns()[..], [noun] if is_named(noun))
+                && !is_called(tool)
+        });
+        makers.find_map(|maker| self.knowledge.with_call_of(self.program, maker))
     }
 
     /// The given arguments that fit and that the text points at most. If it points at none, any may be meant.
