@@ -48,8 +48,8 @@ fn the_shops_bugs_are_found_and_replay_elsewhere() {
     std::fs::rename(project.path(".wallfacer/corpus"), elsewhere.path(".wallfacer/corpus")).unwrap();
     let replay = |finding: &Value| format!("replay {}", finding["id"].as_str().unwrap());
     for finding in run.findings() {
-        in_shop(&elsewhere, &replay(&finding), "server.py").exits(1);
-        in_shop(&elsewhere, &replay(&finding), "correct_server.py").exits(0);
+        in_shop(&elsewhere, &replay(&finding), "server.py").exits(0);
+        in_shop(&elsewhere, &replay(&finding), "correct_server.py").exits(1);
     }
     let config = std::fs::read_to_string(elsewhere.path("wallfacer.toml")).unwrap();
     elsewhere.write("wallfacer.toml", config.replace("users.bob", "users.carol"));
