@@ -223,6 +223,8 @@ fn violation(stumble: &Stumble) -> Violation {
         Difference::Refusal if *error == Error::Invalid => (Severity::Medium, "a failure"),
         Difference::Refusal => (Severity::Low, "a refusal in an unforeseen form"),
         Difference::Documented => (Severity::Medium, "a reply that its documentation allows"),
+        // An API that says `"status": "OK"` may well say something else when it has nothing.
+        Difference::EmptyList if has_a_demanded_word(&stumble.call.reply) => (Severity::Low, "an empty list"),
         Difference::EmptyList => (Severity::Medium, "an empty list"),
         Difference::Text | Difference::Missing(_) => (Severity::Medium, "unusual text"),
     };
@@ -244,6 +246,13 @@ fn violation(stumble: &Stumble) -> Violation {
         None if matches!(difference, Difference::Failure | Difference::Refusal) => violation.for_all_tools(),
         None => violation,
     }
+}
+
+/// Whether a guessed reply has, at its top, a word that the server insisted on. Each text of ours has a digit.
+fn has_a_demanded_word(reply: &ApiReply) -> bool {
+    let members = reply.json.iter().filter_map(Value::as_object).flat_map(|members| members.values());
+    let mut texts = members.filter_map(Value::as_str);
+    reply.is_guessed() && texts.any(|text| !text.is_empty() && !text.contains(char::is_numeric))
 }
 
 fn missing_members(stumbles: &[Stumble]) -> Violation {
@@ -322,6 +331,17 @@ mod tests {
             let built = built.requesting("GET /notes", ApiReply::json(500, json!({})));
             let built = built.saying(TOOL, json!({}), "ok").requesting("GET /tags", success(json!({})));
             assert_eq!(judge(&built.requesting("GET /notes", success(json!({}))).case()).len(), expected);
+        }
+    }
+
+    #[test]
+    fn an_empty_list_is_doubtful_beside_a_status_that_the_server_demanded() {
+        for (status, expected) in [("OK", Severity::Low), ("status-1", Severity::Medium)] {
+            let mut built = examples().fires;
+            for exchange in &mut built.trace.exchanges {
+                exchange.api[0].reply.json.as_mut().unwrap()["status"] = status.into();
+            }
+            assert_eq!(judge(&built.case())[0].severity, expected);
         }
     }
 
