@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures a call that makes one request: with the mock API, and with a plain HTTP server on loopback."""
+"""Measures a call that makes one request, to the mock API and to a plain local server."""
 
 import json
 import os
@@ -16,6 +16,7 @@ CALLS, ROUNDS = 2000, 5
 REPLY = {"amount": 1}
 PLAIN_SERVER = f"""require("http").createServer((_, reply) => reply.end('{json.dumps(REPLY)}'))
   .listen({rig.PORT}, "127.0.0.1", () => console.log("up"))"""
+URL = f"http://127.0.0.1:{rig.PORT}"
 WRAPPER = rig.EXAMPLES.parent / "python_server/correct_api_server.py"
 
 
@@ -24,7 +25,7 @@ def seconds_for(calls: int, flags: list[str]) -> float:
     with tempfile.TemporaryDirectory() as work:
         Path(work, "program").write_text(json.dumps({"version": 2, "steps": [step] * calls}))
         command = [rig.BINARY, "corpus", "import", "program", *flags]
-        command += [f"--env=PARCELS_URL=http://127.0.0.1:{rig.PORT}", "--", sys.executable, str(WRAPPER)]
+        command += [f"--env=PARCELS_URL={URL}", "--", sys.executable, str(WRAPPER)]
         started = time.monotonic()
         subprocess.run(command, cwd=work, check=True, capture_output=True)
         return time.monotonic() - started
@@ -45,7 +46,10 @@ def main() -> None:
             for level in ("namespaces", "landlock"):
                 sandbox = f"--sandbox={level}"
                 rounds = [
-                    (milliseconds_per_call(sandbox, "--allow-network"), milliseconds_per_call(sandbox))
+                    (
+                        milliseconds_per_call(sandbox, "--allow-network"),
+                        milliseconds_per_call(sandbox),
+                    )
                     for _ in range(ROUNDS)
                 ]
                 plain, mock = map(statistics.median, zip(*rounds, strict=True))

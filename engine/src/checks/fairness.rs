@@ -26,8 +26,10 @@ pub fn fairly(case: &Case, violation: Violation) -> Option<Violation> {
         let reply = case.trace.exchanges.get(violation.step).filter(|it| it.api.is_empty());
         case.target.has_had_guesses && reply.is_some_and(|it| holds_invented_text(&it.reply_text()))
     };
+    // The requests of calls that overlap are recorded with the last of them.
+    let overlapping = case.program.steps.iter().skip(violation.step).take_while(|step| step.parallel).count();
     let has_guesses = || {
-        calls_until(violation.step).any(|call: &ApiCall| call.reply.is_guessed())
+        calls_until(violation.step + overlapping).any(|call: &ApiCall| call.reply.is_guessed())
             || quotes_a_cache()
             || ran_a_stand_in(case, violation.step)
     };
@@ -109,6 +111,17 @@ mod tests {
         let [critical, medium, low] = [Severity::Critical, Severity::Medium, Severity::Low].map(Some);
         assert_eq!(severities(&guessed), [critical, None, low, None]);
         assert_eq!(severities(&documented), [critical, medium, medium, None]);
+    }
+
+    #[test]
+    fn a_guess_may_have_gone_to_any_of_the_calls_that_overlap() {
+        for is_parallel in [true, false] {
+            let built = CaseBuilder::default().saying("get", json!({}), "a").saying("get", json!({}), "b");
+            let mut built = built.requesting("GET /a", ApiReply::json(200, json!({})));
+            built.program.steps[0].parallel = is_parallel;
+            let violation = Violation::new(Check::OutputSchema, 0, "get", "", "");
+            assert_eq!(fairly(&built.case(), violation).is_none(), is_parallel);
+        }
     }
 
     #[test]

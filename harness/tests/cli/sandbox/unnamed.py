@@ -33,27 +33,37 @@ GROUPS = {
     "folders": {
         "read_note_bad": ("name", lambda name: read(os.path.join("notes", name + ".note"))),
         "read_album_bad": ("name", lambda name: read(os.path.join("notes", name, "index.json"))),
-        "read_note_checked": ("name", lambda name: read(os.path.join("notes", os.path.basename(name)))),
+        "read_note_checked": (
+            "name",
+            lambda name: read(os.path.join("notes", os.path.basename(name))),
+        ),
         "read_any_file": ("path", read),
         "export": ("path", write),
     },
     "programs": {"search": ("name", search), "count_pages": ("name", count_pages)},
 }
 TOOLS = GROUPS[sys.argv[1]]
-if sys.argv[1] == "programs" and not (shutil.which("wf-absent-first") or shutil.which("wf-absent-second")):
+if sys.argv[1] == "programs" and not (
+    shutil.which("wf-absent-first") or shutil.which("wf-absent-second")
+):
     sys.exit("install wf-absent-first or wf-absent-second")
 
 
 def answer(method: str, params: dict) -> dict:
     if method == "initialize":
-        greeting = {"capabilities": {"tools": {}}, "serverInfo": {"name": "unnamed", "version": "1"}}
+        greeting = {
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "unnamed", "version": "1"},
+        }
         return {"protocolVersion": "2025-06-18", **greeting}
     if method == "tools/list":
         schemas = {
             name: {"type": "object", "properties": {key: {"type": "string"}}, "required": [key]}
             for name, (key, _) in TOOLS.items()
         }
-        return {"tools": [{"name": name, "inputSchema": schema} for name, schema in schemas.items()]}
+        return {
+            "tools": [{"name": name, "inputSchema": schema} for name, schema in schemas.items()]
+        }
     if method != "tools/call":
         return {}
     try:
@@ -72,7 +82,11 @@ def answer(method: str, params: dict) -> dict:
 for line in sys.stdin.buffer:
     try:
         request = json.loads(line)
-        reply = {"jsonrpc": "2.0", "id": request["id"], "result": answer(request["method"], request.get("params"))}
+        reply = {
+            "jsonrpc": "2.0",
+            "id": request["id"],
+            "result": answer(request["method"], request.get("params")),
+        }
     except Exception:
         continue
     print(json.dumps(reply), flush=True)
