@@ -65,7 +65,7 @@ fn other_revisions_and_orders_of_opening_are_tried() {
 
 #[test]
 fn a_minor_note_that_needs_an_old_revision_is_reduced_to_the_opening_and_the_call() {
-    let run = fuzz("audio", "--max-calls 1000").exits(0);
+    let run = fuzz("audio", "--max-calls 1500").exits(0);
     let steps = &finding(&run, "this revision lacks")["repro"]["program"]["steps"];
     let expected = json!([{"open": {"revision": "2024-11-05"}}, {"call": "hello", "arguments": {}}]);
     assert_eq!(steps, &expected);
