@@ -35,7 +35,11 @@ pub fn judge(case: &Case) -> Vec<Violation> {
     if case.program.steps.len() < 4 || case.program.has_parallel_steps() || !sends_a_marker() {
         return Vec::new();
     }
-    let calls: Vec<_> = case.calls().collect();
+    let mut calls: Vec<_> = case.calls().collect();
+    // A read may take its id from the same read before it.
+    calls.dedup_by(|(_, tool, later), (_, before, earlier)| {
+        tool.name == before.name && tool.purpose() == Purpose::Read && later.sent == earlier.sent
+    });
     let judge_window = |window: &[(usize, &Tool, &Exchange)]| {
         let &[(_, writer, write), (_, reader, before), (_, deleter, delete), (index, again, after)] = window
         else {
@@ -151,6 +155,10 @@ mod tests {
     #[test]
     fn a_deleted_record_must_not_read_as_before() {
         assert!(fires("delete_book", 7, "Deleted.", ""));
+        let mut twice = deleting("delete_book", 7, "Deleted.", "");
+        twice.program.steps.insert(1, twice.program.steps[1].clone());
+        twice.trace.exchanges.insert(1, twice.trace.exchanges[1].clone());
+        assert_eq!(judge(&twice.case()).len(), 1);
     }
 
     #[test]

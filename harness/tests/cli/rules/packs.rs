@@ -180,7 +180,7 @@ fn security_takes_the_parameters_of_its_parts() {
 fn stateful() {
     let named = "--param create_tool=add_memo --param read_tool=get_memo --param delete_tool=remove_memo";
     twins(
-        &format!("--pack stateful --max-calls 120 {named}"),
+        &format!("--pack stateful --max-calls 60 {named}"),
         "records",
         &["stateful.deleted_is_gone", "use-after-delete"],
     );
