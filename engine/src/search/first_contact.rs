@@ -19,6 +19,9 @@ use crate::schema::dice::Dice;
 const ATTEMPTS_PER_TOOL: u32 = 120;
 /// Every tool gets this many before anything else is tried, so that a short run leaves none out.
 const URGENT_ATTEMPTS: u32 = 2;
+/// Up to this many, a tool that refuses our arguments goes before the rest of the search. Among dozens of tools,
+/// this tactic's share would not reach it again.
+const ATTEMPTS_WHEN_REFUSED: u32 = 8;
 /// The corrections that one attempt may be followed by, before the next tool has its turn.
 const CORRECTIONS_IN_A_ROW: u32 = 3;
 const MAX_WAITING_CORRECTIONS: usize = 12;
@@ -32,6 +35,7 @@ struct FirstContact {
     /// The tool whose turn it is, and how many more corrections it may have in this turn.
     turn: Option<(String, u32)>,
     has_met_all: bool,
+    has_refusals: bool,
 }
 
 #[derive(Default)]
@@ -39,6 +43,8 @@ struct Progress {
     attempts: u32,
     /// The latest refused call that got somewhere new: some of its arguments are probably right.
     closest: Option<Program>,
+    /// Whether its last refusal came without a word from the mock API.
+    is_refused_locally: bool,
     /// The last is the next to try.
     corrections: Vec<Program>,
     /// Fingerprints of the best guesses made, and of the refusals acted on.
@@ -96,8 +102,16 @@ impl Tactic for FirstContact {
         let waiting = knowledge.tools().filter(|tool| knowledge.working(&tool.name).is_empty());
         let fewest = waiting.clone().map(attempts).min();
         self.has_met_all |= fewest.is_none_or(|fewest| fewest >= URGENT_ATTEMPTS);
+        self.has_refusals = false;
         let fewest = fewest.filter(|fewest| *fewest < ATTEMPTS_PER_TOOL)?;
-        let tool = waiting.filter(|tool| attempts(tool) == fewest).min_by_key(|tool| precedence(tool))?;
+        let is_refusing = |tool: &&Tool| {
+            let progress = self.tools.get(&tool.name).filter(|_| self.has_met_all);
+            progress.is_some_and(|it| it.attempts < ATTEMPTS_WHEN_REFUSED && it.is_refused_locally)
+        };
+        let refusing = waiting.clone().filter(is_refusing).min_by_key(|tool| attempts(tool));
+        let next = waiting.filter(|tool| attempts(tool) == fewest).min_by_key(|tool| precedence(tool));
+        self.has_refusals = refusing.is_some();
+        let tool = refusing.or(next)?;
         self.turn = Some((tool.name.clone(), CORRECTIONS_IN_A_ROW));
         let progress = self.tools.entry(tool.name.clone()).or_default();
         progress.attempts += 1;
@@ -105,7 +119,7 @@ impl Tactic for FirstContact {
     }
 
     fn is_urgent(&self) -> bool {
-        !self.has_met_all
+        !self.has_met_all || self.has_refusals
     }
 
     fn observe(&mut self, knowledge: &Knowledge, run: &Run) {
@@ -114,6 +128,7 @@ impl Tactic for FirstContact {
             return;
         }
         let progress = self.tools.entry(tool.name.clone()).or_default();
+        progress.is_refused_locally = exchange.api.is_empty();
         let program = run.case.program.leading_to(index);
         // Names that we made up differ from call to call, and do not make a refusal new.
         let text = text_of(exchange);

@@ -33,7 +33,10 @@ pub fn corrections(program: &Program, exchange: &Exchange, knowledge: &Knowledge
     let mut programs = Vec::new();
     let demands = demands_in(&refusal.text);
     let met = demands.iter().flat_map(|demand| refusal.meet(demand));
-    for corrected in met.take(MAX_CORRECTIONS - 1).chain(refusal.with_what_it_names()) {
+    let prepared = refusal
+        .with_what_it_names()
+        .or_else(|| demands.contains(&Demand::Existence).then(|| refusal.with_a_text_written())?);
+    for corrected in met.take(MAX_CORRECTIONS - 1).chain(prepared) {
         if programs.len() < MAX_CORRECTIONS && corrected != *program && !programs.contains(&corrected) {
             programs.push(corrected);
         }
@@ -130,13 +133,30 @@ impl Refusal<'_> {
     /// "The document has 0 tables" asks for a call of `add_table` first.
     fn with_what_it_names(&self) -> Option<Program> {
         let is_named = |noun: &String| self.words.iter().any(|word| singular(word) == *noun);
-        let is_called = |tool: &Tool| self.program.steps.iter().any(|step| step.subject() == tool.name);
-        let mut makers = self.knowledge.tools().filter(|tool| {
-            tool.verb() == Some(Verb::Create)
-                && matches!(&tool.nouns()[..], [noun] if is_named(noun))
-                && !is_called(tool)
+        let mut named = self.adders().filter(|tool| is_named(&tool.nouns()[0]));
+        named.find_map(|adder| self.knowledge.with_call_of(self.program, adder))
+    }
+
+    /// A text that is not found may be one that another tool writes first.
+    fn with_a_text_written(&self) -> Option<Program> {
+        let is_free = |slot: &Slot| slot.kind == Kind::String && !slot.closed && slot.role != Role::Path;
+        let sought = *self.suspects(&is_free).first()?;
+        let texts = self.adders().filter_map(|adder| {
+            let slot = adder.input().slots().iter().find(|slot| slot.required && is_free(slot))?;
+            let call = self.knowledge.working(&adder.name).first()?.steps.last()?;
+            Some((adder, call.payload()?.pointer(&slot.pointer).filter(|text| text.is_string())?))
         });
-        makers.find_map(|maker| self.knowledge.with_call_of(self.program, maker))
+        let (adder, text) = texts.min_by_key(|(adder, _)| adder.input().slots().len())?;
+        self.knowledge.with_call_of(&self.with(sought, text.clone())?, adder)
+    }
+
+    /// The tools that make one kind of thing, and that the program does not call yet.
+    fn adders(&self) -> impl Iterator<Item = &Tool> {
+        let is_called = |tool: &Tool| self.program.steps.iter().any(|step| step.subject() == tool.name);
+        let tools = self.knowledge.tools();
+        tools.filter(move |tool| {
+            tool.verb() == Some(Verb::Create) && tool.nouns().len() == 1 && !is_called(tool)
+        })
     }
 
     /// The given arguments that fit and that the text points at most. If it points at none, any may be meant.

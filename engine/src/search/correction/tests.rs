@@ -5,6 +5,7 @@ use crate::model::catalog::Catalog;
 use crate::model::program::Step;
 use crate::model::trace::Outcome;
 use crate::target::Target;
+use crate::target::case_builder::CaseBuilder;
 
 /// The arguments of the first correction.
 fn corrected(refusal: &str) -> Option<Value> {
@@ -46,4 +47,26 @@ fn a_refusal_cannot_ask_for_harm() {
     assert_eq!(corrected("Something went wrong"), None);
     assert_eq!(corrected("path must be '/etc/hosts'"), None);
     assert_eq!(corrected("sql must be 'VACUUM'").unwrap()["sql"], "SELECT 1");
+}
+
+#[test]
+fn what_is_lacking_is_added_by_the_tool_that_makes_it() {
+    let taking = |name: &str, argument: &str| {
+        let schema = json!({"properties": {argument: {"type": "string"}}, "required": [argument]});
+        json!({"name": name, "inputSchema": schema})
+    };
+    let catalog = Catalog::of_tools([taking("add_line", "words"), taking("underline", "phrase")]);
+    let (mut knowledge, _) = Knowledge::new(catalog, Target::default(), |_| true, &[]);
+    let added = CaseBuilder::default().saying("add_line", json!({"words": "gamma"}), "Added");
+    knowledge.learn(&added.program, &added.trace, true);
+    for (refusal, phrase) in
+        [("It has 0 lines", Some("beta")), ("'beta' was not found", Some("gamma")), ("It is locked", None)]
+    {
+        let sent = json!({"phrase": "beta"});
+        let program = Program::from(Step::call("underline", sent.clone()));
+        let outcome = Outcome::Error(json!({"message": refusal}));
+        let programs = corrections(&program, &Exchange { sent, outcome, ..Exchange::default() }, &knowledge);
+        let prepared = programs.iter().rfind(|program| program.steps[0].subject() == "add_line");
+        assert_eq!(prepared.and_then(|it| it.steps[1].payload()?["phrase"].as_str()), phrase, "{refusal}");
+    }
 }
