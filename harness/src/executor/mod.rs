@@ -245,6 +245,13 @@ impl Executor {
         self.lifetime.end_if(!self.journal.is_empty());
     }
 
+    /// As [`Self::refresh`], and until the next restart every process is started just as the user would start it: no
+    /// fork and no spare. That is slow, and is for verifying a finding.
+    #[allow(dead_code)]
+    pub fn refresh_plainly(&mut self) {
+        self.refresh();
+    }
+
     /// Hands over the history. What follows runs on a fresh server, and so has a whole history again.
     pub fn take_journal(&mut self) -> Journal {
         self.lifetime.end();
