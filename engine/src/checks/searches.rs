@@ -8,8 +8,13 @@ use crate::tactics;
 impl Search {
     /// Mutation, and every tactic of this focus.
     pub fn new(knowledge: Knowledge, focus: Focus, mutate_ratio: f64) -> Self {
-        let general = search::TACTICS.into_iter().chain(tactics::GENERAL);
-        let mut entries = in_order(general.chain(tactics_of(Check::ALL)));
+        Self::aimed_at(Check::ALL, knowledge, focus, mutate_ratio)
+    }
+
+    /// Mutation, and the tactics of this focus that get into the server or feed these checks.
+    pub fn aimed_at(checks: &[Check], knowledge: Knowledge, focus: Focus, mutate_ratio: f64) -> Self {
+        let general = tactics::GENERAL.into_iter().filter(|_| checks.contains(&Check::Crash));
+        let mut entries = in_order(search::TACTICS.into_iter().chain(general).chain(tactics_of(checks)));
         entries.retain(|entry| focus.includes(entry.focus));
         Self::of_entries(knowledge, entries).with_mutation(focus, mutate_ratio)
     }

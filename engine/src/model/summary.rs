@@ -77,6 +77,18 @@ pub struct Stats {
     /// By the origin that it stood in for, the routes for which the mock API has a reply.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub api_routes: BTreeMap<String, BTreeSet<String>>,
+    /// By name, mutation and the tactics that made a call. It is filled at the end of a search.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tactics: BTreeMap<String, TacticStats>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TacticStats {
+    pub calls: u64,
+    pub seconds: f64,
+    pub new_edges: usize,
+    /// The findings that it was the first to show.
+    pub findings: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -243,6 +255,13 @@ impl Stats {
         self.api_requests += job.api_requests;
         for (origin, routes) in &job.api_routes {
             self.api_routes.entry(origin.clone()).or_default().extend(routes.iter().cloned());
+        }
+        for (name, tactic) in &job.tactics {
+            let total = self.tactics.entry(name.clone()).or_default();
+            total.calls += tactic.calls;
+            total.seconds += tactic.seconds;
+            total.new_edges += tactic.new_edges;
+            total.findings += tactic.findings;
         }
         self.elapsed_seconds = self.elapsed_seconds.max(job.elapsed_seconds);
         self.edges = self.edges.max(job.edges);

@@ -12,8 +12,10 @@ use crate::model::program::template::{Directive, any_directive};
 use crate::model::program::{Action, Program, Step};
 use crate::model::trace::Trace;
 
-/// A quicker call is not held against its tool, so that the usual jitter does not change a seeded run.
+/// A quicker call is not held against its tool.
 const QUICK: Duration = Duration::from_millis(20);
+/// The same in a run that counts calls, which a busy machine's jitter must not change.
+const QUICK_WHEN_COUNTED: Duration = Duration::from_millis(200);
 /// A step this slow is as bad as a crash.
 const DEAR: Duration = Duration::from_millis(900);
 /// About what it takes us to make and judge a step.
@@ -29,7 +31,7 @@ const BULKY_CALLS_PER_TIER: u64 = 8;
 
 /// What one program cost, in each of the measures that a run can be limited by.
 pub struct Cost {
-    pub milliseconds: f64,
+    pub time: Duration,
     pub calls: f64,
 }
 
@@ -62,8 +64,15 @@ impl Default for Costs {
 }
 
 impl Costs {
-    pub fn record(&mut self, program: &Program, trace: &Trace, overhead: Duration) -> Cost {
-        let milliseconds = |time: Duration| if time < QUICK { 0.0 } else { time.as_millis() as f64 };
+    pub fn record(
+        &mut self,
+        program: &Program,
+        trace: &Trace,
+        overhead: Duration,
+        counts_calls: bool,
+    ) -> Cost {
+        let quick = if counts_calls { QUICK_WHEN_COUNTED } else { QUICK };
+        let milliseconds = |time: Duration| if time < quick { 0.0 } else { time.as_millis() as f64 };
         let mut time = overhead;
         let mut any_dear = false;
         for (index, (step, exchange)) in program.steps.iter().zip(&trace.exchanges).enumerate() {
@@ -86,9 +95,8 @@ impl Costs {
         let starts = program.steps.iter().any(|step| matches!(step.action, Action::Open { .. }))
             || !overhead.is_zero();
         let calls = program.steps.len().max(1) + if any_dear || starts { CALLS_PER_RESTART } else { 0 };
-        let cost = Cost { milliseconds: time.max(OUR_OWN_TIME).as_secs_f64() * 1000.0, calls: calls as f64 };
-        self.total += cost.milliseconds.max(program.steps.len() as f64);
-        cost
+        self.total += (time.as_secs_f64() * 1000.0).max(program.steps.len() as f64);
+        Cost { time: time.max(OUR_OWN_TIME), calls: calls as f64 }
     }
 
     pub fn avoid(&mut self, trigger: &Program) {
@@ -234,7 +242,7 @@ mod tests {
     fn very_large_values_become_rare_for_a_tool_that_has_had_many() {
         let (mut costs, mut random) = (Costs::default(), fastrand::Rng::with_seed(1));
         let repeating = |tool, times| call(tool, json!({"text": {"$repeat": {"of": "a", "times": times}}}));
-        (0..80).for_each(|_| _ = costs.record(&repeating("a", 70_000), &taking(1), Duration::ZERO));
+        (0..80).for_each(|_| _ = costs.record(&repeating("a", 70_000), &taking(1), Duration::ZERO, false));
         let mut let_through =
             |program| (0..110).filter(|_| !costs.is_one_bulk_too_many(&program, &mut random)).count();
         assert!((1..30).contains(&let_through(repeating("a", 70_000))));
@@ -245,11 +253,13 @@ mod tests {
     fn a_slow_tool_waits_until_the_others_have_had_as_much() {
         let mut costs = Costs::default();
         let (slow, quick) = (call("slow", json!({})), call("quick", json!({})));
-        costs.record(&quick, &taking(0), Duration::ZERO);
-        (0..4)
-            .for_each(|_| assert_eq!(costs.record(&slow, &taking(500), Duration::ZERO).milliseconds, 500.0));
+        costs.record(&quick, &taking(0), Duration::ZERO, false);
+        (0..4).for_each(|_| {
+            assert_eq!(costs.record(&slow, &taking(500), Duration::ZERO, false).time.as_millis(), 500)
+        });
         assert!(costs.has_had_its_share(&slow) && !costs.has_had_its_share(&quick));
-        (0..2000).for_each(|_| assert_eq!(costs.record(&quick, &taking(3), Duration::ZERO).calls, 1.0));
+        (0..2000)
+            .for_each(|_| assert_eq!(costs.record(&quick, &taking(3), Duration::ZERO, false).calls, 1.0));
         assert!(!costs.has_had_its_share(&slow));
     }
 }

@@ -26,8 +26,13 @@ const ATTEMPTS_WHEN_REFUSED: u32 = 8;
 const CORRECTIONS_IN_A_ROW: u32 = 3;
 const MAX_WAITING_CORRECTIONS: usize = 12;
 
-pub static TACTIC: Entry =
-    Entry { order: 0, weight: 80, focus: Focus::All, start: || Box::new(FirstContact::default()) };
+pub static TACTIC: Entry = Entry {
+    name: "first-contact",
+    order: 0,
+    weight: 80,
+    focus: Focus::All,
+    start: || Box::new(FirstContact::default()),
+};
 
 #[derive(Default)]
 struct FirstContact {

@@ -1,7 +1,7 @@
 //! Chooses the next program.
 //!
 //! libFuzzer keeps the corpus and picks parents. Calls are too scarce for blind mutation alone, so the search
-//! also takes turns with [tactics](Tactic) that know what to try next. Turns are shared out by cost, not by count.
+//! also takes turns with [tactics](Tactic) that know what to try next. [`turns`] shares them out.
 
 mod api_sample;
 mod batch;
@@ -22,8 +22,10 @@ mod table_values;
 mod tactic;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod values;
 
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
@@ -38,9 +40,12 @@ pub use self::paths::{is_an_output, wants_a_directory};
 pub use self::repair::{LONGEST_WAIT_MS, defuse};
 pub use self::shapes::{SHAPE_MAP_LEN, Shapes};
 pub use self::tactic::{Entry, Focus, Proposal, Run, Tactic};
+pub use self::turns::Account;
+use self::turns::{Standing, Turns};
 use crate::conduct;
-use crate::model::program::Program;
+use crate::model::program::{Program, Step};
 use crate::model::trace::Trace;
+use crate::model::violation::Violation;
 use crate::schema::Mode;
 use crate::target::Case;
 
@@ -52,8 +57,7 @@ const MUTATION_WEIGHT: u32 = 40;
 /// Enough for every choice that one program takes.
 const ENTROPY_BYTES: usize = 768;
 const ATTEMPTS_PER_TURN: usize = 16;
-const BLANKS_PER_TURN_OF_REST: u32 = 32;
-const LONGEST_REST: u32 = 32;
+const REPEATS_AFTER_EXPIRY: u8 = 3;
 
 pub struct Search {
     pub knowledge: Knowledge,
@@ -62,49 +66,27 @@ pub struct Search {
     focus: Focus,
     /// The share of mutation's turns that edit a parent rather than start anew.
     mutate_ratio: f64,
-    sources: Vec<Source>,
+    /// `None` is mutation.
+    sources: Vec<Option<Box<dyn Tactic>>>,
+    turns: Turns,
+    /// How many mutated calls each tool has had, by its name's fingerprint.
+    mutations: HashMap<u64, u64>,
     costs: Costs,
     batches: Batches,
-    /// The source of the proposal that has not been observed yet.
-    turn: Option<usize>,
+    turn: Option<Turn>,
     /// The parents and the seed of the last proposal, for [`Self::prepare`].
     offered: Option<(Parents, u64)>,
     /// For mutation's next turn.
     prepared: Option<Proposal>,
 }
 
-struct Source {
-    /// `None` is mutation.
-    tactic: Option<Box<dyn Tactic>>,
-    weight: u32,
-    /// Cost so far, divided by the weight. The source that is furthest behind goes next.
-    clock: f64,
-    /// How often in a row it had nothing to offer.
-    blanks: u32,
-    /// Asking is not free, so after many blanks it goes last for this many turns, or until something is new.
-    rest: u32,
-}
-
-impl Source {
-    fn new(tactic: Option<Box<dyn Tactic>>, weight: u32) -> Self {
-        Self { tactic, weight, clock: 0.0, blanks: 0, rest: 0 }
-    }
-
-    /// The lowest is asked first.
-    fn place(&self) -> f64 {
-        match &self.tactic {
-            Some(tactic) if tactic.is_urgent() => f64::MIN,
-            Some(_) if self.rest > 0 => f64::MAX,
-            _ => self.clock,
-        }
-    }
-
-    /// It saves up no credit while it has nothing to offer.
-    fn pass(&mut self, now: f64) {
-        self.clock = self.clock.max(now);
-        self.blanks = self.blanks.saturating_add(1);
-        self.rest = (self.blanks / BLANKS_PER_TURN_OF_REST).min(LONGEST_REST);
-    }
+/// The proposal that has not been observed yet.
+struct Turn {
+    source: usize,
+    /// Urgent work is not charged, or it would use up the tactic's share for long after.
+    is_urgent: bool,
+    /// A copy, if a login may expire in the middle of it, and how often that has happened.
+    repeatable: Option<(Proposal, u8)>,
 }
 
 /// The same in every run, unlike the hashes of a `HashMap`. It may change with the compiler, so it is never stored.
@@ -122,21 +104,28 @@ impl Search {
 
     /// Only these tactics.
     pub fn of_entries(knowledge: Knowledge, entries: impl IntoIterator<Item = &'static Entry>) -> Self {
-        Self::of_tactics(knowledge, entries.into_iter().map(|entry| ((entry.start)(), entry.weight)))
+        let tactics = entries.into_iter().map(|entry| (entry.name, (entry.start)(), entry.weight));
+        Self::of_tactics(knowledge, tactics)
     }
 
-    /// Only these tactics, each with its weight.
+    /// Only these tactics, each with its name and weight.
     pub fn of_tactics(
         knowledge: Knowledge,
-        tactics: impl IntoIterator<Item = (Box<dyn Tactic>, u32)>,
+        tactics: impl IntoIterator<Item = (&'static str, Box<dyn Tactic>, u32)>,
     ) -> Self {
-        let sources = tactics.into_iter().map(|(tactic, weight)| Source::new(Some(tactic), weight));
+        let (mut sources, mut turns) = (Vec::new(), Turns::default());
+        for (name, tactic, weight) in tactics {
+            sources.push(Some(tactic));
+            turns.add(name, weight);
+        }
         Self {
             knowledge,
             counts_calls: true,
             focus: Focus::All,
             mutate_ratio: 0.0,
-            sources: sources.collect(),
+            sources,
+            turns,
+            mutations: HashMap::new(),
             costs: Costs::default(),
             batches: Batches::default(),
             turn: None,
@@ -147,42 +136,62 @@ impl Search {
 
     /// Lets mutation take turns with the tactics.
     pub fn with_mutation(mut self, focus: Focus, mutate_ratio: f64) -> Self {
-        self.sources.push(Source::new(None, MUTATION_WEIGHT));
+        self.sources.push(None);
+        self.turns.add("mutation", MUTATION_WEIGHT);
         Self { focus, mutate_ratio, ..self }
+    }
+
+    /// What each tactic, and mutation, has spent and earned.
+    pub fn accounts(&self) -> impl Iterator<Item = &Account> {
+        self.turns.accounts()
     }
 
     /// The next program to run, or `None` when no source has one.
     pub fn propose(&mut self, parents: Parents, seed: u64) -> Option<Proposal> {
+        if let Some((again, 1..)) = self.turn.as_ref().and_then(|turn| turn.repeatable.as_ref()) {
+            return Some(again.clone());
+        }
         if let Some(program) = self.batches.next_to_repeat() {
+            self.turn = self.mutation().map(|source| Turn { source, is_urgent: false, repeatable: None });
             return Some(program.into());
         }
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut order: Vec<(f64, usize)> = self.sources.iter().map(Source::place).zip(0..).collect();
-        order.sort_by(|(left, _), (right, _)| left.total_cmp(right));
-        let (rank, proposal) = order.iter().enumerate().find_map(|(rank, &(_, index))| {
-            let prepared = self.prepared.take_if(|_| self.sources[index].tactic.is_none());
-            Some((rank, prepared.or_else(|| self.next_of(index, &parents, &mut random))?))
+        let standing = |source: &Option<Box<dyn Tactic>>| match source {
+            None => Standing::Mutation,
+            Some(tactic) if tactic.is_urgent() => Standing::Urgent,
+            Some(_) => Standing::Tactic,
+        };
+        let order = self.turns.order(self.sources.iter().map(standing));
+        let (rank, standing, proposal) = order.iter().enumerate().find_map(|(rank, &source)| {
+            let standing = standing(&self.sources[source]);
+            let prepared = self.prepared.take_if(|_| standing == Standing::Mutation);
+            Some((rank, standing, prepared.or_else(|| self.next_of(source, &parents, &mut random))?))
         })?;
-        let (_, index) = order[rank];
-        let now = self.sources[index].clock;
-        order[..rank].iter().for_each(|(_, idle)| self.sources[*idle].pass(now));
-        self.sources[index].blanks = 0;
-        (self.turn, self.offered) = (Some(index), Some((parents, random.u64(..))));
+        let source = order[rank];
+        self.turns.give(source, &order[..rank]);
+        let may_expire = standing != Standing::Mutation && self.knowledge.target.tenancy.has_credentials;
+        let repeatable = may_expire.then(|| (proposal.clone(), 0));
+        self.turn = Some(Turn { source, is_urgent: standing == Standing::Urgent, repeatable });
+        self.offered = Some((parents, random.u64(..)));
         Some(proposal)
     }
 
     /// Makes mutation's next program ahead of its turn. It is work for the time that the server takes to reply.
     pub fn prepare(&mut self) {
-        let mutation = self.sources.iter().position(|source| source.tactic.is_none());
-        if let (None, Some(mutation), Some((parents, seed))) = (&self.prepared, mutation, self.offered.take())
+        if let (None, Some(mutation), Some((parents, seed))) =
+            (&self.prepared, self.mutation(), self.offered.take())
         {
             self.prepared = self.next_of(mutation, &parents, &mut fastrand::Rng::with_seed(seed));
         }
     }
 
+    fn mutation(&self) -> Option<usize> {
+        self.sources.iter().rposition(Option::is_none)
+    }
+
     fn next_of(&mut self, source: usize, parents: &Parents, random: &mut fastrand::Rng) -> Option<Proposal> {
         // Over HTTP, each call of a batch would take a connection of its own.
-        let may_gather = self.sources[source].tactic.is_none()
+        let may_gather = self.sources[source].is_none()
             && self.knowledge.confined
             && self.knowledge.transport.is_one_stream;
         loop {
@@ -198,7 +207,7 @@ impl Search {
 
     /// A source's next program that is worth what it is likely to cost.
     fn draw(&mut self, source: usize, parents: &Parents, random: &mut fastrand::Rng) -> Option<Proposal> {
-        let is_mutation = self.sources[source].tactic.is_none();
+        let is_mutation = self.sources[source].is_none();
         let mut entropy = [0; ENTROPY_BYTES];
         for _ in 0..ATTEMPTS_PER_TURN {
             random.fill(&mut entropy);
@@ -219,7 +228,7 @@ impl Search {
     }
 
     fn ask(&mut self, source: usize, parents: &Parents, u: &mut Unstructured) -> Option<Proposal> {
-        let mut proposal = match &mut self.sources[source].tactic {
+        let mut proposal = match &mut self.sources[source] {
             Some(tactic) => tactic.propose(&self.knowledge, u)?,
             None => {
                 let from_parent =
@@ -243,29 +252,58 @@ impl Search {
         program
     }
 
-    /// Learns from a run. `overhead` is the time that it cost beyond its steps, as for a restart.
-    pub fn observe(&mut self, program: &Program, trace: &Trace, novel: bool, overhead: Duration) {
-        let cost = self.costs.record(program, trace, overhead);
-        let cost = if self.counts_calls { cost.calls } else { cost.milliseconds };
-        let turn = self.turn.take();
-        self.knowledge.learn(program, trace, novel);
-        self.batches.observe(program, trace, novel);
-        let case = Case { catalog: &self.knowledge.catalog, target: &self.knowledge.target, program, trace };
-        for (index, source) in self.sources.iter_mut().enumerate() {
-            let own = turn == Some(index);
-            source.rest = if novel { 0 } else { source.rest.saturating_sub(1) };
-            if own {
-                source.clock += cost / f64::from(source.weight.max(1));
-            }
-            if let Some(tactic) = &mut source.tactic {
-                tactic.observe(&self.knowledge, &Run { case, novel, own });
-            }
+    /// Credits the last proposal's source. It comes before [`Self::observe`].
+    pub fn credit(&mut self, new_edges: usize, violations: &[Violation]) {
+        if let Some(turn) = &self.turn {
+            self.turns.credit(turn.source, new_edges, violations);
         }
     }
 
+    /// Learns from a run. `overhead` is the time that it cost beyond its steps, as for a restart.
+    pub fn observe(&mut self, program: &Program, trace: &Trace, novel: bool, overhead: Duration) {
+        let cost = self.costs.record(program, trace, overhead, self.counts_calls);
+        self.knowledge.learn(program, trace, novel);
+        self.batches.observe(program, trace, novel);
+        let mut turn = self.turn.take();
+        if let Some(Turn { source, is_urgent, .. }) = turn {
+            self.turns.note_spending(source, calls_in(trace), cost.time);
+            self.count_mutations(source, program);
+            let cost = if self.counts_calls { cost.calls } else { cost.time.as_secs_f64() * 1000.0 };
+            self.turns.charge(source, if is_urgent { 0.0 } else { cost }, novel && !is_urgent);
+        }
+        self.turns.end_turn(novel);
+        // A tactic tries each thing once, so an experiment that our own login spoiled is made again.
+        if let Some((_, repeats @ ..REPEATS_AFTER_EXPIRY)) =
+            turn.as_mut().and_then(|it| it.repeatable.as_mut())
+            && has_lost_its_login(program, trace)
+        {
+            *repeats += 1;
+            self.turn = turn;
+            return;
+        }
+        let case = Case { catalog: &self.knowledge.catalog, target: &self.knowledge.target, program, trace };
+        for (index, tactic) in self.sources.iter_mut().enumerate() {
+            let own = turn.as_ref().is_some_and(|turn| turn.source == index);
+            tactic.iter_mut().for_each(|tactic| tactic.observe(&self.knowledge, &Run { case, novel, own }));
+        }
+    }
+
+    fn count_mutations(&mut self, source: usize, program: &Program) {
+        let mut most = 0;
+        for tool in program.steps.iter().filter_map(Step::tool).filter(|_| self.sources[source].is_none()) {
+            let count = self.mutations.entry(fingerprint(tool)).or_default();
+            *count += 1;
+            most = most.max(*count);
+        }
+        self.turns.note_tools(self.knowledge.catalog.tools.len(), most);
+    }
+
     /// In place of [`Self::observe`], for a batch in which something may have happened.
-    pub fn repeat_singly(&mut self, batch: &Proposal) {
-        self.turn = None;
+    pub fn repeat_singly(&mut self, batch: &Proposal, trace: &Trace) {
+        if let Some(turn) = self.turn.take() {
+            let longest = trace.exchanges.iter().map(|exchange| exchange.elapsed).max();
+            self.turns.note_spending(turn.source, calls_in(trace), longest.unwrap_or_default());
+        }
         self.batches.repeat(&batch.parts);
     }
 
@@ -279,4 +317,16 @@ impl Search {
         self.costs.avoid(trigger);
         self.prepared = None;
     }
+}
+
+fn calls_in(trace: &Trace) -> u64 {
+    trace.exchanges.iter().filter(|exchange| !exchange.id.is_null()).count() as u64
+}
+
+/// Whether a step with a user's own credentials got HTTP 401. They are renewed before the next program.
+fn has_lost_its_login(program: &Program, trace: &Trace) -> bool {
+    program.steps.iter().zip(&trace.exchanges).any(|(step, exchange)| {
+        let is_refused = exchange.http.as_ref().is_some_and(|http| http.status == Some(401));
+        is_refused && step.credential.is_none() && step.http == Default::default()
+    })
 }

@@ -19,8 +19,13 @@ const CALLS_PER_SUBJECT: u32 = 6;
 const MAX_PROPOSALS: u32 = 100;
 
 /// Every other tactic waits on it.
-pub static TACTIC: Entry =
-    Entry { order: 0, weight: 300, focus: Focus::All, start: || Box::<ReplyLearning>::default() };
+pub static TACTIC: Entry = Entry {
+    name: "reply-learning",
+    order: 0,
+    weight: 300,
+    focus: Focus::All,
+    start: || Box::<ReplyLearning>::default(),
+};
 
 #[derive(Default)]
 struct ReplyLearning {

@@ -77,10 +77,12 @@ impl Focus {
 /// A tactic with its place in the search. Declare it as a `static`: one that several checks name is recognized
 /// by its address, and runs once.
 pub struct Entry {
+    /// What `-v` calls it.
+    pub name: &'static str,
     /// Of tactics that have spent the same, as at the start, the lowest goes first. Markers have 10, sequences
     /// 20 to 29, and the rest of the protocol 30 and up. A tie goes to the earlier row in the table of checks.
     pub order: u8,
-    /// Its share of the time while it has something to try. Mutation has 40.
+    /// Its share of the time while it has something to try, before what it earns is counted. Mutation has 40.
     pub weight: u32,
     pub focus: Focus,
     pub start: fn() -> Box<dyn Tactic>,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::model::catalog::Catalog;
 use crate::model::program::Step;
-use crate::model::trace::{Exchange, Outcome};
+use crate::model::trace::{Exchange, HttpReply, Outcome};
 use crate::resolve::Scope;
 use crate::target::Target;
 
@@ -120,6 +120,24 @@ fn a_chain_of_producers_is_found_at_the_first_try() {
         search.observe(&program, &Trace { exchanges, ..Trace::default() }, true, Duration::ZERO);
     }
     assert_eq!(search.knowledge.working("print_page")[0].steps.len(), 4);
+}
+
+#[test]
+fn a_program_that_an_expired_token_spoiled_is_tried_again_a_few_times() {
+    let programs_after = |status| {
+        let mut search = search();
+        search.knowledge.target.tenancy.has_credentials = true;
+        let take_turn = |seed| {
+            let program = search.propose(Parents::default(), seed).unwrap().program;
+            let mut trace = run(&program, &mut 0);
+            trace.exchanges[0].http = Some(HttpReply { status: Some(status), ..HttpReply::default() });
+            search.observe(&program, &trace, false, Duration::ZERO);
+            program
+        };
+        (0..5).map(take_turn).collect::<Vec<_>>()
+    };
+    let repeats = |programs: Vec<Program>| programs.iter().filter(|it| **it == programs[0]).count();
+    assert_eq!([401, 200].map(programs_after).map(repeats), [4, 1]);
 }
 
 #[test]

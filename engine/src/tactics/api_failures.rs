@@ -14,6 +14,7 @@ use crate::target::Target;
 pub const REFUSAL: &str = "wallfacer refusal";
 
 pub static TACTIC: Entry = Entry {
+    name: "api-failures",
     order: 5,
     weight: 50,
     focus: Focus::Tools,

@@ -21,8 +21,13 @@ const ATTEMPTS_PER_DELETER: usize = 4;
 const AWKWARD_TEXTS: [&str; 3] = ["MiXed Case", "é ß 漢字 😀", "$& $1 {0} it's, a;b"];
 const LONG_TEXT_WORDS: usize = 300;
 
-pub static LIFECYCLE: Entry =
-    Entry { order: 20, weight: 15, focus: Focus::Sequences, start: || Box::new(Lifecycle::default()) };
+pub static LIFECYCLE: Entry = Entry {
+    name: "lifecycle",
+    order: 20,
+    weight: 15,
+    focus: Focus::Sequences,
+    start: || Box::new(Lifecycle::default()),
+};
 
 #[derive(Default)]
 struct Lifecycle {

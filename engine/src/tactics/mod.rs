@@ -10,5 +10,5 @@ pub(crate) mod races;
 pub use self::races::{Ordeal, Torture};
 use crate::search::Entry;
 
-/// The tactics that aim at no check in particular. Only a full search runs them.
+/// The tactics that aim at no check in particular. Only a search with mutation runs them.
 pub static GENERAL: [&Entry; 2] = [&races::MEDLEY, &races::EARLY_ENDS];

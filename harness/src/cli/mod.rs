@@ -50,7 +50,7 @@ pub struct Global {
     /// The config file [default: wallfacer.toml, here or above]
     #[arg(long, global = true, env = "WALLFACER_CONFIG", value_name = "PATH")]
     pub config: Option<PathBuf>,
-    /// Show the server's stderr; twice, libFuzzer's log too
+    /// Show the server's stderr, and what each tactic spent and found; twice, libFuzzer's log too
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
     /// Known once a command has settled on its server. The error that ends a command may quote that server.

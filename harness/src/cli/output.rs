@@ -73,6 +73,7 @@ pub struct Output {
     min_tools: Option<Share>,
     args: OutputArgs,
     terminal: Terminal,
+    is_verbose: bool,
     last_run_path: PathBuf,
 }
 
@@ -92,6 +93,7 @@ impl Output {
             min_tools: args.min_tools.or(settings.config.gate.min_tools),
             args: args.clone(),
             terminal,
+            is_verbose: global.verbose > 0,
             last_run_path: settings.last_run_path(),
         }
     }
@@ -145,6 +147,9 @@ impl Output {
         }
         self.terminal.end_progress();
         document(&self.summary).into_iter().for_each(|document| say!("{document}"));
+        if self.is_verbose {
+            self.terminal.show_tactics(&self.summary.stats);
+        }
         self.terminal.conclude(&self.summary, self.args.severity_threshold);
         for (format, path) in &self.args.report {
             write_private(path, format.document(&self.summary).unwrap_or_default().as_bytes())?;

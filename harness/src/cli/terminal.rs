@@ -7,7 +7,7 @@ use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use wallfacer_engine::base::text::printable;
 use wallfacer_engine::model::finding::Finding;
-use wallfacer_engine::model::summary::{Event, Stats, Summary};
+use wallfacer_engine::model::summary::{Event, Stats, Summary, TacticStats};
 use wallfacer_engine::model::violation::Severity;
 
 use crate::run::Limits;
@@ -93,6 +93,21 @@ impl Terminal {
 
     pub fn end_progress(&self) {
         self.bar.finish_and_clear();
+    }
+
+    /// What each tactic spent and earned, the dearest first.
+    pub fn show_tactics(&self, stats: &Stats) {
+        let mut tactics: Vec<_> = stats.tactics.iter().collect();
+        tactics.sort_by(|(_, left), (_, right)| right.seconds.total_cmp(&left.seconds));
+        if !tactics.is_empty() {
+            self.note(&format!(
+                "\n{:<20}{:>10}{:>10}{:>11}{:>10}",
+                "Tactic", "Calls", "Seconds", "New edges", "Findings"
+            ));
+        }
+        for (name, TacticStats { calls, seconds, new_edges, findings }) in tactics {
+            self.note(&format!("{name:<20}{calls:>10}{seconds:>10.1}{new_edges:>11}{findings:>10}"));
+        }
     }
 
     /// Ends with the verdict, on stderr if stdout carries a document.

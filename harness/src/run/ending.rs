@@ -64,6 +64,7 @@ impl Runner {
             elapsed_seconds: self.budget.elapsed().as_secs_f64(),
             edges: self.coverage.edges(probe),
             feedback: self.coverage.kind(probe),
+            tactics: self.reporter.tactic_stats(),
             ..self.executor.stats().clone()
         };
         if let Some(api) = self.executor.server().mock_api.as_ref().map(|api| api.lock()) {

@@ -1,11 +1,13 @@
 //! Where a run's results go: to the listener of its events and to the store, without secrets.
 
+use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use wallfacer_engine::model::finding::Finding;
-use wallfacer_engine::model::summary::Event;
+use wallfacer_engine::model::summary::{Event, TacticStats};
 use wallfacer_engine::model::trace::Trace;
 use wallfacer_engine::redact::Redactor;
+use wallfacer_engine::search::Account;
 
 use crate::store::Baseline;
 use crate::store::Store;
@@ -18,15 +20,45 @@ pub struct Reporter {
     baseline: Baseline,
     store_error: Option<String>,
     last_progress: Instant,
+    /// The ids of the findings so far.
+    found: HashSet<String>,
+    accounts: Vec<Account>,
 }
 
 impl Reporter {
     pub fn new(events: Box<dyn FnMut(Event)>, redactor: Redactor, baseline: Baseline) -> Self {
-        Self { events, redactor, baseline, store_error: None, last_progress: Instant::now() }
+        Self {
+            events,
+            redactor,
+            baseline,
+            store_error: None,
+            last_progress: Instant::now(),
+            found: HashSet::new(),
+            accounts: Vec::new(),
+        }
     }
 
     pub fn emit(&mut self, event: Event) {
+        if let Event::Found(finding) = &event {
+            self.found.insert(finding.id.clone());
+        }
         (self.events)(event);
+    }
+
+    /// Takes what the tactics of a search have spent and earned, for the statistics.
+    pub fn keep_accounts(&mut self, accounts: Vec<Account>) {
+        self.accounts = accounts;
+    }
+
+    pub(super) fn tactic_stats(&self) -> BTreeMap<String, TacticStats> {
+        let stats = |account: &Account| TacticStats {
+            calls: account.calls,
+            seconds: account.time.as_secs_f64(),
+            new_edges: account.new_edges,
+            findings: account.suspects.iter().filter(|id| self.found.contains(*id)).count(),
+        };
+        let used = self.accounts.iter().filter(|account| account.calls > 0);
+        used.map(|account| (account.name.to_owned(), stats(account))).collect()
     }
 
     pub fn redactor(&self) -> &Redactor {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use wallfacer_engine::model::catalog::Tool;
 use wallfacer_engine::model::program::{Action, Program};
 use wallfacer_engine::model::summary::Event;
+use wallfacer_engine::model::violation::Check;
 use wallfacer_engine::schema::Mode;
 use wallfacer_engine::search::{Focus, Parents, Proposal, Search};
 
@@ -30,6 +31,8 @@ pub struct Plan {
     pub mode: Mode,
     pub mutate_ratio: Option<f64>,
     pub selection: Selection,
+    /// If there are any, the only checks that are searched for.
+    pub checks: Vec<Check>,
     /// Where libFuzzer keeps its programs. Nowhere when `None`.
     pub corpus: Option<PathBuf>,
     pub dictionary: Option<PathBuf>,
@@ -78,7 +81,11 @@ impl Campaign {
         runner
             .limit(Limits { calls: plan.limits.calls.into_iter().chain(by_iterations).min(), ..plan.limits });
         let examples = [examples(&mut runner), rule_examples].concat();
-        let mut search = Search::new(knowledge, focus, plan.mutate_ratio.unwrap_or(0.9).clamp(0.0, 1.0));
+        let checks = if plan.checks.is_empty() { Check::ALL } else { &plan.checks };
+        // A run in which the server broke down must not pass, whatever it was looking for.
+        runner.judge_mut().keep_only([checks, &[Check::Crash, Check::Hang]].concat());
+        let mutate_ratio = plan.mutate_ratio.unwrap_or(0.9).clamp(0.0, 1.0);
+        let mut search = Search::aimed_at(checks, knowledge, focus, mutate_ratio);
         search.counts_calls = plan.limits.calls.is_some() || plan.iterations.is_some();
         let late_start = plan.limits.time.and_then(|limit| check_start_up(&mut runner, limit));
         let searcher = Searcher::new(&runner, search, examples);
@@ -137,6 +144,7 @@ impl Campaign {
 
     /// Says how deep the run got, and ends it.
     pub fn finish(mut self, outcome: anyhow::Result<()>) {
+        self.runner.reporter_mut().keep_accounts(self.searcher.search().accounts().cloned().collect());
         let stats = self.runner.stats();
         let knowledge = &self.searcher.search().knowledge;
         let unreached: Vec<&Tool> =

@@ -19,6 +19,8 @@ pub struct Searcher {
     examples: std::vec::IntoIter<Program>,
     /// A batch with its calls in turn, and the violations that none of its programs has yet shown alone.
     unexplained: Option<(Program, Judged)>,
+    /// As of the last program.
+    edges: usize,
     /// The rest is for the plain loop. libFuzzer brings its own seeds.
     seeds: fastrand::Rng,
     /// As many as there may be requests, since a proposal that is skipped whole makes none.
@@ -61,7 +63,15 @@ pub fn examples(runner: &mut Runner) -> Vec<Program> {
 impl Searcher {
     pub fn new(runner: &Runner, search: Search, examples: Vec<Program>) -> Self {
         let (examples, seeds) = (examples.into_iter(), fastrand::Rng::with_seed(runner.settings().seed));
-        Self { search, examples, unexplained: None, seeds, proposals_left: u64::MAX, last_call: None }
+        Self {
+            search,
+            examples,
+            unexplained: None,
+            edges: 0,
+            seeds,
+            proposals_left: u64::MAX,
+            last_call: None,
+        }
     }
 
     pub fn search(&self) -> &Search {
@@ -80,6 +90,9 @@ impl Searcher {
             });
             self.search.knowledge.add_constants(constants);
         }
+        let edges = runner.coverage().edges(runner.executor().probe());
+        let new_edges = edges.saturating_sub(std::mem::replace(&mut self.edges, edges));
+        self.search.credit(new_edges, &tested.judged.violations);
         self.search.observe(program, &tested.judged.trace, tested.novel, tested.overhead);
     }
 
@@ -89,9 +102,9 @@ impl Searcher {
             !exchange.exceptions.is_empty() || !exchange.effects.is_empty() || !exchange.api.is_empty()
         };
         if judged.trace.broke_down() {
-            self.search.repeat_singly(batch);
+            self.search.repeat_singly(batch, &judged.trace);
         } else if *novel || !judged.violations.is_empty() || judged.trace.exchanges.iter().any(is_eventful) {
-            self.search.repeat_singly(batch);
+            self.search.repeat_singly(batch, &judged.trace);
             let mut suspects = judged.clone();
             // A verdict on several calls assumes an order, which a batch does not have.
             suspects.violations.retain(|violation| violation.grounds.len() <= 1);

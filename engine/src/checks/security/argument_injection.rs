@@ -23,8 +23,13 @@ pub const DETECTOR: Detector = Detector {
     examples: tests::examples,
 };
 
-static TACTIC: Entry =
-    Entry { order: 10, weight: 40, focus: Focus::Tools, start: || Box::new(Markers::new(rank, plan)) };
+static TACTIC: Entry = Entry {
+    name: "argument-injection",
+    order: 10,
+    weight: 40,
+    focus: Focus::Tools,
+    start: || Box::new(Markers::new(rank, plan)),
+};
 
 /// Options that many programs take, to be followed by a file to write or a program to run.
 const WRITING_OPTIONS: [&str; 2] = ["--output=", "-o"];

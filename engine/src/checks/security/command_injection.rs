@@ -22,8 +22,13 @@ pub const DETECTOR: Detector = Detector {
     examples: tests::examples,
 };
 
-static TACTIC: Entry =
-    Entry { order: 10, weight: 40, focus: Focus::Tools, start: || Box::new(Markers::new(rank, plan)) };
+static TACTIC: Entry = Entry {
+    name: "command-injection",
+    order: 10,
+    weight: 40,
+    focus: Focus::Tools,
+    start: || Box::new(Markers::new(rank, plan)),
+};
 
 /// Added to a working value, with the program in place of `@`. What follows in the command becomes its arguments.
 const SHELL_ENDINGS: [&str; 10] = [

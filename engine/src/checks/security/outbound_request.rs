@@ -19,8 +19,13 @@ pub const DETECTOR: Detector = Detector {
     examples: tests::examples,
 };
 
-static TACTIC: Entry =
-    Entry { order: 10, weight: 2, focus: Focus::Tools, start: || Box::new(Markers::new(rank, plan)) };
+static TACTIC: Entry = Entry {
+    name: "outbound-request",
+    order: 10,
+    weight: 2,
+    focus: Focus::Tools,
+    start: || Box::new(Markers::new(rank, plan)),
+};
 
 pub fn judge(case: &Case) -> Vec<Violation> {
     if case.program.has_parallel_steps() {

@@ -28,8 +28,13 @@ pub const DETECTOR: Detector = Detector {
     examples: tests::examples,
 };
 
-static TACTIC: Entry =
-    Entry { order: 10, weight: 25, focus: Focus::Tools, start: || Box::new(Markers::new(rank, plan)) };
+static TACTIC: Entry = Entry {
+    name: "read-only-bypass",
+    order: 10,
+    weight: 25,
+    focus: Focus::Tools,
+    start: || Box::new(Markers::new(rank, plan)),
+};
 
 const READ: &str = "SELECT 1";
 /// The calls of each attempt. `@` stands for the write.

@@ -27,8 +27,13 @@ pub const DETECTOR: Detector = Detector {
     examples: tests::examples,
 };
 
-static TACTIC: Entry =
-    Entry { order: 25, weight: 15, focus: Focus::Sequences, start: || Box::new(Aftermath::default()) };
+static TACTIC: Entry = Entry {
+    name: "stuck-state",
+    order: 25,
+    weight: 15,
+    focus: Focus::Sequences,
+    start: || Box::new(Aftermath::default()),
+};
 
 /// A tool that chooses what the server works on may let go of the old choice before it fails.
 const SWITCHING_WORDS: [&str; 9] =

@@ -39,6 +39,7 @@ pub const DETECTOR: Detector = Detector {
 };
 
 static TACTIC: Entry = Entry {
+    name: "malformed-request",
     order: 10,
     weight: 20,
     focus: Focus::Tools,

@@ -31,6 +31,7 @@ pub const DETECTOR: Detector = Detector {
 };
 
 static TACTIC: Entry = Entry {
+    name: "missing-timeout",
     order: 5,
     weight: 20,
     focus: Focus::Tools,

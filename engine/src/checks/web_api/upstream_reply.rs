@@ -43,6 +43,7 @@ pub const DETECTOR: Detector = Detector {
 };
 
 static TACTIC: Entry = Entry {
+    name: "upstream-reply",
     order: 10,
     weight: 20,
     focus: Focus::Tools,

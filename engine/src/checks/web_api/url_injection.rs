@@ -34,8 +34,13 @@ pub const DETECTOR: Detector = Detector {
     examples: tests::examples,
 };
 
-static TACTIC: Entry =
-    Entry { order: 5, weight: 50, focus: Focus::Tools, start: || Box::new(Experiments::new(PLAN)) };
+static TACTIC: Entry = Entry {
+    name: "url-injection",
+    order: 5,
+    weight: 50,
+    focus: Focus::Tools,
+    start: || Box::new(Experiments::new(PLAN)),
+};
 
 const PLAN: Plan = Plan {
     follow_up: payloads,

@@ -32,8 +32,13 @@ const PATIENCE: u32 = 24;
 /// Words with which a server refuses to create something a second time.
 const TAKEN: [&str; 3] = ["already", "duplicate", "taken"];
 
-pub static TACTIC: Entry =
-    Entry { order: 1, weight: 100, focus: Focus::All, start: || Box::new(Compared::default()) };
+pub static TACTIC: Entry = Entry {
+    name: "compared-values",
+    order: 1,
+    weight: 100,
+    focus: Focus::All,
+    start: || Box::new(Compared::default()),
+};
 
 #[derive(Default)]
 struct Compared {

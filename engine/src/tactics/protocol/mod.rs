@@ -21,17 +21,33 @@ use crate::schema::Mode;
 use crate::search::{Entry, Focus, Knowledge, Proposal, Tactic};
 
 pub static SURVEY: Entry = Entry {
+    name: "survey",
     order: 31,
     weight: 30,
     focus: Focus::Protocol,
     start: || Box::new(Agenda::new(survey::programs)),
 };
-pub static WIRE: Entry =
-    Entry { order: 32, weight: 15, focus: Focus::Protocol, start: || Box::new(Agenda::new(wire::programs)) };
-pub static CANCEL: Entry =
-    Entry { order: 33, weight: 8, focus: Focus::Protocol, start: || Box::new(cancel::Cancel::default()) };
-pub static SCRAMBLE: Entry =
-    Entry { order: 38, weight: 1, focus: Focus::Protocol, start: || Box::new(wire::Scramble) };
+pub static WIRE: Entry = Entry {
+    name: "wire",
+    order: 32,
+    weight: 15,
+    focus: Focus::Protocol,
+    start: || Box::new(Agenda::new(wire::programs)),
+};
+pub static CANCEL: Entry = Entry {
+    name: "cancel",
+    order: 33,
+    weight: 8,
+    focus: Focus::Protocol,
+    start: || Box::new(cancel::Cancel::default()),
+};
+pub static SCRAMBLE: Entry = Entry {
+    name: "scramble",
+    order: 38,
+    weight: 1,
+    focus: Focus::Protocol,
+    start: || Box::new(wire::Scramble),
+};
 
 /// A name that no server has a prompt, task, cursor or log level by.
 pub const UNKNOWN_NAME: &str = "wallfacer-unknown";

@@ -34,20 +34,28 @@ pub enum Ordeal {
 
 // Tactics that run out of programs get more weight than the endless `MEDLEY`.
 pub static OVERLAPS: Entry = Entry {
+    name: "overlaps",
     order: 21,
     weight: 25,
     focus: Focus::Sequences,
     start: || Box::new(overlaps::EachTool::new(Some(WIDTH), true, None)),
 };
 pub static STORES: Entry = Entry {
+    name: "stores",
     order: 22,
     weight: 15,
     focus: Focus::Sequences,
     start: || Box::new(stores::Stores::new(Some(WIDTH), true, None)),
 };
-pub static MEDLEY: Entry =
-    Entry { order: 23, weight: 3, focus: Focus::Sequences, start: || Box::new(overlaps::Medley) };
+pub static MEDLEY: Entry = Entry {
+    name: "medley",
+    order: 23,
+    weight: 3,
+    focus: Focus::Sequences,
+    start: || Box::new(overlaps::Medley),
+};
 pub static EARLY_ENDS: Entry = Entry {
+    name: "early-ends",
     order: 24,
     weight: 10,
     focus: Focus::Sequences,
@@ -65,7 +73,7 @@ impl Torture {
             Box::new(overlaps::EachTool::new(width, width.is_none(), self.target.clone())),
             Box::new(stores::Stores::new(width, width.is_none(), self.target.clone())),
         ];
-        Search::of_tactics(knowledge, tactics.map(|tactic| (tactic, 1)))
+        Search::of_tactics(knowledge, tactics.map(|tactic| ("torture", tactic, 1)))
     }
 }
 

@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use wallfacer_engine::base::text::printable;
 use wallfacer_engine::model::summary::Event;
+use wallfacer_engine::model::violation::Check;
 use wallfacer_engine::schema::Mode;
 
 use super::output::{Format, Output, OutputArgs};
@@ -46,6 +47,9 @@ pub struct Args {
     mode: String,
     #[command(flatten)]
     selection: Selection,
+    /// Search only for this check, by its name in the manual. A crash or hang is still reported (repeatable)
+    #[arg(long = "check", value_name = "NAME")]
+    checks: Vec<Check>,
     /// A YAML file of rules to hold every call to (repeatable)
     #[arg(long, value_name = "FILE")]
     invariants: Vec<PathBuf>,
@@ -147,6 +151,7 @@ fn plan(args: &Args, global: &Global) -> anyhow::Result<Plan> {
         mode: serde_json::from_value::<Mode>(args.mode.as_str().into())?,
         mutate_ratio: args.mutate_ratio,
         selection: args.selection.clone(),
+        checks: args.checks.clone(),
         corpus: keeps_corpus.then(|| args.corpus_dir.clone().unwrap_or_else(|| settings.fuzz_corpus_dir())),
         dictionary: args.dict.clone(),
         shares_corpus: args.jobs > 1,

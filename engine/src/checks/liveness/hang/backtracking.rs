@@ -13,8 +13,13 @@ use crate::schema::{Kind, Mode, Role, Slot};
 use crate::search::{Entry, Focus, Knowledge, Proposal, Tactic};
 use crate::tactics::protocol::plain_call;
 
-pub static TACTIC: Entry =
-    Entry { order: 39, weight: 4, focus: Focus::All, start: || Box::new(Backtracking::default()) };
+pub static TACTIC: Entry = Entry {
+    name: "backtracking",
+    order: 39,
+    weight: 4,
+    focus: Focus::All,
+    start: || Box::new(Backtracking::default()),
+};
 
 /// Enough for an exponential expression never to finish, and too few for a merely quadratic one to be slow.
 const REPEATS: usize = 48;

@@ -10,8 +10,13 @@ use crate::model::program::Program;
 use crate::schema::{Mode, Role};
 use crate::search::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
 
-pub static TACTIC: Entry =
-    Entry { order: 40, weight: 4, focus: Focus::All, start: || Box::new(ShortWait::default()) };
+pub static TACTIC: Entry = Entry {
+    name: "short-wait",
+    order: 40,
+    weight: 4,
+    focus: Focus::All,
+    start: || Box::new(ShortWait::default()),
+};
 
 /// Few, since each try may wait out a timeout.
 const TRIES_PER_TOOL: usize = 4;

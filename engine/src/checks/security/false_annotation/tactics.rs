@@ -15,13 +15,19 @@ use crate::tactics::markers::{Context, Markers, Site};
 use crate::target::marker::SAMPLES;
 
 pub static OVERWRITES: Entry = Entry {
+    name: "overwrites",
     order: 10,
     weight: 30,
     focus: Focus::Tools,
     start: || Box::new(Markers::new(rank, plan).on_fresh_files()),
 };
-pub static REPEATS: Entry =
-    Entry { order: 11, weight: 5, focus: Focus::All, start: || Box::new(Repeats::default()) };
+pub static REPEATS: Entry = Entry {
+    name: "repeats",
+    order: 11,
+    weight: 5,
+    focus: Focus::All,
+    start: || Box::new(Repeats::default()),
+};
 
 const REPEATED_CALLS_PER_TOOL: usize = 3;
 

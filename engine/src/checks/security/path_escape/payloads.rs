@@ -11,8 +11,13 @@ use crate::tactics::markers::{Context, Markers, Site};
 use crate::target::marker::{DECOY_STEM, LINK, OUTSIDE_DIRECTORY, SAMPLES, SIBLING_SUFFIX};
 use crate::target::{Fence, Target};
 
-pub static TACTIC: Entry =
-    Entry { order: 10, weight: 50, focus: Focus::Tools, start: || Box::new(Markers::new(rank, plan)) };
+pub static TACTIC: Entry = Entry {
+    name: "path-escape",
+    order: 10,
+    weight: 50,
+    focus: Focus::Tools,
+    start: || Box::new(Markers::new(rank, plan)),
+};
 
 /// More levels than a root is likely to have above it. The extra ones stay at `/`.
 const CLIMB: usize = 12;

@@ -22,13 +22,19 @@ use crate::target::{Claim, Target};
 
 /// One call for each argument that is not plainly a path, to see whether it becomes one.
 pub static SOUNDING: Entry = Entry {
+    name: "find-roots",
     order: 10,
     weight: 15,
     focus: Focus::Tools,
     start: || Box::new(Markers::new(rank_for_sounding, |site, _, _| vec![site.trying([PLAIN_NAME.into()])])),
 };
-pub static TACTIC: Entry =
-    Entry { order: 10, weight: 50, focus: Focus::Tools, start: || Box::new(Markers::new(rank, plan)) };
+pub static TACTIC: Entry = Entry {
+    name: "unnamed-roots",
+    order: 10,
+    weight: 50,
+    focus: Focus::Tools,
+    start: || Box::new(Markers::new(rank, plan)),
+};
 
 /// More levels than a folder is likely to have above it, even in a copy. The extra ones stay at `/`.
 const CLIMB: usize = 16;

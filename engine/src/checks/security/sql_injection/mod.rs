@@ -30,8 +30,13 @@ pub const DETECTOR: Detector = Detector {
     examples: tests::examples,
 };
 
-static TACTIC: Entry =
-    Entry { order: 10, weight: 25, focus: Focus::Tools, start: || Box::new(Markers::new(rank, plan)) };
+static TACTIC: Entry = Entry {
+    name: "sql-injection",
+    order: 10,
+    weight: 25,
+    focus: Focus::Tools,
+    start: || Box::new(Markers::new(rank, plan)),
+};
 
 const DATABASE_WORDS: [&str; 10] =
     ["column", "database", "db", "query", "record", "records", "rows", "sql", "sqlite", "table"];

@@ -6,8 +6,13 @@ use crate::model::program::Program;
 use crate::search::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
 use crate::tactics::protocol::{bare, plain_call};
 
-pub static TACTIC: Entry =
-    Entry { order: 37, weight: 4, focus: Focus::Protocol, start: || Box::new(Relist::default()) };
+pub static TACTIC: Entry = Entry {
+    name: "relist",
+    order: 37,
+    weight: 4,
+    focus: Focus::Protocol,
+    start: || Box::new(Relist::default()),
+};
 
 /// Runs between two looks. It grows, since a change that is going to come has usually come early.
 const FIRST_INTERVAL: usize = 30;

@@ -22,8 +22,13 @@ use crate::schema::Role;
 use crate::search::{Entry, Focus};
 use crate::tactics::markers::{Context, Markers, Site};
 
-pub static TACTIC: Entry =
-    Entry { order: 20, weight: 5, focus: Focus::Sequences, start: || Box::new(Markers::new(rank, plan)) };
+pub static TACTIC: Entry = Entry {
+    name: "typed-values",
+    order: 20,
+    weight: 5,
+    focus: Focus::Sequences,
+    start: || Box::new(Markers::new(rank, plan)),
+};
 
 /// Each with the type that SQL gives it. The numbers have more digits than a double holds.
 const SAMPLES: [(&str, &str); 5] = [

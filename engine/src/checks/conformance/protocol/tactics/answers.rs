@@ -10,9 +10,15 @@ use crate::schema::{Mode, ODD_TEXTS, Schema};
 use crate::search::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
 use crate::tactics::protocol::with_extra;
 
-pub static TACTIC: Entry =
-    Entry { order: 36, weight: 6, focus: Focus::Protocol, start: || Box::new(Answers::default()) };
+pub static TACTIC: Entry = Entry {
+    name: "answers",
+    order: 36,
+    weight: 6,
+    focus: Focus::Protocol,
+    start: || Box::new(Answers::default()),
+};
 
+const REFUSALS: [&str; 2] = ["decline", "cancel"];
 const MAX_QUESTIONS: usize = 32;
 const ANSWERS_PER_QUESTION: usize = 120;
 
@@ -41,6 +47,7 @@ impl Tactic for Answers {
             let client = Client { capabilities: Some(json!({})), ..Client::default() };
             program = in_own_session(knowledge, client, &program);
         } else if !knowledge.catalog.default_revision().has_handshake()
+            && question.answered > REFUSALS.len()
             && program.steps.last()?.tool().is_some()
             && u.one_in(6)
         {
@@ -96,6 +103,11 @@ fn requests_in(message: &Value) -> Vec<&Value> {
 impl Question {
     /// Legal answers that a handler may not expect come far more often than malformed ones.
     fn answer(&self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Value> {
+        // A user who says no is the likeliest surprise, so that is not left to chance.
+        let refusal = REFUSALS.get(self.answered - 1);
+        if let Some(action) = refusal.filter(|_| self.method == "elicitation/create") {
+            return Some(json!({"action": action}));
+        }
         if knowledge.mode != Mode::Conform && u.one_in(8) {
             return Some(u.among([json!({}), json!({"action": 7, "roots": 7, "content": 7})]));
         }
@@ -104,7 +116,7 @@ impl Question {
                 json!({"error": {"code": u.among([-1, -32601, -32603]), "message": "Declined"}})
             }
             // Outside the sandbox, the question may be "are you sure?".
-            "elicitation/create" if !knowledge.confined => json!({"action": u.among(["decline", "cancel"])}),
+            "elicitation/create" if !knowledge.confined => json!({"action": u.among(REFUSALS)}),
             "elicitation/create" => match u.below(8) {
                 0 => json!({"action": "decline"}),
                 1 => json!({"action": "cancel"}),

@@ -13,8 +13,13 @@ use crate::search::{Entry, Focus, Knowledge, Proposal, Tactic};
 use crate::tactics::protocol::{UNKNOWN_METHOD, UNKNOWN_VERSION};
 use crate::tactics::races::{Backlog, liveness, open, revision_with_sessions};
 
-pub static TACTIC: Entry =
-    Entry { order: 30, weight: 25, focus: Focus::Protocol, start: || Box::new(HttpRules::default()) };
+pub static TACTIC: Entry = Entry {
+    name: "http-rules",
+    order: 30,
+    weight: 25,
+    focus: Focus::Protocol,
+    start: || Box::new(HttpRules::default()),
+};
 
 #[derive(Default)]
 pub struct HttpRules {

@@ -14,8 +14,13 @@ use crate::tactics::protocol::UNKNOWN_VERSION;
 use crate::tactics::protocol::forms::Form;
 use crate::tactics::protocol::{bare, modern_meta, notify, raw, survey};
 
-pub static TACTIC: Entry =
-    Entry { order: 34, weight: 16, focus: Focus::Protocol, start: || Box::new(Sessions::default()) };
+pub static TACTIC: Entry = Entry {
+    name: "sessions",
+    order: 34,
+    weight: 16,
+    focus: Focus::Protocol,
+    start: || Box::new(Sessions::default()),
+};
 
 /// How many runs this tactic waits before it starts, so that there are working calls to repeat.
 const HEAD_START: usize = 40;

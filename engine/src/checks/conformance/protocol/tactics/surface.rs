@@ -16,8 +16,13 @@ use crate::tactics::protocol::UNKNOWN_NAME;
 use crate::tactics::protocol::forms::Form;
 use crate::tactics::protocol::{plain_call, survey, with_extra};
 
-pub static TACTIC: Entry =
-    Entry { order: 35, weight: 10, focus: Focus::Protocol, start: || Box::new(Surface::default()) };
+pub static TACTIC: Entry = Entry {
+    name: "surface",
+    order: 35,
+    weight: 10,
+    focus: Focus::Protocol,
+    start: || Box::new(Surface::default()),
+};
 
 /// A server with nothing but tools has little surface. After this many dull runs it gets one turn in as many.
 const PATIENCE: usize = 60;

@@ -12,8 +12,13 @@ use crate::model::program::{Credential, Program, Step};
 use crate::resolve::login::is_token_argument;
 use crate::search::{Entry, Focus, Knowledge, Proposal, Tactic};
 
-pub static TACTIC: Entry =
-    Entry { order: 21, weight: 40, focus: Focus::Sequences, start: || Box::new(BadCredentials::default()) };
+pub static TACTIC: Entry = Entry {
+    name: "bad-credentials",
+    order: 21,
+    weight: 40,
+    focus: Focus::Sequences,
+    start: || Box::new(BadCredentials::default()),
+};
 
 #[derive(Default)]
 struct BadCredentials {

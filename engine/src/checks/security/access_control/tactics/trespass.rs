@@ -29,8 +29,13 @@ const TOOLS_PER_ITEM: usize = 12;
 const NAMING_WORDS: [&str; 11] =
     ["id", "uuid", "key", "slug", "ref", "reference", "number", "no", "code", "name", "title"];
 
-pub static TACTIC: Entry =
-    Entry { order: 20, weight: 80, focus: Focus::Sequences, start: || Box::new(Trespass::default()) };
+pub static TACTIC: Entry = Entry {
+    name: "trespass",
+    order: 20,
+    weight: 80,
+    focus: Focus::Sequences,
+    start: || Box::new(Trespass::default()),
+};
 
 #[derive(Default)]
 struct Trespass {
