@@ -87,6 +87,8 @@ function describe(operation, left, right) {
       return describe("field", right, left);
     case "number":
       return ["matches", right, typeof right === "string" && isNaN(+right) ? ["^[1-9]{2}$"] : []];
+    case "replaces":
+      return ["matches", left, undefined]; // A text, not a pattern, is replaced.
     case "key":
       return ["equal", right, members(left, true)];
     case "field": {

@@ -16,6 +16,7 @@ const METHODS = new Map(
     contains: "includes indexOf lastIndexOf split",
     key: "get has hasOwnProperty",
     matches: "test exec match matchAll search",
+    replaces: "replace replaceAll",
   }).flatMap(([operation, names]) => names.split(" ").map((name) => [name, operation])),
 );
 

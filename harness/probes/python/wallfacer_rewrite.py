@@ -249,6 +249,10 @@ class Rewriter(ast.NodeTransformer):
         if is_of_re or method.attr == "compare_digest":
             if len(arguments) > 1 and method.attr not in ("compile", "sub", "subn"):
                 arguments[:2] = self.watch("matches" if is_of_re else "equal", *arguments[:2])
+            elif len(arguments) > 2 and method.attr in ("sub", "subn"):
+                arguments[0], arguments[2] = self.watch("matches", arguments[0], arguments[2])
+        elif len(arguments) > 1 and method.attr in ("sub", "subn"):
+            method.value, arguments[1] = self.watch("matches", method.value, arguments[1])
         elif method.attr in METHODS:
             method.value, arguments[0] = self.watch(
                 METHODS[method.attr], method.value, arguments[0]

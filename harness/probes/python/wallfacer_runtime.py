@@ -132,10 +132,10 @@ def _describe(site: int, operation: str, left: Any, right: Any) -> None:
     elif operation == "number":
         if type(left) is str and not left.isdigit():
             _compared(site, "matches", left, ["^[1-9]{2}$"])
-    elif operation == "matches":
+    elif operation == "matches" or (operation == "contains" and type(left) is re.Pattern):
         if type(left) is re.Pattern:
             left = f"(?x){left.pattern}" if left.flags & re.VERBOSE else left.pattern
-        _compared(site, operation, right, [left])
+        _compared(site, "matches", right, [left])
     elif type(left) in (list, tuple) and type(right) is type(left):
         _compared(site, operation, len(left), [len(right)])
         for first, second in islice(zip(left, right, strict=False), MOST_OTHERS):
