@@ -13,5 +13,6 @@ pub mod statement;
 pub mod success;
 pub mod summary;
 pub mod trace;
+pub mod usage;
 pub mod verdict;
 pub mod violation;

@@ -10,6 +10,7 @@ use crate::model::observation::{Comparison, Exception};
 use crate::model::program::template::{Directive, any_directive};
 use crate::model::revision::Revision;
 use crate::model::statement::Statement;
+use crate::model::usage::Holdings;
 
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
@@ -53,6 +54,9 @@ pub struct Exchange {
     pub reply_reads: Vec<ReplyRead>,
     /// The server's timers that may be timeouts, of up to a minute.
     pub deadlines: Vec<Duration>,
+    /// The server's processor time. Like `holdings`, it is set only if the step asks, and the server is ours.
+    pub cpu: Option<Duration>,
+    pub holdings: Option<Box<Holdings>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -362,6 +362,7 @@ fn is_plain(step: &Step) -> bool {
         && !step.parallel
         && step.id.is_none()
         && step.api.is_empty()
+        && step.measure.is_none()
         && step.is_by_the_usual_user()
 }
 

@@ -103,6 +103,7 @@ fn usable(bytes: &[u8], knowledge: &Knowledge) -> Option<Program> {
     if !knowledge.transport.shares_process {
         program.steps.iter_mut().for_each(|step| step.session = 0);
     }
+    program.steps.iter_mut().for_each(|step| step.measure = None);
     // A silent API is as dear as a pause.
     program.steps.iter_mut().for_each(|step| step.api.retain(|reply| reply.reset_after_ms <= Some(0)));
     (!program.steps.is_empty()).then_some(program)

@@ -6,6 +6,7 @@ use serde_json::Value;
 use wallfacer_engine::conduct;
 use wallfacer_engine::model::program::{Action, Closing, Program, Session, Step};
 use wallfacer_engine::model::trace::{Exchange, Exit, Outcome, Trace};
+use wallfacer_engine::model::usage::Measure;
 
 use super::large_replies::LargeReplies;
 use super::waiting::GLANCE;
@@ -91,7 +92,9 @@ impl<'a> Execution<'a> {
         let steps = &self.program.steps;
         self.open_sessions_in_advance()?;
         self.sign_in_in_advance()?;
-        let records = self.options.record_comparisons || self.executor.records_its_start();
+        let records = self.options.record_comparisons
+            || self.program.measures(Measure::Patterns)
+            || self.executor.records_its_start();
         self.executor.server.probe.iter_mut().for_each(|probe| probe.record_comparisons(records));
         self.executor.server.clear_logs();
         let mut was_cut_short = false;
@@ -100,12 +103,14 @@ impl<'a> Execution<'a> {
                 was_cut_short = true;
                 break;
             }
+            let cpu_before = self.cpu_time(step);
             self.take_step(index, step)?;
             if !step.parallel && (step.awaits_reply() || index + 1 == steps.len()) {
                 self.executor.server.transport().flush();
                 meanwhile();
                 self.await_replies();
             }
+            self.measure(index, step, cpu_before);
             // On one stream, nothing of a parallel group is written before its end.
             let is_one_stream = self.executor.server.capabilities().is_one_stream;
             if !(is_one_stream && step.parallel && step.awaits_reply()) {
@@ -162,6 +167,9 @@ impl<'a> Execution<'a> {
             }
             Action::Close { close } => {
                 self.exchanges[index].outcome = Outcome::Sent;
+                if step.measure == Some(Measure::Holdings) {
+                    self.await_exit(index, step.session);
+                }
                 self.close(step.session, *close);
             }
             Action::Wait { milliseconds } => {

@@ -11,6 +11,7 @@ mod journal;
 mod large_replies;
 mod lifetime;
 mod logins;
+mod measures;
 mod mock_api;
 mod outbox;
 mod permissions;

@@ -8,9 +8,11 @@ use wallfacer_engine::model::program::template::Directive;
 use wallfacer_engine::model::program::{Action, HttpOptions, Session, Step};
 use wallfacer_engine::model::revision::Revision;
 use wallfacer_engine::model::trace::{Exchange, Outcome};
+use wallfacer_engine::model::usage::Measure;
 use wallfacer_engine::resolve::{Scope, render};
 
 use super::execution::{Execution, NOT_CONFORMING, Pending};
+use super::measures::TIME_TO_COMPUTE;
 use super::{Executor, Patience, Totals};
 use crate::transport::Outgoing;
 use crate::world::StepInput;
@@ -101,6 +103,8 @@ impl Execution<'_> {
             .filter(|_| patience != Patience::Brief)
             .and_then(|tool| tool.input().short_wait(&self.exchanges[index].sent));
         let deadline = self.executor.deadlines.for_reply(step.subject(), step.tool().is_some(), patience);
+        let deadline =
+            if step.measure == Some(Measure::Cpu) { deadline.max(TIME_TO_COMPUTE) } else { deadline };
         let silence = Duration::from_millis(
             step.api.iter().filter_map(|reply| reply.reset_after_ms).max().unwrap_or(0),
         );

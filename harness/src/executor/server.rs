@@ -16,7 +16,7 @@ use crate::probe::Probe;
 use crate::transport::http::{Endpoint, HttpTransport};
 use crate::transport::pipes::Pipes;
 use crate::transport::{ProcessPipes, Transport};
-use crate::world::{Child, Launch, SharedResponder, StepInput, World, start_error};
+use crate::world::{Child, Launch, Process, SharedResponder, StepInput, World, start_error};
 
 /// How long a server has to save its state after its stdin is closed.
 const POLITE_EXIT: Duration = Duration::from_secs(1);
@@ -190,6 +190,12 @@ impl Server {
 
     pub fn last_words(&mut self, session: Session) -> String {
         self.child(session).map(|child| child.log().last_words()).unwrap_or_default()
+    }
+
+    /// The process that serves a session, if we started it.
+    pub fn process(&self, session: Session) -> Option<&Process> {
+        let process = if self.capabilities().shares_process { 0 } else { session };
+        self.children.get(&process).map(|child| &child.process)
     }
 
     fn child(&mut self, session: Session) -> Option<&mut Child> {

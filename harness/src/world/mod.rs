@@ -25,6 +25,7 @@ mod sandbox;
 mod surroundings;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 use anyhow::{Context, Result};
 use wallfacer_engine::model::trace::{Exchange, Trace};

@@ -97,6 +97,11 @@ impl Process {
         Ok(Watchdog { reaper: self.reaper.id() as i32, lifeline, verdict, alive })
     }
 
+    /// The process under which the server and all that it starts run.
+    pub(super) fn reaper_id(&self) -> i32 {
+        self.reaper.id() as i32
+    }
+
     /// Sends `SIGTERM` unless the server has ended, and gives it a moment to.
     pub fn terminate(&mut self) {
         let deadline = Instant::now() + GRACE;

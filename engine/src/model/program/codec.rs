@@ -54,7 +54,9 @@ impl fmt::Display for Step {
         };
         line = shorten(&line, SHOWN_CHARACTERS);
         if let Value::Object(fields) = serde_json::json!(self) {
-            for key in ["user", "credential", "session", "parallel", "id", "answer", "extra", "http"] {
+            for key in
+                ["user", "credential", "session", "parallel", "id", "answer", "extra", "http", "measure"]
+            {
                 if let Some(value) = fields.get(key) {
                     line.push_str(&format!("  [{key}: {}]", shorten(&value.to_string(), SHOWN_CHARACTERS)));
                 }
@@ -108,6 +110,7 @@ mod tests {
 {"call":"a","arguments":{},"api":[{"to":"GET /a/*","status":201,"json":[1],"documented":{"query":["q"]}}]},
 {"call":"b","arguments":{},"api":[{"status":502,"type":"text/html","text":"<p>"},{"reset_after_ms":0}]},
 {"call":"c","arguments":{},"user":"ada","credential":"logged_out"},
+{"wait_ms":5,"measure":"holdings"},
 {"call":"d","arguments":{},"user":"bob","credential":{"ids_of":"ada"}}
 ]}
 "#;

@@ -20,8 +20,8 @@ const ACTIONS: [(&str, Option<&str>); 8] = [
     ("close", None),
     ("wait_ms", None),
 ];
-const OPTIONS: [&str; 9] =
-    ["session", "parallel", "id", "answer", "extra", "http", "api", "user", "credential"];
+const OPTIONS: [&str; 10] =
+    ["session", "parallel", "id", "answer", "extra", "http", "api", "user", "credential", "measure"];
 const DIRECTIVES: [&str; 7] = ["$result", "$input", "$repeat", "$join", "$number", "$nest", "$verbatim"];
 
 impl Program {

@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use crate::model::api::ApiReply;
 use crate::model::revision::Revision;
+use crate::model::usage::Measure;
 
 /// The newest that is read. A program is written with the oldest that can hold it.
 pub const FORMAT_VERSION: u32 = 2;
@@ -59,6 +60,8 @@ pub struct Step {
     /// In place of that user's own credential.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credential: Option<Credential>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measure: Option<Measure>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -170,9 +173,15 @@ impl Program {
         Self { version: program.needed_version(), ..program }
     }
 
-    /// Version 2 added `api`, `user` and `credential`.
+    /// Version 2 added `api`, `user`, `credential` and `measure`.
     pub fn needed_version(&self) -> u32 {
-        if self.steps.iter().any(|step| !step.api.is_empty() || !step.is_by_the_usual_user()) { 2 } else { 1 }
+        let is_new =
+            |step: &Step| !step.api.is_empty() || !step.is_by_the_usual_user() || step.measure.is_some();
+        if self.steps.iter().any(is_new) { 2 } else { 1 }
+    }
+
+    pub fn measures(&self, measure: Measure) -> bool {
+        self.steps.iter().any(|step| step.measure == Some(measure))
     }
 }
 
@@ -207,6 +216,7 @@ impl From<Action> for Step {
             api: Vec::new(),
             user: None,
             credential: None,
+            measure: None,
         }
     }
 }
@@ -230,6 +240,10 @@ impl Step {
 
     pub fn in_parallel(self) -> Self {
         Self { parallel: true, ..self }
+    }
+
+    pub fn measuring(self, measure: Measure) -> Self {
+        Self { measure: Some(measure), ..self }
     }
 
     /// The tool that a well-formed call names.

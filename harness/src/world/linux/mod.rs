@@ -20,6 +20,7 @@ mod syscalls;
 mod tests;
 mod tree;
 pub mod unprivileged;
+pub mod usage;
 
 use std::fs;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
