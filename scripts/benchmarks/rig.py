@@ -88,6 +88,7 @@ class Bench:
     command: list[str]
     server_env: dict[str, str]
     flags: list[str]
+    binary: str = BINARY
 
     @property
     def env(self) -> dict[str, str]:
@@ -95,7 +96,7 @@ class Bench:
         return {"PATH": path, "HOME": str(self.work), "LANG": "C.UTF-8"}
 
     def arguments(self, *words: str) -> list[str]:
-        return [*OFFLINE, BINARY, *words, *self.flags, "--", *self.command]
+        return [*OFFLINE, self.binary, *words, *self.flags, "--", *self.command]
 
     def run(self, *words: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
