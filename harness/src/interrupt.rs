@@ -1,15 +1,26 @@
-//! A request to stop, from Ctrl-C or from the process that started us. Runs check it and end with a report.
+//! A request to stop: from Ctrl-C, from the process that started us, or because the time is up. Runs check it and end with a report.
 
 #![allow(unsafe_code)]
 
+use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
 static REQUESTED: AtomicBool = AtomicBool::new(false);
+static DEADLINE: RwLock<Option<Instant>> = RwLock::new(None);
 
 pub fn requested() -> bool {
-    REQUESTED.load(Ordering::Relaxed)
+    REQUESTED.load(Ordering::Relaxed) || is_time_up()
+}
+
+pub fn is_time_up() -> bool {
+    DEADLINE.read().is_ok_and(|deadline| deadline.is_some_and(|deadline| Instant::now() >= deadline))
+}
+
+pub fn set_deadline(deadline: Option<Instant>) {
+    DEADLINE.write().into_iter().for_each(|mut current| *current = deadline);
 }
 
 #[cfg(feature = "cli")]

@@ -23,17 +23,34 @@ pub struct Finding {
     /// Other ids under which this bug may be stored or accepted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub former_ids: Vec<String>,
+    /// Findings with the same group have one cause.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
     pub check: Check,
     pub kind: Kind,
     pub severity: Severity,
     pub stability: Stability,
+    /// In a summary, the tools of a whole group, with commas between them.
     pub tool: String,
+    /// Only in a summary.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shown_in: Vec<Sighting>,
+    /// It is the behaviour of the server's SDK, and so only a note on a run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub of_the_sdk: bool,
     pub message: String,
     pub details: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
     pub repro: Repro,
     pub timestamp: String,
+}
+
+/// A tool that a bug shows in, and the id under which that is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sighting {
+    pub tool: String,
+    pub id: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,6 +85,9 @@ pub struct Repro {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub composition_trail: Vec<String>,
     pub program: Program,
+    /// The run ended before the program was as small as it can be made.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unreduced: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<BrokenRule>,
 }
@@ -139,6 +159,9 @@ impl Finding {
             format_version: FORMAT_VERSION,
             id: violation.id(),
             former_ids: violation.former_ids.clone(),
+            group: violation.group(),
+            shown_in: Vec::new(),
+            of_the_sdk: violation.is_of_the_sdk,
             check: violation.check,
             kind: Kind::of(&violation, origin.timeout_ms),
             severity: violation.severity,
@@ -153,6 +176,7 @@ impl Finding {
                 transport: origin.transport.to_owned(),
                 composition_trail: Vec::new(),
                 program,
+                unreduced: false,
                 rule: violation.rule,
             },
             timestamp: jiff::Timestamp::now().to_string(),
@@ -226,6 +250,9 @@ impl fmt::Display for Finding {
         )?;
         if let Some(Location { file, line }) = &self.location {
             writeln!(formatter, "  at {}:{line}", one_line(file))?;
+        }
+        if self.repro.unreduced {
+            writeln!(formatter, "  Not fully reduced: `wallfacer corpus minimize {id}` goes on.")?;
         }
         for (heading, text) in [("Calls", self.repro.program.to_string()), ("Evidence", self.details.clone())]
         {

@@ -6,6 +6,7 @@ pub mod check;
 pub mod effect;
 pub mod finding;
 pub mod frame;
+mod grouping;
 pub mod observation;
 pub mod program;
 pub mod revision;

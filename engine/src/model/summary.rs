@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::base::text::printable;
-use crate::model::finding::Finding;
+use crate::model::finding::{Finding, Sighting};
 use crate::model::observation::Feedback;
 use crate::model::revision::Revision;
 use crate::model::success::Blocker;
@@ -35,7 +35,10 @@ pub enum Event {
     Progress(Stats),
     /// Work on this suspected hang begins, which means waiting out its deadline several times.
     Confirming(String),
+    /// A finding comes again when its reproducer has been reduced.
     Found(Box<Finding>),
+    /// A bug that is already reported has shown in another tool.
+    Sighted(Sighting),
     /// A bug that the baseline accepts was seen again.
     Accepted(Accepted),
     Skipped(Skipped),
@@ -66,6 +69,8 @@ pub struct Stats {
     /// Tool calls, resource reads and prompts that did their work.
     pub successful_calls: u64,
     pub elapsed_seconds: f64,
+    #[serde(default)]
+    pub seconds: Seconds,
     pub restarts: u64,
     pub edges: usize,
     pub feedback: Feedback,
@@ -89,6 +94,14 @@ pub struct TacticStats {
     pub new_edges: usize,
     /// The findings that it was the first to show.
     pub findings: usize,
+}
+
+/// A run's time, by what the search was waiting for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Seconds {
+    pub starting: f64,
+    pub searching: f64,
+    pub triage: f64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -137,6 +150,8 @@ pub struct Summary {
     pub accepted: Vec<Accepted>,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<String>,
+    /// On what the server's SDK does, which its author cannot change.
+    pub notes: Vec<String>,
     /// Why the run could not test, or could not finish.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -161,6 +176,7 @@ impl fmt::Display for Event {
                 format!("{subject} seems to hang; confirming that takes several timeouts")
             }
             Self::Found(finding) => finding.to_string(),
+            Self::Sighted(Sighting { tool, id }) => format!("{id} also shows in {tool}"),
             Self::Accepted(Accepted { id, reason }) => format!("accepted {id}: {reason}"),
             Self::Skipped(Skipped { tool, reason }) => format!("skipped {tool}: {reason}"),
             Self::Warning(warning) => format!("warning: {warning}"),
@@ -202,14 +218,14 @@ impl Summary {
                 self.sample();
                 true
             }
-            Event::Found(finding) => {
-                let new = self.findings.iter().all(|known| known.id != finding.id);
-                if new {
-                    let place = self.findings.partition_point(|known| known.severity >= finding.severity);
-                    self.findings.insert(place, (**finding).clone());
-                }
-                new
+            Event::Found(finding) if finding.of_the_sdk => {
+                // While it was unreduced, it may have passed for the server's own.
+                self.findings.retain(|known| known.id != finding.id);
+                let Finding { check, message, id, .. } = &**finding;
+                push_new(&mut self.notes, &format!("in the server's SDK, {message} ({check}, {id})"))
             }
+            Event::Found(finding) => self.add_finding(finding),
+            Event::Sighted(sighting) => self.add_sighting(sighting),
             Event::Confirming(_) => true,
             Event::Accepted(accepted) => push_new(&mut self.accepted, accepted),
             Event::Skipped(skipped) => push_new(&mut self.skipped, skipped),
@@ -263,7 +279,9 @@ impl Stats {
             total.new_edges += tactic.new_edges;
             total.findings += tactic.findings;
         }
-        self.elapsed_seconds = self.elapsed_seconds.max(job.elapsed_seconds);
+        if job.elapsed_seconds > self.elapsed_seconds {
+            (self.elapsed_seconds, self.seconds) = (job.elapsed_seconds, job.seconds);
+        }
         self.edges = self.edges.max(job.edges);
         self.feedback = job.feedback;
         self.sandbox = job.sandbox;

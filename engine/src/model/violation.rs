@@ -41,6 +41,11 @@ pub struct Violation {
     pub cause: String,
     /// The cause alone identifies the bug, whichever tool shows it.
     pub common_to_tools: bool,
+    /// The evidence that it has one cause with the same check's violations in other tools. Each keeps its own id and
+    /// reproducer, since a fix may miss one, but they are reported as one finding.
+    pub kinship: Option<String>,
+    /// A minor flaw that showed while none of the server's own code ran.
+    pub is_of_the_sdk: bool,
     /// One sentence on what happened.
     pub message: String,
     /// The evidence.
@@ -73,6 +78,8 @@ impl Violation {
             subject: subject.to_owned(),
             cause: cause.into(),
             common_to_tools: false,
+            kinship: None,
+            is_of_the_sdk: false,
             message: message.into(),
             details: String::new(),
             proof: Proof::Recurs,
@@ -103,6 +110,22 @@ impl Violation {
 
     pub fn for_all_tools(self) -> Self {
         Self { common_to_tools: true, ..self }
+    }
+
+    pub fn akin_by(self, evidence: impl Into<String>) -> Self {
+        Self { kinship: Some(evidence.into()), ..self }
+    }
+
+    /// The id that it shares with its kin.
+    pub fn group(&self) -> Option<String> {
+        let Self { check, cause, severity, kinship, .. } = self;
+        Some(short_digest(format!("{check}\0{cause}\0{severity}\0{}", kinship.as_ref()?).as_bytes()))
+    }
+
+    /// As comparing ids, without working them out.
+    pub fn has_same_id(&self, other: &Self) -> bool {
+        (self.check, &self.cause, self.common_to_tools) == (other.check, &other.cause, other.common_to_tools)
+            && (self.common_to_tools || self.subject == other.subject)
     }
 
     /// Sixteen hex digits that name the bug, not the input.

@@ -11,6 +11,7 @@ const PLOT_HEIGHT: f64 = 180.0;
 
 /// The stored finding has all of the evidence; the page has to stay small enough to open.
 const MAX_EVIDENCE: usize = 20_000;
+const MAX_TOOLS: usize = 200;
 
 pub fn html(summary: &Summary, title: &str) -> String {
     let findings: Vec<Value> = (summary.findings.iter())
@@ -19,7 +20,8 @@ pub fn html(summary: &Summary, title: &str) -> String {
                 "id": finding.id,
                 "severity": finding.severity,
                 "check": finding.check,
-                "tool": finding.tool,
+                "tool": shorten(&finding.tool, MAX_TOOLS),
+                "shown_in": finding.shown_in,
                 "stability": finding.stability,
                 "message": finding.message,
                 "location": finding.location,
@@ -57,6 +59,7 @@ pub fn html(summary: &Summary, title: &str) -> String {
         "plot": plot(&summary.timeline),
         "accepted": summary.accepted,
         "skipped": summary.skipped,
+        "notes": summary.notes,
         "warnings": summary.warnings,
         "error": summary.error,
     });

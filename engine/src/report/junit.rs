@@ -1,8 +1,11 @@
 //! JUnit XML: a failed case for each finding, and a passed one for each tool that worked without any.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 use serde_json::json;
 
+use crate::model::finding::Finding;
 use crate::model::summary::{Summary, ToolStats};
 
 #[derive(Serialize)]
@@ -58,12 +61,13 @@ fn cases(summary: &Summary) -> Vec<Case> {
     let failed = summary.findings.iter().map(|finding| {
         let message = format!("{}: {}", finding.severity, finding.message);
         let body = format!("{}\n\n{}", super::reproduction(finding), finding.details);
-        Case::passed(&finding.tool, &format!("{} {}", finding.check, finding.id))
+        Case::passed(&finding.tool, &format!("{} {}", finding.check, finding.shared_id()))
             .with("failure", &message, body)
     });
+    let failing: HashSet<&str> = summary.findings.iter().flat_map(Finding::tools).collect();
     let tools = summary.stats.tools.iter().filter(|(name, tool)| {
         let is_listed = tool.successes == 0 && summary.skipped.iter().any(|skip| skip.tool == **name);
-        !tool.left_out && !is_listed && summary.findings.iter().all(|found| found.tool != **name)
+        !tool.left_out && !is_listed && !failing.contains(name.as_str())
     });
     let tools = tools.map(|(name, tool)| tool_case(name, tool));
     let skipped = (summary.skipped.iter())

@@ -60,13 +60,14 @@ fn result(finding: &Finding, fallback_file: &str) -> Value {
             "region": {"startLine": line},
         }}],
         // The only key that GitHub reads. Left to itself it hashes the line, and merges bugs that share one.
-        "partialFingerprints": {"primaryLocationLineHash": id},
+        "partialFingerprints": {"primaryLocationLineHash": finding.shared_id()},
         "properties": {
             "id": id,
             "check": check,
             "severity": finding.severity,
             "stability": finding.stability,
             "tool": tool,
+            "shown_in": finding.shown_in,
             "details": finding.details,
             "repro": finding.repro,
         },
@@ -78,7 +79,8 @@ fn notifications(summary: &Summary) -> Vec<Value> {
     let warnings = summary.warnings.iter().map(|warning| ("warning", warning.clone()));
     let skips =
         summary.skipped.iter().map(|skip| ("note", format!("Skipped {}: {}", skip.tool, skip.reason)));
-    let all = errors.chain(warnings).chain(skips);
+    let notes = summary.notes.iter().map(|note| ("note", note.clone()));
+    let all = errors.chain(warnings).chain(skips).chain(notes);
     all.map(|(level, text)| json!({"level": level, "message": message(&text)})).collect()
 }
 

@@ -72,6 +72,7 @@ pub struct Search {
     /// How many mutated calls each tool has had, by its name's fingerprint.
     mutations: HashMap<u64, u64>,
     costs: Costs,
+    shunned: Vec<Step>,
     batches: Batches,
     turn: Option<Turn>,
     /// The parents and the seed of the last proposal, for [`Self::prepare`].
@@ -127,6 +128,7 @@ impl Search {
             turns,
             mutations: HashMap::new(),
             costs: Costs::default(),
+            shunned: Vec::new(),
             batches: Batches::default(),
             turn: None,
             offered: None,
@@ -214,6 +216,7 @@ impl Search {
             let proposal = self.ask(source, parents, &mut Unstructured::new(&entropy))?;
             let (program, costs) = (&proposal.program, &self.costs);
             let is_too_dear = costs.vetoes(program, is_mutation, random)
+                || self.shunned.iter().any(|shunned| program.steps.contains(shunned))
                 || (is_mutation
                     && (costs.has_had_its_share(program)
                         || costs.is_one_bulk_too_many(program, random)
@@ -310,6 +313,11 @@ impl Search {
     /// Whether some of a batch's programs are still to be proposed one by one.
     pub fn is_repeating(&self) -> bool {
         self.batches.is_repeating()
+    }
+
+    /// Sends none of these very steps, which are suspected of a crash or hang. They replace those given before.
+    pub fn shun(&mut self, steps: Vec<Step>) {
+        (self.shunned, self.prepared) = (steps, None);
     }
 
     /// Steers away from the reduced trigger of a crash or hang, which has nothing more to tell.

@@ -10,7 +10,7 @@ const DOUBTS_PER_ID: u8 = 2;
 /// How often one crash is looked into, only to be excused.
 const EXCUSES_PER_ID: u8 = 3;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Book {
     /// The ids and groups that need no more looking into.
     settled: HashSet<String>,
@@ -20,6 +20,10 @@ pub struct Book {
     doubts: BTreeMap<String, (String, u8)>,
     /// By id: how often we turned out to be the cause.
     excuses: BTreeMap<String, u8>,
+    /// Ids, each with a tool that it has shown in.
+    sightings: HashSet<(String, String)>,
+    /// Digests of the cuts that lost their bug, so that a reduction which was cut short goes on where it stopped.
+    failed_cuts: HashSet<String>,
 }
 
 impl Book {
@@ -37,6 +41,29 @@ impl Book {
 
     pub fn has_tries_left(&self, violation: &Violation) -> bool {
         self.doubts.get(&violation.id()).is_none_or(|(_, doubts)| *doubts < DOUBTS_PER_ID)
+    }
+
+    pub fn is_doubted(&self, violation: &Violation) -> bool {
+        !self.doubts.is_empty() && self.doubts.contains_key(&violation.id())
+    }
+
+    /// Returns whether the bug had not been noted in that tool before.
+    pub fn note_sighting(&mut self, violation: &Violation) -> bool {
+        self.sightings.insert((violation.id(), violation.subject.clone()))
+    }
+
+    /// Takes in what a copy has learned on another thread.
+    pub fn merge(&mut self, copy: Self) {
+        self.settled.extend(copy.settled);
+        self.failed_cuts.extend(copy.failed_cuts);
+        for (id, (title, doubts)) in copy.doubts {
+            let (_, own) = self.doubts.entry(id).or_insert((title, 0));
+            *own = doubts.max(*own);
+        }
+        for (id, excuses) in copy.excuses {
+            let own = self.excuses.entry(id).or_default();
+            *own = excuses.max(*own);
+        }
     }
 
     pub fn settle(&mut self, violation: &Violation) {
@@ -64,6 +91,10 @@ impl Book {
         *self.excuses.entry(violation.id()).or_default() += 1;
     }
 
+    pub(super) fn failed_cuts(&mut self) -> &mut HashSet<String> {
+        &mut self.failed_cuts
+    }
+
     /// Whether this may be a settled crash whose log came one program before its exit.
     pub(super) fn may_explain(&self, crash: &Violation) -> bool {
         self.crashes.iter().any(|known| crash::may_be_the_silent_end_of(crash, known))
@@ -75,6 +106,6 @@ pub fn title(violation: &Violation) -> String {
 }
 
 /// Noise that quotes data has endless variants, so it is reported once for each tool.
-fn group(violation: &Violation) -> Option<String> {
+pub(super) fn group(violation: &Violation) -> Option<String> {
     (violation.check == Check::StdoutNoise).then(|| format!("noise {}", violation.subject))
 }

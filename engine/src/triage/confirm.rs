@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Allowance, Confirmed, History, Judged, Patience, Result, Triage, delayed};
+use super::{
+    Allowance, Confirmed, History, Judged, Patience, Reducing, Result, Ruling, Suspect, Triage, delayed,
+    related,
+};
 use crate::api::with_replies;
 use crate::model::finding::Stability;
-use crate::model::program::{Action, Program, UNKNOWN_TOOL};
+use crate::model::program::{Action, Program, Step, UNKNOWN_TOOL};
 use crate::model::violation::{Check, Proof, Violation};
 use crate::search::defuse;
 
@@ -20,20 +23,17 @@ pub(super) struct Witness {
     pub program: Program,
     /// How long its steps took.
     pub took: Duration,
+    pub shortcuts: Vec<Program>,
 }
 
 impl Witness {
     pub fn new(violation: Violation, program: Program) -> Self {
-        Self { violation, program, took: Duration::ZERO }
+        Self { violation, program, took: Duration::ZERO, shortcuts: Vec::new() }
     }
 
     pub fn as_confirmed(&self, stability: Stability) -> Confirmed {
-        Confirmed {
-            violation: self.violation.clone(),
-            program: self.program.clone(),
-            stability,
-            needs_history: false,
-        }
+        let confirmed = Confirmed::new(self.violation.clone(), self.program.clone(), stability);
+        Confirmed { shortcuts: self.shortcuts.clone(), ..confirmed }
     }
 }
 
@@ -98,6 +98,7 @@ impl Triage<'_> {
             let is_news = is_crash && !self.book.may_explain(suspect);
             return Ok(is_news.then(unexplained));
         };
+        let witness = self.blame_the_named_tool(witness)?;
         if self.book.is_settled(&witness.violation) {
             return Ok(Some(witness.as_confirmed(Stability::Stable)));
         }
@@ -108,23 +109,29 @@ impl Triage<'_> {
             return Ok(Some(delayed));
         }
         let witness = self.blame_no_tool(witness)?;
-        let confirmed = self.reduce_and_verify(witness, self.reduces || needs_history)?;
+        let is_put_off = self.reducing == Reducing::Later && witness.violation.reducible;
+        let reduces =
+            self.reducing == Reducing::AtOnce || (self.reducing == Reducing::OnlyHistories && needs_history);
+        let confirmed = self.reduce_and_verify(witness, reduces)?;
         Ok(confirmed.map(|confirmed| {
             let stability = if misses > 0 { Stability::Flaky } else { confirmed.stability };
-            Confirmed { stability, needs_history, ..confirmed }
+            Confirmed { stability, needs_history, unreduced: confirmed.unreduced || is_put_off, ..confirmed }
         }))
     }
 
     /// Shows suspects that need no history one after another, on one fresh server. They are not reduced.
-    pub fn confirm_together(&mut self, suspects: &[(Violation, Program)]) -> Result<Vec<Option<Confirmed>>> {
-        if !suspects.is_empty() {
-            self.server.refresh();
-        }
-        let confirm = |(suspect, program): &(Violation, Program)| {
-            let Judged { trace, violations } = self.server.run(program, Patience::Full, None)?;
+    pub(super) fn confirm_together(&mut self, suspects: &[Suspect]) -> Result<Vec<Ruling>> {
+        self.server.refresh();
+        let confirm = |Suspect { violation: suspect, program, .. }: &Suspect| {
+            let excerpt = program.excerpt(&suspect.grounds);
+            let Judged { trace, violations } = self.server.run(&excerpt, Patience::Full, None)?;
             let shown = violations.into_iter().find(|violation| violation.id() == suspect.id());
-            Ok(shown.map(|violation| {
-                Witness::new(violation, with_replies(program, &trace)).as_confirmed(Stability::Stable)
+            Ok(shown.map_or(Ruling::Crowded, |violation| {
+                Ruling::Confirmed(Confirmed::new(
+                    violation,
+                    with_replies(&excerpt, &trace),
+                    Stability::Stable,
+                ))
             }))
         };
         suspects.iter().map(confirm).collect()
@@ -155,10 +162,9 @@ impl Triage<'_> {
             violation.id() == suspect.id()
                 || (suspect.check == Check::Crash && violation.check == Check::Crash)
         };
-        Ok(violations.into_iter().find(is_it).map(|violation| Witness {
-            violation,
-            program: with_replies(program, &trace),
-            took,
+        Ok(violations.into_iter().find(is_it).map(|violation| {
+            let program = with_replies(program, &trace);
+            Witness { shortcuts: related::shortcuts(&program, &trace, &violation), violation, program, took }
         }))
     }
 
@@ -201,6 +207,33 @@ impl Triage<'_> {
     pub(super) fn passes_control(&mut self, witness: &Witness) -> Result<bool> {
         Ok(witness.violation.proof != Proof::AbsentWhenSerial
             || self.show_again(&witness.violation, &witness.program.serialized(), Patience::Full)?.is_none())
+    }
+
+    /// A raw message can call a tool too. If a plain call in its place ends the server alike, the bug is that tool's.
+    fn blame_the_named_tool(&mut self, witness: Witness) -> Result<Witness> {
+        let Witness { violation, program, .. } = &witness;
+        if violation.check != Check::Crash || violation.subject != "tools/call" || violation.common_to_tools {
+            return Ok(witness);
+        }
+        let params = match program.steps.get(violation.step).map(|step| &step.action) {
+            Some(Action::Raw { message }) => &message["params"],
+            Some(Action::Request { params, .. }) => params,
+            _ => return Ok(witness),
+        };
+        let Some(tool) = params["name"].as_str().filter(|name| self.server.catalog().tool(name).is_some())
+        else {
+            return Ok(witness);
+        };
+        let mut plain = program.clone();
+        let arguments = params["arguments"].as_object().cloned().unwrap_or_default();
+        plain.steps[violation.step].action = Step::call(tool, arguments.into()).action;
+        defuse(&mut plain, self.server.catalog());
+        let shown = self.show_again(violation, &plain, Patience::Learned)?;
+        let Some(mut shown) = shown.filter(|it| it.violation.cause == violation.cause) else {
+            return Ok(witness);
+        };
+        shown.violation.former_ids.push(violation.id());
+        Ok(shown)
     }
 
     /// If a tool that does not exist fails in the same way, the cause is common to all tools.

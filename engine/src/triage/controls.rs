@@ -25,7 +25,7 @@ impl Triage<'_> {
                 trace.exchanges.iter().map(|it| it.sent_bytes).sum::<usize>() <= SMALL_INPUT_BYTES
             };
             if recurs
-                && !(suspect.has_never_worked)(&violation.subject)
+                && !suspect.never_worked.contains(&violation.subject)
                 && self.crash_of(program)?.is_some_and(is_small)
             {
                 return Ok(None);

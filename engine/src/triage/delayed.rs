@@ -85,6 +85,10 @@ impl Triage<'_> {
         mut pause: u64,
     ) -> Result<Option<Confirmed>> {
         let Some(mut best) = self.show_in_a_pause(crash, &steps, pause)? else { return Ok(None) };
+        // A crash that was on its way is often noticed only in the next step.
+        if self.book.is_settled(&best.violation) {
+            return Ok(Some(best.as_confirmed(Stability::Stable)));
+        }
         let allowance = self.server.allowance(2);
         // Each cut that misses costs a pause, and most timers are set by any call to their tool.
         let sample = first_of_each_subject(&steps);
@@ -94,7 +98,7 @@ impl Triage<'_> {
             (steps, best) = (sample, shown);
         }
         let mut failure = None;
-        let steps = reduce(&steps, steps.steps.len(), &mut |candidate| {
+        let steps = reduce(&steps, steps.steps.len(), &[], &mut |candidate| {
             if !self.server.has_room(allowance, candidate) {
                 return None;
             }

@@ -81,7 +81,7 @@ impl Refusal {
 }
 
 /// What the sandbox has refused in this run, and what the server made of it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Refusals {
     all: BTreeSet<Refusal>,
     /// Those in spite of which a tool has answered, so that they do not explain its silent death.

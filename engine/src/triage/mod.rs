@@ -6,14 +6,21 @@ mod book;
 mod confirm;
 mod controls;
 mod delayed;
+mod docket;
 pub mod excuse;
 pub mod reduce;
+mod related;
 mod rerun;
 #[cfg(test)]
 mod tests;
 mod verify;
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 pub use self::book::{Book, title};
+pub use self::docket::{Docket, MOST_TOGETHER, Reduction, Task};
+pub use self::related::things_touched;
 pub use self::rerun::{Allowance, CannotStart, Conditions, History, Judged, Patience, Rerun, Result};
 use crate::model::finding::Stability;
 use crate::model::program::Program;
@@ -22,17 +29,30 @@ use crate::model::violation::{Check, Violation};
 pub struct Triage<'a> {
     server: &'a mut dyn Rerun,
     book: &'a mut Book,
-    reduces: bool,
+    reducing: Reducing,
+}
+
+/// When a confirmed program is reduced.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reducing {
+    AtOnce,
+    /// At once if it has grown by its history, and else never.
+    OnlyHistories,
+    /// In a [`Task::Reduce`] of its own, so that other suspects need not wait for it.
+    Later,
 }
 
 /// A violation, and what is known of the run that showed it.
-pub struct Suspect<'a> {
-    pub violation: &'a Violation,
-    pub program: &'a Program,
+#[derive(Clone)]
+pub struct Suspect {
+    pub violation: Violation,
+    pub program: Program,
     /// `None` if the program ran on a fresh server.
-    pub history: Option<&'a dyn History>,
-    /// Whether a name is that of a tool to which no call has succeeded.
-    pub has_never_worked: &'a dyn Fn(&str) -> bool,
+    pub history: Option<Arc<dyn History + Send + Sync>>,
+    /// The tools to which no call has succeeded.
+    pub never_worked: Arc<HashSet<String>>,
+    /// Whether the steps that it rests on are likely to show it whatever ran before them.
+    pub may_share: bool,
 }
 
 pub enum Ruling {
@@ -42,17 +62,28 @@ pub enum Ruling {
     Excused(Violation, String),
     /// It did not hold up.
     Doubted,
+    /// It did not show on a server that it shared, where the others may have been in its way.
+    Crowded,
 }
 
+#[derive(Clone)]
 pub struct Confirmed {
     pub violation: Violation,
     pub program: Program,
     pub stability: Stability,
     /// The suspect program alone does not show it: it needs some that ran before.
     pub needs_history: bool,
+    /// Its reduction is still to come, or was cut short.
+    pub unreduced: bool,
+    /// Parts of the program that may do alone.
+    shortcuts: Vec<Program>,
 }
 
 impl Confirmed {
+    pub fn new(violation: Violation, program: Program, stability: Stability) -> Self {
+        Self { violation, program, stability, needs_history: false, unreduced: false, shortcuts: Vec::new() }
+    }
+
     /// Whether the bug is the suspect's. With calls in flight together, or a timer, another tool may be to blame.
     pub fn settles(&self, suspect: &Violation) -> bool {
         !(suspect.check == Check::Hang || self.is_delayed_crash())
@@ -62,20 +93,29 @@ impl Confirmed {
 }
 
 impl<'a> Triage<'a> {
-    /// Without `reduces`, only a program that has grown by its history is reduced.
-    pub fn new(server: &'a mut dyn Rerun, book: &'a mut Book, reduces: bool) -> Self {
-        Self { server, book, reduces }
+    pub fn new(server: &'a mut dyn Rerun, book: &'a mut Book, reducing: Reducing) -> Self {
+        Self { server, book, reducing }
+    }
+
+    /// Gives a ruling for each of the task's suspects, or the one that is reduced.
+    pub fn work_on(&mut self, task: &Task) -> Result<Vec<Ruling>> {
+        match task {
+            Task::Confirm(suspect) => Ok(vec![self.examine(suspect)?]),
+            Task::ConfirmTogether(suspects) => self.confirm_together(suspects),
+            Task::Reduce(Reduction { confirmed, .. }) => Ok(vec![Ruling::Confirmed(self.reduce(confirmed)?)]),
+        }
     }
 
     /// Enters a doubt or an excuse in the book. A confirmed bug is settled by whoever reports it.
-    pub fn examine(&mut self, suspect: &Suspect) -> Result<Ruling> {
-        let Some(confirmed) = self.confirm(suspect.violation, suspect.program, suspect.history)? else {
+    fn examine(&mut self, suspect: &Suspect) -> Result<Ruling> {
+        let history = suspect.history.as_deref().map(|history| history as &dyn History);
+        let Some(confirmed) = self.confirm(&suspect.violation, &suspect.program, history)? else {
             // It may need what was forgotten, and then this try does not count.
-            self.book.doubt(suspect.violation, !suspect.history.is_some_and(History::has_forgotten));
+            self.book.doubt(&suspect.violation, !history.is_some_and(History::has_forgotten));
             return Ok(Ruling::Doubted);
         };
         let Some(reason) = self.excuse(suspect, &confirmed)? else { return Ok(Ruling::Confirmed(confirmed)) };
-        self.book.excuse(suspect.violation);
+        self.book.excuse(&suspect.violation);
         Ok(Ruling::Excused(confirmed.violation, reason))
     }
 }

@@ -11,15 +11,16 @@ use crate::model::program::template::{Directive, places};
 use crate::model::program::{Action, Program, Step};
 
 /// The smallest program found for which `still_fails` holds. The predicate ends the search by returning `None`.
-/// `culprit` is the step that showed the bug.
+/// `culprit` is the step that showed the bug, and `shortcuts` are guesses at the steps that it needs.
 pub fn reduce(
     program: &Program,
     culprit: usize,
+    shortcuts: &[Program],
     still_fails: &mut dyn FnMut(&Program) -> Option<bool>,
 ) -> Program {
     let mut reducer =
         Reducer { best: program.clone(), tried: HashSet::from([program.encode()]), still_fails };
-    let _out_of_budget = reducer.run(culprit);
+    let _out_of_budget = reducer.run(culprit, shortcuts);
     reducer.best
 }
 
@@ -30,8 +31,8 @@ struct Reducer<'a> {
 }
 
 impl Reducer<'_> {
-    fn run(&mut self, culprit: usize) -> Option<()> {
-        self.isolate(culprit)?;
+    fn run(&mut self, culprit: usize, shortcuts: &[Program]) -> Option<()> {
+        self.isolate(culprit, shortcuts)?;
         let in_one_session = self.best.steps.iter().map(|step| step.clone().in_session(0));
         self.accept(Program::new(in_one_session.collect()))?;
         self.drop_steps()?;
@@ -67,8 +68,8 @@ impl Reducer<'_> {
         self.accept(candidate)
     }
 
-    /// Tries the culprit alone, then after its session's opening, then without the steps that follow it.
-    fn isolate(&mut self, culprit: usize) -> Option<()> {
+    /// Tries the culprit alone, then after its session's opening, then the shortcuts, then all but what follows it.
+    fn isolate(&mut self, culprit: usize, shortcuts: &[Program]) -> Option<()> {
         let Some(session) = self.best.steps.get(culprit).map(|step| step.session) else { return Some(()) };
         let is_its_opening =
             |step: &&Step| step.session == session && matches!(step.action, Action::Open { .. });
@@ -77,7 +78,8 @@ impl Reducer<'_> {
             self.best.steps[..culprit].iter().rfind(is_its_opening).cloned().into_iter().collect(),
         );
         opened.append(&alone);
-        for candidate in [alone, opened, self.best.retaining(|index| index <= culprit)] {
+        let until_it = self.best.retaining(|index| index <= culprit);
+        for candidate in [alone, opened].into_iter().chain(shortcuts.iter().cloned()).chain([until_it]) {
             if self.accept(candidate)? {
                 break;
             }
@@ -85,12 +87,14 @@ impl Reducer<'_> {
         Some(())
     }
 
+    /// Bisects. The last step is most often the one that shows the bug, so it goes only by itself.
     fn drop_steps(&mut self) -> Option<()> {
         let mut width = self.best.steps.len() / 2;
         while width > 0 {
             let mut start = 0;
             while start < self.best.steps.len() {
-                if !self.accept(self.best.retaining(|index| !(start..start + width).contains(&index)))? {
+                let end = (start + width).min(self.best.steps.len() - usize::from(width > 1));
+                if !self.accept(self.best.retaining(|index| !(start..end).contains(&index)))? {
                     start += width;
                 }
             }
@@ -218,7 +222,7 @@ mod tests {
             "fire",
             json!({"extra": [1, 2, 3], "text": "some {{wf.root0}} in ! a long, long text"}),
         );
-        let reduced = reduce(&Program::new(steps), 31, &mut |program| {
+        let reduced = reduce(&Program::new(steps), 31, &[], &mut |program| {
             let fired = program.steps.iter().skip_while(|step| step.subject() != "arm").any(|step| {
                 let text = step.payload().unwrap()["text"].as_str().unwrap_or_default();
                 text.contains('!') && text.contains("{{wf.")
@@ -238,7 +242,7 @@ mod tests {
             ..Step::call("a", json!({}))
         };
         let program = with(json!({"name": "name-1", "tags": [null, 1], "size": 4})).into();
-        let reduced = reduce(&program, 0, &mut |program| {
+        let reduced = reduce(&program, 0, &[], &mut |program| {
             Some(json!(program.steps[0].api).to_string().contains("[null"))
         });
         assert_eq!(reduced.steps, [with(json!({"tags": [null]}))]);
@@ -250,13 +254,16 @@ mod tests {
             Program::from(Step::call("a", json!({"text": {"$repeat": {"of": "x", "times": 65536}}})));
         let times =
             |program: &Program| program.steps[0].payload().unwrap()["text"]["$repeat"]["times"].as_u64();
-        assert_eq!(times(&reduce(&program, 0, &mut |program| Some(times(program) > Some(1000)))), Some(1024));
+        assert_eq!(
+            times(&reduce(&program, 0, &[], &mut |program| Some(times(program) > Some(1000)))),
+            Some(1024)
+        );
     }
 
     #[test]
     fn the_best_so_far_is_kept_when_the_budget_ends() {
         let program = Program::new(vec![Step::call("a", json!({"b": 1})); 4]);
         let mut verdicts = [true].into_iter();
-        assert_eq!(reduce(&program, 3, &mut |_| verdicts.next()).steps, program.steps[..1]);
+        assert_eq!(reduce(&program, 3, &[], &mut |_| verdicts.next()).steps, program.steps[..1]);
     }
 }

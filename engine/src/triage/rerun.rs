@@ -11,8 +11,13 @@ pub trait Rerun {
     /// Runs a program on the state that the previous rerun left, and judges it. No step is sent after `cutoff`.
     fn run(&mut self, program: &Program, patience: Patience, cutoff: Option<Allowance>) -> Result<Judged>;
 
-    /// The next rerun gets a new process with fresh files.
+    /// The next rerun gets a new process with fresh files, started just as the user would start it.
     fn refresh(&mut self);
+
+    /// The same by the quickest means, for a rerun whose result is verified afterwards.
+    fn refresh_quickly(&mut self) {
+        self.refresh();
+    }
 
     /// A share of the run's limits, starting now: one of `parts`.
     fn allowance(&self, parts: u32) -> Allowance;
@@ -30,7 +35,7 @@ pub trait Rerun {
 
 /// What the server that raised a suspicion had been sent since it was fresh.
 pub trait History {
-    /// Ever longer programs that end in the suspect one.
+    /// Programs that end in the suspect one, the cheapest first. The last is the whole history.
     fn endings(&self) -> Box<dyn Iterator<Item = Program> + '_>;
 
     /// About how long it took, from the first program to the last.
@@ -42,7 +47,7 @@ pub trait History {
 
 pub type Result<T> = std::result::Result<T, CannotStart>;
 
-/// The server does not start any more, for this reason.
+/// The server does not start any more, or the run is over, for this reason.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct CannotStart(pub String);

@@ -8,6 +8,7 @@ use super::*;
 use crate::model::catalog::Catalog;
 use crate::model::program::{Action, Step};
 use crate::model::trace::{Exchange, Trace};
+use crate::model::violation::Severity;
 
 const CALL_TIME: Duration = Duration::from_millis(60);
 const FUSE: Duration = Duration::from_millis(100);
@@ -22,6 +23,7 @@ struct Fake {
     max_calls: Option<u64>,
     is_gone: bool,
     calls: u64,
+    runs: u64,
     clock: Duration,
     is_armed: bool,
     dies_at: Option<Duration>,
@@ -33,7 +35,10 @@ impl Fake {
         if self.dies_at.is_some_and(|end| end <= self.clock) {
             return Some((Check::Crash, "the timer went off"));
         }
-        match step.tool()? {
+        let raw_call = step.payload().and_then(|message| message["params"]["name"].as_str());
+        match step.tool().or(raw_call)? {
+            "die" => return Some((Check::Crash, "exit status 9")),
+            "idle" if raw_call.is_some() => return Some((Check::Crash, "exit status 9")),
             "arm" => self.is_armed = true,
             "set_timer" => self.dies_at = self.dies_at.or(Some(self.clock + FUSE)),
             "fire" if self.is_armed => return Some((Check::ErrorLeak, "it leaked")),
@@ -57,6 +62,7 @@ impl Rerun for Fake {
         if self.is_gone {
             return Err(CannotStart("gone".into()));
         }
+        self.runs += 1;
         let (mut trace, mut violations) = (Trace::default(), Vec::new());
         for (index, step) in program.steps.iter().enumerate() {
             let (elapsed, blamed) = match step.action {
@@ -66,7 +72,8 @@ impl Rerun for Fake {
                 _ => (CALL_TIME, index),
             };
             (self.calls, self.clock) = (self.calls + 1, self.clock + elapsed);
-            trace.exchanges.push(Exchange { elapsed, ..Exchange::default() });
+            let sent = step.payload().cloned().unwrap_or_default();
+            trace.exchanges.push(Exchange { elapsed, sent, ..Exchange::default() });
             let Some((check, message)) = self.serve(step, patience) else { continue };
             violations.push(Violation::new(check, blamed, program.steps[blamed].subject(), message, message));
             if check == Check::Crash {
@@ -102,6 +109,7 @@ impl Rerun for Fake {
     }
 }
 
+#[derive(Clone)]
 struct Past {
     whole: Program,
     has_forgotten: bool,
@@ -133,6 +141,7 @@ struct Trial {
     tool_has_worked: bool,
     server: Fake,
     book: Book,
+    reducing: Reducing,
 }
 
 impl Trial {
@@ -148,16 +157,28 @@ impl Trial {
             tool_has_worked: true,
             server: Fake::default(),
             book: Book::default(),
+            reducing: Reducing::AtOnce,
+        }
+    }
+
+    fn suspect(&self) -> Suspect {
+        let never_worked = (!self.tool_has_worked).then(|| self.violation.subject.clone());
+        Suspect {
+            violation: self.violation.clone(),
+            program: self.program.clone(),
+            history: Some(Arc::new(self.past.clone())),
+            never_worked: Arc::new(never_worked.into_iter().collect()),
+            may_share: false,
         }
     }
 
     fn examine(&mut self) -> Result<Ruling> {
-        Triage::new(&mut self.server, &mut self.book, true).examine(&Suspect {
-            violation: &self.violation,
-            program: &self.program,
-            history: Some(&self.past),
-            has_never_worked: &|_| !self.tool_has_worked,
-        })
+        let suspect = self.suspect();
+        Triage::new(&mut self.server, &mut self.book, self.reducing).examine(&suspect)
+    }
+
+    fn reduce(&mut self, confirmed: &Confirmed) -> Confirmed {
+        Triage::new(&mut self.server, &mut self.book, self.reducing).reduce(confirmed).unwrap()
     }
 
     fn confirmed(&mut self) -> Confirmed {
@@ -185,7 +206,59 @@ fn a_sure_bug_is_reduced_to_its_trigger() {
 fn a_bug_is_confirmed_as_it_is_when_no_calls_are_left_to_reduce_it() {
     let mut trial = Trial::new(&[], noisy_leak());
     trial.server.max_calls = Some(0);
-    assert_eq!((trial.confirmed().program, trial.server.calls), (noisy_leak(), 2));
+    let confirmed = trial.confirmed();
+    assert_eq!((confirmed.program, confirmed.unreduced, trial.server.calls), (noisy_leak(), true, 2));
+}
+
+#[test]
+fn a_reduction_that_is_put_off_and_cut_short_goes_on_where_it_stopped() {
+    let mut trial = Trial { reducing: Reducing::Later, ..Trial::new(&[], noisy_leak()) };
+    let mut confirmed = trial.confirmed();
+    assert_eq!((&confirmed.program, confirmed.unreduced), (&noisy_leak(), true));
+    for _ in 0..30 {
+        trial.server.max_calls = Some(trial.server.calls + 2);
+        confirmed = trial.reduce(&confirmed);
+    }
+    assert_eq!(confirmed.program.steps, [Step::call("leak", json!({"b": "!"}))]);
+    assert!(!confirmed.unreduced);
+}
+
+#[test]
+fn a_step_that_names_the_same_thing_is_found_without_bisecting() {
+    let runs = |named| {
+        let mut trial = Trial::new(&["arm"], Step::call("fire", json!({"gun": "g1"})).into());
+        let mut steps = calls(&["idle"; 1000]).steps;
+        (steps[333], steps[999]) = (Step::call("arm", json!({"gun": named})), trial.program.steps[0].clone());
+        trial.past.whole = Program::new(steps);
+        assert_eq!(trial.confirmed().program, calls(&["arm", "fire"]));
+        trial.server.runs
+    };
+    let (related, unrelated) = (runs("g1"), runs("g2"));
+    assert!(related <= 10 && (20..30).contains(&unrelated), "{related}, {unrelated}");
+}
+
+#[test]
+fn the_worst_suspect_goes_first_and_those_of_a_proven_check_go_together() {
+    let (mut docket, mut book) = (Docket::default(), Book::default());
+    let plain = Trial::new(&[], noisy_leak()).suspect();
+    let suspect = |tool, check, severity| Suspect {
+        violation: Violation::new(check, 0, tool, "", "").with_severity(severity),
+        may_share: true,
+        ..plain.clone()
+    };
+    docket.add(Task::ConfirmTogether(vec![
+        suspect("minor", Check::Hang, Severity::Low),
+        suspect("a", Check::UrlInjection, Severity::High),
+        suspect("settled", Check::Crash, Severity::Critical),
+        suspect("b", Check::UrlInjection, Severity::Medium),
+        suspect("fatal", Check::Crash, Severity::Critical),
+    ]));
+    book.settle(&docket.suspects()[2].violation);
+    docket.note_proven(Check::UrlInjection);
+    let tools =
+        |task: Task| task.suspects().iter().map(|it| it.violation.subject.clone()).collect::<String>();
+    let order: Vec<_> = std::iter::from_fn(|| docket.next_suspects(&book, |_| true)).map(tools).collect();
+    assert_eq!(order, ["fatal", "ab", "minor"]);
 }
 
 #[test]
@@ -227,6 +300,16 @@ fn a_stored_reproducer_spares_the_history() {
     assert!(trial.is_doubted());
     trial.server.stored = Some(calls(&["arm", "fire"]));
     assert_eq!(trial.confirmed().program, calls(&["arm", "fire"]));
+}
+
+#[test]
+fn a_crash_in_a_raw_call_is_the_tool_s_only_if_a_plain_call_has_it_too() {
+    for (tool, blamed) in [("die", "die"), ("idle", "tools/call")] {
+        let message = json!({"method": "tools/call", "params": {"name": tool}});
+        let mut trial = Trial::new(&[], Step::from(Action::Raw { message }).into());
+        trial.server.catalog = Catalog::of_tools([json!({"name": tool})]);
+        assert_eq!(trial.confirmed().violation.subject, blamed);
+    }
 }
 
 #[test]

@@ -13,7 +13,8 @@ use super::pack::PackChoice;
 use super::target::TargetArgs;
 use super::{Global, parse_duration};
 use crate::config::Settings;
-use crate::run::{Limits, Runner};
+use crate::interrupt;
+use crate::run::{Limits, Runner, deadline};
 use crate::sources::campaign::Plan;
 use crate::sources::replay::retest;
 use crate::sources::rules::{Rulebook, run_packs};
@@ -41,6 +42,7 @@ pub struct Args {
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     let started = Instant::now();
+    interrupt::set_deadline(deadline(started, args.max_duration));
     let settings = Settings { seed: args.seed, ..args.target.settings(global)? };
     let calls = fuzzing_calls(&args, &settings)?;
     let rulebook = Rulebook::new(&settings, &[]);
@@ -69,21 +71,24 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     }
 
     let time_left = || args.max_duration.checked_sub(started.elapsed());
-    if let Some(time) = time_left().filter(|_| can_go_on && !crate::interrupt::requested()) {
+    if let Some(time) = time_left().filter(|_| can_go_on && !interrupt::requested()) {
         let limits = Limits { time: Some(time), calls: Some(calls) };
         let (corpus, shows_log) = (Some(settings.fuzz_corpus_dir()), global.verbose > 1);
         let plan = Plan { corpus, limits, settings, shows_log, ..Plan::default() };
-        let seconds_so_far = started.elapsed().as_secs_f64();
+        let (seconds_so_far, earlier) = (started.elapsed().as_secs_f64(), output.summary.stats.seconds);
         workers::run(&plan, 1, &mut |_, mut event| {
             if let Event::Progress(stats) = &mut event {
                 stats.elapsed_seconds += seconds_so_far;
+                stats.seconds.starting += earlier.starting;
+                stats.seconds.triage += earlier.triage;
+                stats.seconds.searching += seconds_so_far - earlier.starting - earlier.triage;
             }
             output.take(1, &event);
         })?;
     }
-    if crate::interrupt::requested() {
+    if interrupt::requested() && !interrupt::is_time_up() {
         output.take(0, &Event::Failed("the gate was interrupted".into()));
-    } else if time_left().is_none() && output.summary.error.is_none() {
+    } else if interrupt::is_time_up() || (time_left().is_none() && output.summary.error.is_none()) {
         let limit = humantime::format_duration(args.max_duration);
         let advice = "Try: a longer `--max-duration`, fewer `--max-calls`, or `wallfacer corpus cmin`";
         output.take(0, &Event::Failed(format!("the gate did not finish in {limit}\n  {advice}")));

@@ -1,11 +1,10 @@
 //! `wallfacer report`: the stored findings, with the figures of the last run, as one document.
 
-use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use anyhow::ensure;
 use serde_json::json;
-use wallfacer_engine::model::summary::Summary;
+use wallfacer_engine::model::summary::{Event, Summary};
 use wallfacer_engine::report;
 
 use super::stored::{self, warn};
@@ -78,14 +77,14 @@ fn summary(settings: &Settings) -> anyhow::Result<Summary> {
     let mut summary = last_run.inspect_err(|error| warn(&format!("{error:#}"))).unwrap_or_default();
     let (baseline, redactor) = (Baseline::load(settings)?, settings.redactor());
     summary.findings.clear();
+    summary.notes.clear();
     for mut finding in stored::findings(&settings.config.output.corpus_dir) {
         redactor.finding(&mut finding);
         match baseline.accepts_finding(&finding) {
             Some(accepted) if summary.accepted.contains(accepted) => {}
             Some(accepted) => summary.accepted.push(accepted.clone()),
-            None => summary.findings.push(finding),
+            None => _ = summary.absorb(0, &Event::Found(finding.into())),
         }
     }
-    summary.findings.sort_by_key(|finding| Reverse(finding.severity));
     Ok(summary)
 }

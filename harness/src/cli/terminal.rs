@@ -1,11 +1,12 @@
 //! A run as a person follows it: findings as they come, one line of progress, and a summary.
 
+use std::collections::HashSet;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
-use wallfacer_engine::base::text::printable;
+use wallfacer_engine::base::text::{printable, shorten};
 use wallfacer_engine::model::finding::Finding;
 use wallfacer_engine::model::summary::{Event, Stats, Summary, TacticStats};
 use wallfacer_engine::model::violation::Severity;
@@ -24,6 +25,9 @@ pub struct Terminal {
     last_logged: Instant,
     /// Kept for the end, where they are not lost among the findings.
     notes: Vec<String>,
+    /// The ids of the findings that have been named in a line, and of those that have been shown in full.
+    named: HashSet<String>,
+    shown: HashSet<String>,
 }
 
 impl Terminal {
@@ -33,7 +37,16 @@ impl Terminal {
         if std::io::stderr().is_terminal() {
             bar.enable_steady_tick(Duration::from_millis(120));
         }
-        Self { is_human, replay_flags, limits, bar, last_logged: Instant::now(), notes: Vec::new() }
+        Self {
+            is_human,
+            replay_flags,
+            limits,
+            bar,
+            last_logged: Instant::now(),
+            notes: Vec::new(),
+            named: HashSet::new(),
+            shown: HashSet::new(),
+        }
     }
 
     pub fn show(&mut self, event: &Event, summary: &Summary) {
@@ -47,14 +60,19 @@ impl Terminal {
                 }
                 self.bar.set_message(line);
             }
-            Event::Found(finding) if self.is_human => {
-                self.bar.suspend(|| say!("\n{}", self.describe(finding)))
+            Event::Found(finding) if !summary.findings.iter().any(|listed| listed.id == finding.id) => {}
+            Event::Found(finding) if self.is_human && !finding.repro.unreduced => {
+                if self.shown.insert(finding.id.clone()) {
+                    self.bar.suspend(|| say!("\n{}", self.describe(finding)));
+                }
             }
             Event::Found(finding) => {
-                self.note(&format!("found {} ({}): {}", finding.id, finding.check, finding.message))
+                if self.named.insert(finding.id.clone()) {
+                    self.note(&format!("found {} ({}): {}", finding.id, finding.check, finding.message));
+                }
             }
             Event::Accepted(_) | Event::Skipped(_) | Event::Warning(_) => self.notes.push(event.to_string()),
-            Event::Failed(_) => {}
+            Event::Failed(_) | Event::Sighted(_) => {}
         }
     }
 
@@ -112,6 +130,12 @@ impl Terminal {
 
     /// Ends with the verdict, on stderr if stdout carries a document.
     pub fn conclude(&self, summary: &Summary, threshold: Severity) {
+        for finding in summary.findings.iter().filter(|it| self.is_human && !self.shown.contains(&it.id)) {
+            say!("\n{}", self.describe(finding));
+        }
+        for finding in summary.findings.iter().filter(|it| self.is_human && !it.shown_in.is_empty()) {
+            say!("\n{}", tools_of(finding));
+        }
         if self.is_human && !summary.stats.api_routes.is_empty() {
             say!(
                 "\nThe mock API answered {} requests:\n{}",
@@ -122,6 +146,7 @@ impl Terminal {
         if !self.notes.is_empty() {
             self.note(&format!("\n{}", self.notes.join("\n")));
         }
+        summary.notes.iter().for_each(|note| self.note(&format!("note: {note}")));
         summary.error.iter().for_each(|error| self.note(&format!("Error: {error}")));
         let Stats { calls, elapsed_seconds, edges, restarts, .. } = summary.stats;
         if !summary.run.target.is_empty() {
@@ -143,6 +168,15 @@ impl Terminal {
             }
         }
     }
+}
+
+/// The JSON summary has them all.
+fn tools_of(finding: &Finding) -> String {
+    let Finding { id, check, shown_in, .. } = finding;
+    let group =
+        Some(finding.shared_id()).filter(|group| group != id).map(|group| format!(" (group {group})"));
+    let tools = shorten(&finding.tools().collect::<Vec<_>>().join(", "), 600);
+    printable(&format!("{check} {id}{} shows in {}: {tools}", group.unwrap_or_default(), shown_in.len()))
 }
 
 /// A line for each host, and under it the first of its routes. The JSON summary has them all.

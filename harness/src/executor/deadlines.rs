@@ -10,16 +10,17 @@ const SHORTEST_DEADLINE: Duration = Duration::from_secs(1);
 pub const BRIEF_DEADLINE: Duration = Duration::from_millis(100);
 const REPLIES_TO_KNOW_A_TOOL: u32 = 3;
 
+#[derive(Clone)]
 pub struct Deadlines {
     timeout: Duration,
     start_timeout: Duration,
     /// By tool or method.
     speeds: HashMap<String, Speed>,
-    /// The tools and methods whose hang is reported, so that waiting it out again would tell nothing.
+    /// The tools and methods whose hang is reported or being confirmed, so that waiting it out again would tell nothing.
     known_hangs: HashSet<String>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Speed {
     replies: u32,
     slowest: Duration,
@@ -68,6 +69,18 @@ impl Deadlines {
 
     pub fn note_hang(&mut self, subject: &str) {
         self.known_hangs.insert(subject.to_owned());
+    }
+
+    pub fn forget_hang(&mut self, subject: &str) {
+        self.known_hangs.remove(subject);
+    }
+
+    /// Takes in the speeds that another instance of the server has shown.
+    pub fn merge(&mut self, other: Self) {
+        for (subject, Speed { replies, slowest }) in other.speeds {
+            let speed = self.speeds.entry(subject).or_default();
+            (speed.replies, speed.slowest) = (speed.replies.max(replies), speed.slowest.max(slowest));
+        }
     }
 
     pub fn is_known_to_hang(&self, subject: &str) -> bool {

@@ -164,6 +164,7 @@ impl<'a> Execution<'a> {
             Action::Open { client } => {
                 self.close(step.session, Closing::Abruptly);
                 self.open(index, step.session, client)?;
+                self.executor.lifetime.note_start(started.elapsed());
             }
             Action::Close { close } => {
                 self.exchanges[index].outcome = Outcome::Sent;

@@ -1,12 +1,13 @@
 //! What the server has been sent since it was fresh, since a bug may need state from earlier programs.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use wallfacer_engine::model::effect::Effect;
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::model::trace::Trace;
-use wallfacer_engine::triage::History;
+use wallfacer_engine::triage::{History, things_touched};
 
 /// A restart costs as much as a thousand calls, so it is rare. On a server that changes files the first
 /// comes sooner, since early calls are the likeliest to wreck the files that later calls need.
@@ -20,11 +21,23 @@ const SHORTEST_LIFE: Duration = Duration::from_secs(60);
 const STRETCH: usize = 500;
 /// State has slowed the server when a stretch has lost this much time against its best.
 const LOST_TIME: Duration = Duration::from_millis(1500);
+/// So many of the latest programs are tried first, and then so many related steps from each end.
+const RECENT: usize = 64;
+const LONGEST_NAME: usize = 255;
 
-#[derive(Default)]
+struct Entry {
+    /// A tenth of the memory that the program takes.
+    encoded: Box<[u8]>,
+    steps: usize,
+    /// The files, tables and values of the steps that changed a file or table.
+    written: Vec<String>,
+}
+
+#[derive(Clone, Default)]
 pub struct Journal {
-    /// Encoded, since that takes a tenth of the memory. Each has its number of steps.
-    programs: VecDeque<(Box<[u8]>, usize)>,
+    programs: VecDeque<Arc<Entry>>,
+    /// What the suspect program has touched, in a copy that is made for it.
+    suspected: BTreeSet<String>,
     forgotten: usize,
     /// The last program that gave session 0 other settings, and how many came before it.
     opener: Option<(Program, usize)>,
@@ -45,9 +58,9 @@ pub struct Journal {
 impl Journal {
     pub fn record(&mut self, program: &Program, trace: &Trace) {
         while self.is_full()
-            && let Some((oldest, steps)) = self.programs.pop_front()
+            && let Some(oldest) = self.programs.pop_front()
         {
-            (self.steps, self.bytes) = (self.steps - steps, self.bytes - oldest.len());
+            (self.steps, self.bytes) = (self.steps - oldest.steps, self.bytes - oldest.encoded.len());
             self.forgotten += 1;
         }
         if program.opens_lasting_session() {
@@ -57,10 +70,12 @@ impl Journal {
         let encoded = program.encode();
         self.steps += program.steps.len();
         self.bytes += encoded.len();
-        self.programs.push_back((encoded.as_slice().into(), program.steps.len()));
-        let mut effects = trace.exchanges.iter().flat_map(|exchange| &exchange.effects);
-        self.has_changed_files |=
-            effects.any(|effect| matches!(effect, Effect::Changed { .. } | Effect::Stored { .. }));
+        let is_a_change = |effect: &Effect| matches!(effect, Effect::Changed { .. } | Effect::Stored { .. });
+        let writes = trace.exchanges.iter().filter(|exchange| exchange.effects.iter().any(is_a_change));
+        let written: Vec<_> = writes.flat_map(things_touched).filter(|it| it.len() <= LONGEST_NAME).collect();
+        self.has_changed_files |= !written.is_empty();
+        let entry = Entry { encoded: encoded.as_slice().into(), steps: program.steps.len(), written };
+        self.programs.push_back(Arc::new(entry));
         // A call that overlaps others has also waited for them.
         let awaited = program.steps.iter().zip(&trace.exchanges).filter(|(step, _)| !step.parallel);
         self.worked += awaited.map(|(_, exchange)| exchange.elapsed).sum::<Duration>();
@@ -98,13 +113,45 @@ impl Journal {
     }
 
     pub fn clear(&mut self) {
-        self.take();
-        self.lives += 1;
+        *self = Self { lives: self.lives + 1, keeps_whole: self.keeps_whole, ..Self::default() };
     }
 
-    pub fn take(&mut self) -> Self {
-        let empty = Self { lives: self.lives, keeps_whole: self.keeps_whole, ..Self::default() };
-        std::mem::replace(self, empty)
+    /// A copy for triage, whose suspect is the latest program and has this trace.
+    pub fn history(&self, suspect: &Trace) -> Self {
+        Self { suspected: suspect.exchanges.iter().flat_map(things_touched).collect(), ..self.clone() }
+    }
+
+    /// The positions of the suspect and of the programs that name or wrote what it touched: the first few and the last.
+    fn related(&self) -> Vec<usize> {
+        let names = self.suspected.iter().filter(|name| name.len() <= LONGEST_NAME).take(RECENT);
+        let endings: Vec<String> = names.map(|name| format!("{name}\"")).collect();
+        let is_related = |position: &usize| {
+            let Entry { encoded, written, .. } = &*self.programs[*position];
+            position + 1 == self.programs.len()
+                || written.iter().any(|thing| self.suspected.contains(thing))
+                || endings.iter().any(|ending| memchr::memmem::find(encoded, ending.as_bytes()).is_some())
+        };
+        let related = || (0..self.programs.len()).filter(is_related);
+        let few = || {
+            let mut steps = 0;
+            move |position: &usize| {
+                let has_room = steps < RECENT;
+                steps += self.programs[*position].steps;
+                has_room
+            }
+        };
+        let ends: BTreeSet<_> =
+            related().take_while(few()).chain(related().rev().take_while(few())).collect();
+        ends.into_iter().collect()
+    }
+
+    /// The programs at these positions as one, after the session's opening.
+    fn joined(&self, positions: &[usize]) -> Program {
+        let parse = |position: &usize| Program::parse(&self.programs[*position].encoded).ok();
+        let opener = self.opener.as_ref().filter(|(_, opened_at)| *opened_at < self.forgotten + positions[0]);
+        let programs =
+            opener.map(|(opener, _)| opener.clone()).into_iter().chain(positions.iter().filter_map(parse));
+        Program::concatenate(&programs.collect::<Vec<_>>())
     }
 }
 
@@ -117,25 +164,21 @@ impl History for Journal {
         self.worked.max(self.until_last_end)
     }
 
-    /// After the session's opening, after a few more programs, and after all of them.
+    /// After the session's opening, after a few more programs, after the related ones, and after all of them.
     fn endings(&self) -> Box<dyn Iterator<Item = Program> + '_> {
         let total = self.programs.len();
-        let opener_before = move |length: usize| {
-            let (opener, position) = self.opener.as_ref()?;
-            (*position < self.forgotten + total - length).then_some(opener)
-        };
-        let mut lengths = vec![1, 3, 64, total];
-        lengths.retain(|length| {
-            *length == total || (*length < total && (*length > 1 || opener_before(1).is_some()))
-        });
-        lengths.dedup();
-        Box::new(lengths.into_iter().filter(move |_| total > 1).map(move |length| {
-            let latest = self.programs.range(total - length..);
-            let latest = latest.filter_map(|(encoded, _)| Program::parse(encoded).ok());
-            Program::concatenate(
-                &opener_before(length).cloned().into_iter().chain(latest).collect::<Vec<_>>(),
-            )
-        }))
+        if total <= 1 {
+            return Box::new(std::iter::empty());
+        }
+        let was_opened =
+            self.opener.as_ref().is_some_and(|(_, opened_at)| opened_at + 1 < self.forgotten + total);
+        let lengths =
+            [1, 3, RECENT].into_iter().filter(move |length| *length < total && (*length > 1 || was_opened));
+        let related = std::iter::once_with(|| self.related());
+        let choices = (lengths.map(move |length| (total - length..total).collect::<Vec<_>>()))
+            .chain(related.filter(move |related| related[0] + RECENT < total && 2 * related.len() < total))
+            .chain([(0..total).collect()]);
+        Box::new(choices.map(|positions| self.joined(&positions)))
     }
 }
 
@@ -163,6 +206,21 @@ mod tests {
         journal.record(&Step::from(Action::Open { client: Client::default() }).into(), &Trace::default());
         record_calls(&mut journal, 100, 1);
         assert_eq!(journal.endings().map(|program| program.steps.len()).collect::<Vec<_>>(), [2, 4, 65, 101]);
+    }
+
+    #[test]
+    fn the_programs_that_name_what_the_suspect_names_are_tried_before_all() {
+        let mut journal = Journal::default();
+        let (make, read) = [("make", "notes/n1"), ("read", "n1")]
+            .map(|(tool, id)| Step::call(tool, json!({"id": id})))
+            .into();
+        journal.record(&make.clone().into(), &Trace::default());
+        record_calls(&mut journal, 500, 1);
+        journal.record(&read.clone().into(), &Trace::default());
+        let exchange = Exchange { sent: json!({"id": "n1"}), ..Exchange::default() };
+        let history = journal.history(&Trace { exchanges: vec![exchange], exit: None });
+        let endings: Vec<_> = history.endings().collect();
+        assert_eq!((&endings[2].steps, endings[3].steps.len()), (&vec![make, read], 502));
     }
 
     #[test]

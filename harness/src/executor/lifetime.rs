@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// A call that never ends may leave a thread spinning.
 const SILENCES_BEFORE_RESTART: u32 = 3;
@@ -16,7 +16,10 @@ pub struct Lifetime {
     first_start: Duration,
     /// Time spent starting processes and sessions since [`Self::take_overhead`].
     overhead: Duration,
+    /// All the time that starts have taken.
+    starting: Duration,
     cancelled: Arc<AtomicBool>,
+    cancelled_at: Option<Instant>,
 }
 
 impl Lifetime {
@@ -33,9 +36,15 @@ impl Lifetime {
         self.cancelled = flag;
     }
 
-    /// By the user, or by whoever started this executor beside its own.
+    pub fn cancel_at(&mut self, time: Option<Instant>) -> Option<Instant> {
+        std::mem::replace(&mut self.cancelled_at, time)
+    }
+
+    /// By the user, by the clock, or by whoever started this executor beside its own.
     pub fn is_cancelled(&self) -> bool {
-        crate::interrupt::requested() || self.cancelled.load(Ordering::Relaxed)
+        crate::interrupt::requested()
+            || self.cancelled.load(Ordering::Relaxed)
+            || self.cancelled_at.is_some_and(|time| Instant::now() >= time)
     }
 
     pub fn end_if(&mut self, condition: bool) {
@@ -65,6 +74,16 @@ impl Lifetime {
 
     pub fn charge(&mut self, overhead: Duration) {
         self.overhead += overhead;
+        self.note_start(overhead);
+    }
+
+    /// For a start that a step asked for, which is no overhead.
+    pub fn note_start(&mut self, took: Duration) {
+        self.starting += took;
+    }
+
+    pub fn time_starting(&self) -> Duration {
+        self.starting
     }
 
     /// What the last program cost beyond its steps. A start counts only if the program asked for it, or if it

@@ -3,6 +3,7 @@
 //! Every command goes through here, so this is the one place that guards tools, keeps deadlines and restarts.
 
 mod answers;
+mod briefing;
 mod deadlines;
 mod execution;
 mod handshake;
@@ -35,11 +36,13 @@ use wallfacer_engine::model::success::Tally;
 use wallfacer_engine::model::summary::Stats;
 use wallfacer_engine::model::trace::{Exchange, Trace};
 use wallfacer_engine::target::Target;
+use wallfacer_engine::triage::History;
 pub use wallfacer_engine::triage::Patience;
 
-use self::deadlines::Deadlines;
+pub use self::briefing::Briefing;
+pub use self::deadlines::Deadlines;
 use self::execution::Execution;
-pub use self::journal::Journal;
+use self::journal::Journal;
 use self::lifetime::Lifetime;
 pub use self::permissions::LEFT_OUT;
 use self::permissions::Permissions;
@@ -180,6 +183,11 @@ impl Executor {
         self.lifetime.first_start()
     }
 
+    /// How long all starts and resets have taken.
+    pub fn time_starting(&self) -> Duration {
+        self.lifetime.time_starting()
+    }
+
     /// Whether a second process has been seen to serve beside the first.
     pub fn runs_twice(&self) -> bool {
         self.client.runs_twice
@@ -193,6 +201,15 @@ impl Executor {
     /// Once the flag is set, every wait ends, as it does on an interrupt.
     pub fn cancel_on(&mut self, flag: Arc<AtomicBool>) {
         self.lifetime.cancel_on(flag);
+    }
+
+    /// Every wait also ends at this time. Returns the one that it replaces.
+    pub fn cancel_at(&mut self, time: Option<Instant>) -> Option<Instant> {
+        self.lifetime.cancel_at(time)
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.lifetime.is_cancelled()
     }
 
     /// From now on, steps that a correct client could not take are left out.
@@ -248,15 +265,13 @@ impl Executor {
 
     /// As [`Self::refresh`], and until the next restart every process is started just as the user would start it: no
     /// fork and no spare. That is slow, and is for verifying a finding.
-    #[allow(dead_code)]
     pub fn refresh_plainly(&mut self) {
         self.refresh();
     }
 
-    /// Hands over the history. What follows runs on a fresh server, and so has a whole history again.
-    pub fn take_journal(&mut self) -> Journal {
-        self.lifetime.end();
-        self.journal.take()
+    /// What the server has been sent since it was fresh, up to the program with this trace.
+    pub fn history(&self, suspect: &Trace) -> Arc<dyn History + Send + Sync> {
+        Arc::new(self.journal.history(suspect))
     }
 
     /// From now on, the server restarts before any of its history would be forgotten.

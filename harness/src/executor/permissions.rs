@@ -10,6 +10,7 @@ use wallfacer_engine::model::program::{Step, UNKNOWN_TOOL};
 /// The one [objection](Permissions::objection) that is the user's own choice.
 pub const LEFT_OUT: &str = "it is left out of this run";
 
+#[derive(Clone)]
 pub struct Permissions {
     guard: Guard,
     is_confined: bool,

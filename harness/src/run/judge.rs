@@ -29,9 +29,30 @@ pub struct Judge {
     latest_excuse: Option<String>,
 }
 
+/// What another thread needs to judge alike, the rules aside.
+pub(super) struct Standards {
+    only: Option<Vec<Check>>,
+    directory: Option<PathBuf>,
+    refusals: Refusals,
+}
+
+impl From<Standards> for Judge {
+    fn from(Standards { only, directory, refusals }: Standards) -> Self {
+        Self { only, directory, refusals, ..Self::default() }
+    }
+}
+
 impl Judge {
     pub fn new(directory: Option<PathBuf>) -> Self {
         Self { directory, ..Self::default() }
+    }
+
+    pub(super) fn standards(&self) -> Standards {
+        Standards {
+            only: self.only.clone(),
+            directory: self.directory.clone(),
+            refusals: self.refusals.clone(),
+        }
     }
 
     pub fn keep_only(&mut self, checks: Vec<Check>) {

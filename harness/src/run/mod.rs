@@ -3,24 +3,29 @@
 //! A command is a [`Source`] of programs and a choice of oracles. Everything after that is [`Runner::step`].
 
 mod aside;
+mod backlog;
 mod budget;
 mod coverage;
 mod ending;
 mod judge;
+mod lane;
 mod late_tools;
-mod postponed;
 mod replies;
 mod reporter;
 mod reporting;
+mod reruns;
+mod second_server;
 mod selection;
 mod sight;
 mod source_files;
 mod start;
+mod steering;
 mod step;
 mod tools;
 mod triage;
 
 use std::path::Path;
+use std::time::Duration;
 
 use wallfacer_engine::base::json;
 use wallfacer_engine::base::text::shorten;
@@ -31,17 +36,19 @@ use wallfacer_engine::redact::Redactor;
 use wallfacer_engine::triage::Book;
 
 use self::aside::Aside;
+use self::backlog::Backlog;
 use self::budget::Budget;
-pub use self::budget::Limits;
+pub use self::budget::{Limits, deadline};
 pub use self::coverage::{Coverage, MAP_LEN};
 use self::ending::Status;
 pub use self::judge::Extra;
 use self::judge::Judge;
-use self::postponed::Postponed;
+use self::lane::Lane;
 use self::replies::SavedReplies;
 use self::reporter::Reporter;
 pub use self::reporting::Found;
 pub use self::selection::Selection;
+use self::steering::Steering;
 pub use self::step::{Source, Tested};
 use self::tools::Tools;
 pub use self::triage::Past;
@@ -62,7 +69,8 @@ pub struct Runner {
     tools: Tools,
     status: Status,
     aside: Aside,
-    postponed: Postponed,
+    backlog: Backlog,
+    steering: Steering,
     saved_replies: SavedReplies,
     /// The handshake and the first lists, until they are judged.
     survey: Survey,
@@ -79,32 +87,43 @@ pub struct Policy {
 
 impl Runner {
     /// Starts the server and lists what it offers. `events` hears of everything from here on.
-    pub fn start(mut settings: Settings, mut events: Box<dyn FnMut(Event)>) -> anyhow::Result<Self> {
+    pub fn start(settings: Settings, events: Box<dyn FnMut(Event)>) -> anyhow::Result<Self> {
+        Self::start_within(None, settings, events)
+    }
+
+    /// With a `time`, every wait in this process ends soon after it, as on an interrupt.
+    pub fn start_within(
+        time: Option<Duration>,
+        mut settings: Settings,
+        mut events: Box<dyn FnMut(Event)>,
+    ) -> anyhow::Result<Self> {
+        let mut budget = Budget::new(time);
         let mut warn = |settings: &mut Settings| {
             settings.warnings.drain(..).for_each(|warning| events(Event::Warning(warning)));
         };
         let redactor = settings.redactor();
         warn(&mut settings);
         let baseline = Baseline::load(&settings)?;
-        let (executor, survey) = start::start(&mut settings)?;
+        let (executor, survey) = start::start(&mut settings, &mut budget)?;
         warn(&mut settings);
         let mut runner = Self {
             policy: Policy { patience: Patience::Full, reduces: true, stores: true },
             coverage: Coverage::new(settings.feedback),
-            // A launcher's download, and a start that failed because of the probe, are not charged to the run.
-            budget: Budget::new(executor.start_time()),
+            budget,
             judge: Judge::new(settings.config.target.cwd.clone()),
             book: Book::default(),
             reporter: Reporter::new(events, redactor, baseline),
             tools: Tools::default(),
             status: Status::default(),
             aside: Aside::default(),
-            postponed: Postponed::default(),
+            backlog: Backlog::default(),
+            steering: Steering::default(),
             saved_replies: SavedReplies::default(),
             settings,
             executor,
             survey,
         };
+        runner.budget.note_ready(runner.executor.time_starting());
         runner.coverage.note_start(runner.executor.probe_mut());
         runner.emit(Event::Started(runner.header()));
         Ok(runner)
@@ -191,6 +210,14 @@ impl Runner {
     /// Sets the limits that [`Self::is_done`] goes by. The first start counts towards the time.
     pub fn limit(&mut self, limits: Limits) {
         self.budget.set_limits(limits);
+        self.executor.cancel_at(self.budget.end_of_search());
+        // A run that is limited by calls must go the same way every time, so its search waits for triage.
+        if self.budget.goes_by_the_clock()
+            && self.executor.can_have_a_twin(&self.settings)
+            && self.budget.has_time_for_a_twin()
+        {
+            self.backlog.lanes = Lane::all();
+        }
     }
 
     /// Whether a limit is reached, or the user has asked us to stop.

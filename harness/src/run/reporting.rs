@@ -1,6 +1,7 @@
 //! Makes findings of confirmed violations, unless the baseline accepts them.
 
-use wallfacer_engine::model::finding::{Finding, Origin};
+use wallfacer_engine::model::finding::{Finding, Origin, Sighting};
+use wallfacer_engine::model::observation::Feedback;
 use wallfacer_engine::model::summary::{Accepted, Event};
 use wallfacer_engine::model::violation::{Check, Severity, Violation};
 use wallfacer_engine::triage::Confirmed;
@@ -38,11 +39,25 @@ impl Runner {
         }
     }
 
+    /// One faulty line is one bug, whichever tools reach it.
+    pub(super) fn note_sighting(&mut self, violation: &Violation) {
+        let is_at_a_line = violation.common_to_tools && violation.faulty_line.is_some();
+        if is_at_a_line
+            && self.catalog().tool(&violation.subject).is_some()
+            && self.book.is_settled(violation)
+            && self.book.note_sighting(violation)
+        {
+            let tool = self.redactor().text(&violation.subject);
+            self.emit(Event::Sighted(Sighting { tool, id: violation.id() }));
+        }
+    }
+
     /// Makes a finding of a confirmed violation: rated, redacted, stored and announced.
     pub fn record(&mut self, confirmed: Confirmed) -> Found {
         self.settle(&confirmed.violation);
         let needs_history = confirmed.needs_history;
         let finding = self.finding_of(confirmed);
+        self.status.note_finding(finding.severity);
         if self.policy.stores {
             self.reporter.save(&self.store(), &finding);
         }
@@ -54,6 +69,7 @@ impl Runner {
     pub fn report_again(&mut self, stored: &Finding, confirmed: Confirmed) {
         let violation = confirmed.violation.clone();
         let mut finding = self.finding_of(confirmed);
+        finding.repro.unreduced = stored.repro.unreduced;
         if finding.id != stored.id {
             let store = self.store();
             // A file of `mcp-wallfacer` stays, for that tool to read.
@@ -76,11 +92,13 @@ impl Runner {
         }
     }
 
-    fn finding_of(&self, Confirmed { violation, program, stability, .. }: Confirmed) -> Finding {
+    fn finding_of(&self, confirmed: Confirmed) -> Finding {
+        let Confirmed { violation, program, stability, unreduced, .. } = confirmed;
         let config = &self.settings.config;
         let transport = self.executor.server().capabilities().name;
         let origin = Origin { seed: self.settings.seed, transport, timeout_ms: config.target.timeout_ms };
         let mut finding = Finding::new(violation, program, stability, origin);
+        finding.repro.unreduced = unreduced;
         // A severity that is configured for a whole kind does not raise its `low` findings.
         let by_kind = config.severity.get(finding.kind.name()).filter(|_| finding.severity != Severity::Low);
         let rated = config
@@ -91,6 +109,10 @@ impl Runner {
         let forbidden = (finding.check == Check::OutboundRequest && config.sandbox.forbid_outbound)
             .then_some(Severity::High);
         finding.severity = rated.or(forbidden).unwrap_or(finding.severity);
+        // Only these probes cover the server's own code and leave out its libraries.
+        let feedback = self.coverage.kind(self.executor.probe());
+        finding.of_the_sdk &=
+            finding.severity == Severity::Low && matches!(feedback, Feedback::Python | Feedback::Node);
         finding.location.iter_mut().for_each(|location| location.file = relative(location.file.as_ref()));
         self.redactor().finding(&mut finding);
         finding

@@ -7,11 +7,13 @@ use wallfacer_engine::checks::Case;
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::model::summary::Event;
 use wallfacer_engine::model::trace::Trace;
+use wallfacer_engine::model::violation::Check;
 use wallfacer_engine::search::Proposal;
 use wallfacer_engine::triage::Judged;
 
+use super::reruns::{Host, blame_the_sdk, ran_own_code};
 use super::{Coverage, Extra, Found, Past, Runner};
-use crate::executor::{Options, Patience};
+use crate::executor::{Executor, Options, Patience};
 use crate::probe::Probe;
 
 /// Chooses programs, and hears what came of each.
@@ -40,7 +42,7 @@ pub trait Source {
 pub struct Tested {
     /// Its violations are unconfirmed, and include known bugs.
     pub judged: Judged,
-    /// The bugs that are new to this run.
+    /// The bugs that are new to this run, or whose reproducers have just been reduced.
     pub findings: Vec<Found>,
     /// It reached a new edge or got a new shape of reply.
     pub novel: bool,
@@ -73,9 +75,9 @@ impl Runner {
         } else {
             self.explore(source, proposal)?
         };
-        source.observe(self, proposal, &mut tested)?;
-        let meanwhile = self.confirm_postponed_if_due()?.into_iter().chain(self.tend_aside());
+        let meanwhile = self.tend_backlog()?.into_iter().chain(self.tend_aside());
         tested.findings.extend(meanwhile.map(|found| Found { needs_history: true, ..found }));
+        source.observe(self, proposal, &mut tested)?;
         Ok(tested)
     }
 
@@ -98,22 +100,15 @@ impl Runner {
         let take_in = if is_batch { Coverage::glimpse } else { Coverage::record };
         let novel = take_in(&mut self.coverage, program, &trace, self.executor.probe_mut());
         self.status.check_credentials(program, &trace)?;
-        let judged = self.judge(program, trace, source.oracle());
+        let mut judged = self.judge(program, trace, source.oracle());
+        // Of a program that was cut off, only an exit is a fact.
+        judged.violations.retain(|it| it.check == Check::Crash || !self.executor.is_cancelled());
         self.note_progress(&judged.trace);
         let findings = match screened {
             Some(_) => Vec::new(),
             None => self.triage(program, &judged, Past::Journaled, source.oracle())?,
         };
         Ok(Tested { judged, findings, novel, overhead })
-    }
-
-    /// Runs and judges a program outside the search. Nothing is reported.
-    pub(super) fn rerun(&mut self, program: &Program, options: Options, extra: Extra) -> Result<Judged> {
-        let trace = self.executor.run(program, Options { settle: true, ..options })?;
-        self.meet_called_tools(program, &trace)?;
-        self.discard_edges();
-        self.note_progress(&trace);
-        Ok(self.judge(program, trace, extra))
     }
 
     /// Reports what the handshake and the lists showed. Later calls find nothing left to report.
@@ -149,5 +144,27 @@ impl Runner {
             self.emit(Event::Progress(self.stats()));
             self.save_replies_if_due();
         }
+    }
+}
+
+impl Host for Runner {
+    fn executor(&self) -> &Executor {
+        &self.executor
+    }
+
+    fn executor_mut(&mut self) -> &mut Executor {
+        &mut self.executor
+    }
+
+    fn rerun(&mut self, program: &Program, options: Options, extra: Extra) -> Result<Judged> {
+        let trace = self.executor.run(program, Options { settle: true, ..options })?;
+        let is_own = ran_own_code(&mut self.executor);
+        self.meet_called_tools(program, &trace)?;
+        self.note_progress(&trace);
+        let mut judged = self.judge(program, trace, extra);
+        if !is_own {
+            blame_the_sdk(&mut judged.violations, &judged.trace);
+        }
+        Ok(judged)
     }
 }

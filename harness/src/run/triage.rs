@@ -1,24 +1,24 @@
-//! Hands violations to the engine's triage, and gives it a server to rerun them on.
+//! Makes suspects of violations, and findings of what the engine's triage rules on them.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use anyhow::Result;
 use wallfacer_engine::api::with_replies;
-use wallfacer_engine::model::catalog::Catalog;
 use wallfacer_engine::model::finding::Stability;
 use wallfacer_engine::model::observation::Feedback;
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::model::summary::Event;
+use wallfacer_engine::model::trace::Trace;
 use wallfacer_engine::model::violation::{Check, Location, Proof, Severity, Violation};
-use wallfacer_engine::target::SandboxLevel;
 use wallfacer_engine::triage::{
-    self, Allowance, CannotStart, Conditions, Confirmed, History, Judged, Patience, Rerun, Ruling, Suspect,
-    Triage,
+    Confirmed, History, Judged, Reducing, Reduction, Ruling, Suspect, Task, Triage,
 };
 
+use super::reruns::Reruns;
 use super::{Extra, Found, Runner};
-use crate::executor::Options;
 use crate::interrupt;
 
 /// What the server had been through before a program.
@@ -30,21 +30,44 @@ pub enum Past {
 }
 
 impl Runner {
-    /// Reports the violations that hold up. Every program that is suspected of a bug comes through here, with
-    /// its trace.
+    /// Every program that is suspected of a bug comes through here, with its trace. Gives the findings that hold
+    /// up at once. The rest come of a later step, or at the end of the run.
     pub fn triage(
         &mut self,
         program: &Program,
-        judged: &Judged,
+        Judged { trace, violations }: &Judged,
         past: Past,
-        extra: Extra,
+        mut extra: Extra,
     ) -> Result<Vec<Found>> {
-        let findings = self.examine_each(program, judged, past, extra);
-        if interrupt::requested() {
-            let is_open = |it: &&Violation| it.severity > Severity::Low && !self.book.is_settled(it);
-            judged.violations.iter().filter(is_open).for_each(|it| self.status.note_undecided(it));
+        let (mut findings, mut history, mut failure) = (Vec::new(), None, None);
+        for violation in violations {
+            if self.quotes_foreign_code(violation) {
+                continue;
+            }
+            if !self.is_worth_confirming(violation) {
+                self.note_sighting(violation);
+                continue;
+            }
+            if self.backlog.holds(violation) {
+                self.shun(violation, program);
+                continue;
+            }
+            let history = history.get_or_insert_with(|| self.executor.history(trace)).clone();
+            let suspect =
+                self.suspect(violation, program, trace, (past == Past::Journaled).then_some(history));
+            // A rule's oracle stays on this thread.
+            let can_wait = extra.is_none() && violation.rule.is_none() && self.backlog.admits(&suspect);
+            if can_wait || failure.is_some() {
+                self.shun(violation, program);
+                self.backlog.docket.add(Task::Confirm(suspect));
+                continue;
+            }
+            match self.work_here(Task::Confirm(suspect), extra.as_deref_mut()) {
+                Ok(found) => findings.extend(found),
+                Err(error) => failure = Some(error),
+            }
         }
-        findings
+        failure.map_or(Ok(findings), Err)
     }
 
     /// Reduces a program that has just shown `violation` on a fresh server. `None` if that does not hold up.
@@ -54,83 +77,132 @@ impl Runner {
         program: Program,
         extra: Extra,
     ) -> Result<Option<Confirmed>> {
-        Ok(self.with_triage(extra, |triage| triage.minimize(violation, program))?)
+        Ok(self.with_triage(extra, Reducing::AtOnce, |triage| triage.minimize(violation, program))?)
     }
 
-    fn examine_each(
-        &mut self,
+    fn suspect(
+        &self,
+        violation: &Violation,
         program: &Program,
-        Judged { trace, violations }: &Judged,
-        past: Past,
-        mut extra: Extra,
-    ) -> Result<Vec<Found>> {
-        let (mut findings, mut journal) = (Vec::new(), None);
-        for violation in violations {
-            if self.quotes_foreign_code(violation) || !self.is_worth_confirming(violation) {
-                continue;
-            }
-            if extra.is_none() && self.postpone(violation, program, trace) {
-                continue;
-            }
+        trace: &Trace,
+        history: Option<Arc<dyn History + Send + Sync>>,
+    ) -> Suspect {
+        let has_replies = trace.exchanges.iter().any(|exchange| !exchange.api.is_empty());
+        let uses_the_api = trace.exchanges.get(violation.step).is_some_and(|it| !it.api.is_empty());
+        let failing = self.executor.stats().tools.iter().filter(|(_, tool)| tool.successes == 0);
+        Suspect {
+            violation: violation.clone(),
             // A crash that does not show again is stored as it ran.
-            let program = &if trace.exchanges.iter().any(|it| !it.api.is_empty()) {
-                with_replies(program, trace)
-            } else {
-                program.clone()
-            };
+            program: if has_replies { with_replies(program, trace) } else { program.clone() },
+            history,
+            never_worked: Arc::new(failing.map(|(name, _)| name.clone()).collect()),
+            may_share: uses_the_api && !violation.grounds.is_empty(),
+        }
+    }
+
+    /// Works on a task with the search's own server, while the search waits.
+    pub(super) fn work_here(&mut self, task: Task, extra: Extra) -> Result<Vec<Found>> {
+        self.announce(&task);
+        let reducing = match self.policy.reduces {
+            false => Reducing::OnlyHistories,
+            // The time may run out, and a finding must be safe by then.
+            true if self.budget.goes_by_the_clock() && extra.is_none() => Reducing::Later,
+            true => Reducing::AtOnce,
+        };
+        match self.with_triage(extra, reducing, |triage| triage.work_on(&task)) {
+            Ok(rulings) => Ok(self.take_rulings(&task, rulings, false)),
+            Err(error) if interrupt::requested() => {
+                self.backlog.docket.add(task);
+                Err(error.into())
+            }
+            Err(error) => {
+                // The server does not start any more, and this crash may be why.
+                for suspect in task.suspects().iter().filter(|it| it.violation.check == Check::Crash) {
+                    let Suspect { violation, program, .. } = suspect.clone();
+                    self.record(Confirmed::new(violation, program, Stability::OneShot));
+                }
+                Err(error.into())
+            }
+        }
+    }
+
+    pub(super) fn announce(&mut self, task: &Task) {
+        for Suspect { violation, .. } in task.suspects() {
             if violation.check == Check::Hang && violation.severity > Severity::Low {
                 self.emit(Event::Confirming(self.redactor().text(&violation.subject)));
             }
-            let journal = &*journal.get_or_insert_with(|| self.executor.take_journal());
-            let tools = self.executor.stats().tools.iter();
-            let failing: Vec<_> =
-                tools.filter(|(_, tool)| tool.successes == 0).map(|(name, _)| name.clone()).collect();
-            let suspect = Suspect {
-                violation,
-                program,
-                history: (past == Past::Journaled).then_some(journal),
-                has_never_worked: &|tool| failing.iter().any(|name| name == tool),
-            };
-            match self.with_triage(extra.as_deref_mut(), |triage| triage.examine(&suspect)) {
-                Ok(Ruling::Confirmed(confirmed)) => {
-                    let is_new = confirmed.violation.id() == violation.id()
-                        || self.is_worth_confirming(&confirmed.violation);
-                    if confirmed.settles(violation) {
-                        self.settle(violation);
-                    }
-                    if !confirmed.needs_history {
-                        self.postponed.proven.insert(violation.check);
-                    }
-                    findings.extend(is_new.then(|| self.record(confirmed)));
-                }
-                Ok(Ruling::Excused(crash, reason)) => self.judge.note_excuse(&crash, &reason),
-                Ok(Ruling::Doubted) if journal.has_forgotten() => self.executor.keep_whole_history(),
-                Ok(Ruling::Doubted) => {}
-                Err(error) => {
-                    // The server does not start any more, and this crash may be why.
-                    if violation.check == Check::Crash && !interrupt::requested() {
-                        let (violation, program) = (violation.clone(), program.clone());
-                        self.record(Confirmed {
-                            violation,
-                            program,
-                            stability: Stability::OneShot,
-                            needs_history: false,
-                        });
-                    }
-                    return Err(error.into());
-                }
-            }
         }
-        Ok(findings)
     }
 
-    /// Lends triage the book and a server, and charges what it takes to the budget.
-    pub(super) fn with_triage<T>(&mut self, extra: Extra, work: impl FnOnce(&mut Triage) -> T) -> T {
-        let (started, calls, reduces) = (Instant::now(), self.calls(), self.policy.reduces);
-        let mut book = std::mem::take(&mut self.book);
-        let outcome = work(&mut Triage::new(&mut Reruns { runner: self, extra }, &mut book, reduces));
+    /// `gave_way` says that a reduction may have stopped for more urgent work, before it had had its share.
+    pub(super) fn take_rulings(&mut self, task: &Task, rulings: Vec<Ruling>, gave_way: bool) -> Vec<Found> {
+        let mut findings = Vec::new();
+        for (index, ruling) in rulings.into_iter().enumerate() {
+            match (task, ruling) {
+                (Task::Reduce(Reduction { rounds, .. }), Ruling::Confirmed(confirmed)) => {
+                    findings.push(self.record_and_go_on(confirmed, rounds + u8::from(!gave_way)));
+                }
+                (_, ruling) => findings.extend(self.take_ruling(&task.suspects()[index], ruling)),
+            }
+        }
+        findings
+    }
+
+    fn take_ruling(&mut self, suspect: &Suspect, ruling: Ruling) -> Option<Found> {
+        let violation = &suspect.violation;
+        match ruling {
+            Ruling::Confirmed(mut confirmed) => {
+                let is_new = self.is_worth_confirming(&confirmed.violation);
+                if confirmed.settles(violation) {
+                    self.settle(violation);
+                }
+                if confirmed.needs_history || !confirmed.settles(violation) {
+                    self.stop_shunning(violation);
+                }
+                if !confirmed.needs_history {
+                    self.backlog.docket.note_proven(violation.check);
+                }
+                confirmed.unreduced &= !self.is_stored_as_reduced(&confirmed);
+                return is_new.then(|| self.record_and_go_on(confirmed, 0));
+            }
+            Ruling::Excused(crash, reason) => self.judge.note_excuse(&crash, &reason),
+            Ruling::Doubted if suspect.history.as_ref().is_some_and(|history| history.has_forgotten()) => {
+                self.executor.keep_whole_history();
+            }
+            Ruling::Doubted => {}
+            Ruling::Crowded => {
+                self.backlog.docket.add(Task::Confirm(Suspect { may_share: false, ..suspect.clone() }));
+            }
+        }
+        self.stop_shunning(violation);
+        None
+    }
+
+    fn record_and_go_on(&mut self, confirmed: Confirmed, rounds: u8) -> Found {
+        if confirmed.unreduced && self.budget.goes_by_the_clock() {
+            self.backlog.docket.add(Task::Reduce(Reduction { confirmed: confirmed.clone(), rounds }));
+        }
+        self.record(confirmed)
+    }
+
+    fn is_stored_as_reduced(&self, Confirmed { violation, program, unreduced, .. }: &Confirmed) -> bool {
+        let stored =
+            (*unreduced && self.policy.stores).then(|| self.store().filed_under(violation)).flatten();
+        stored.is_some_and(|stored| !stored.repro.unreduced && stored.repro.program == *program)
+    }
+
+    /// Lends triage the book and the search's server, and charges what it takes to the budget.
+    fn with_triage<T>(&mut self, extra: Extra, reducing: Reducing, work: impl FnOnce(&mut Triage) -> T) -> T {
+        let (started, starting, calls) = (Instant::now(), self.executor.time_starting(), self.calls());
+        let (mut book, budget) = (std::mem::take(&mut self.book), self.budget);
+        let (store, must_give_way) = (self.policy.stores.then(|| self.store()), &AtomicBool::new(false));
+        let end_of_search = self.executor.cancel_at(None);
+        let mut reruns = Reruns { host: self, extra, budget, store, must_give_way };
+        let outcome = work(&mut Triage::new(&mut reruns, &mut book, reducing));
+        self.executor.cancel_at(end_of_search);
         self.book = book;
-        self.budget.charge_triage(started.elapsed(), self.calls() - calls);
+        let starting = self.executor.time_starting() - starting;
+        self.budget.charge_triage(started.elapsed(), starting, self.calls() - calls);
         outcome
     }
 
@@ -138,8 +210,11 @@ impl Runner {
         if self.book.is_closed(violation) {
             return false;
         }
-        if let Some(accepted) =
-            self.reporter.baseline().accepts(&violation.id(), &violation.former_ids).cloned()
+        if let Some(accepted) = self
+            .reporter
+            .baseline()
+            .accepts(&violation.id(), &violation.former_ids, violation.group().as_ref())
+            .cloned()
         {
             self.accept(violation, accepted);
             return false;
@@ -161,56 +236,5 @@ impl Runner {
             && !may_be_mapped
             && !file.starts_with("node:")
             && !self.settings.config.target.cwd.as_deref().unwrap_or(Path::new("")).join(file).exists()
-    }
-}
-
-/// Reruns on the run's own executor. To give triage a server of its own, replace this.
-struct Reruns<'a, 'b> {
-    runner: &'a mut Runner,
-    extra: Extra<'b>,
-}
-
-impl Rerun for Reruns<'_, '_> {
-    fn run(
-        &mut self,
-        program: &Program,
-        patience: Patience,
-        cutoff: Option<Allowance>,
-    ) -> triage::Result<Judged> {
-        let cutoff = cutoff.map(|allowance| self.runner.budget.end_of(allowance));
-        let options = Options { patience, cutoff, ..Options::default() };
-        let judged = self.runner.rerun(program, options, self.extra.as_deref_mut());
-        judged.map_err(|error| CannotStart(format!("{error:#}")))
-    }
-
-    fn refresh(&mut self) {
-        self.runner.executor.refresh();
-    }
-
-    fn allowance(&self, parts: u32) -> Allowance {
-        self.runner.budget.allowance(self.runner.calls(), parts)
-    }
-
-    fn has_room(&self, allowance: Allowance, program: &Program) -> bool {
-        self.runner.budget.elapsed() < allowance.time
-            && self.runner.calls() + program.steps.len() as u64 <= allowance.calls
-            && !interrupt::requested()
-    }
-
-    fn catalog(&self) -> &Catalog {
-        self.runner.catalog()
-    }
-
-    fn conditions(&self) -> Conditions {
-        let server = self.runner.executor.server();
-        Conditions {
-            has_limits: server.is_ours && server.world.level() != SandboxLevel::None,
-            has_process_per_session: server.is_ours && !server.capabilities().shares_process,
-        }
-    }
-
-    fn stored_reproducer(&self, violation: &Violation) -> Option<Program> {
-        let may_use_the_store = self.runner.policy.stores && self.extra.is_none();
-        Some(may_use_the_store.then(|| self.runner.store().filed_under(violation))??.repro.program)
     }
 }

@@ -64,7 +64,7 @@ pub struct Ran {
 
 impl Campaign {
     pub fn start(plan: &Plan, focus: Focus, events: Box<dyn FnMut(Event)>) -> anyhow::Result<Self> {
-        let mut runner = Runner::start(plan.settings.clone(), events)?;
+        let mut runner = Runner::start_within(plan.limits.time, plan.settings.clone(), events)?;
         runner.policy_mut().patience = Patience::Learned;
         let rule_examples = hold_every_call(&mut runner)?;
         if focus.includes(Focus::Protocol) {

@@ -104,7 +104,7 @@ fn report_what_shows(runner: &mut Runner, finding: &Finding) -> Result<()> {
         let program =
             if finding.unstored_rule().is_some() { &replayed.program } else { &finding.repro.program };
         let (program, stability) = (program.clone(), finding.stability);
-        runner.report_again(finding, Confirmed { violation, program, stability, needs_history: false });
+        runner.report_again(finding, Confirmed::new(violation, program, stability));
     }
     let others = Judged { trace: replayed.trace.clone(), violations: replayed.others.clone() };
     runner.triage(&replayed.program, &others, Past::Fresh, replayed.rule.as_deref_mut())?;

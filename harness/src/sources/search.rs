@@ -159,6 +159,7 @@ impl Source for Searcher {
         }
         let knowledge = &mut self.search.knowledge;
         tested.findings.extend(runner.add_late_tools(knowledge, &proposal.program, &tested.judged.trace)?);
+        runner.take_shunned_steps().into_iter().for_each(|steps| self.search.shun(steps));
         let costly = tested.findings.iter().filter(|found| found.finding.check.is_crash_or_hang());
         costly.for_each(|found| self.search.avoid(&found.finding.repro.program));
         Ok(())

@@ -69,14 +69,14 @@ impl Baseline {
         Ok(baseline)
     }
 
-    /// The entry for a bug, which may give one of its former ids.
-    pub fn accepts(&self, id: &str, former_ids: &[String]) -> Option<&Accepted> {
-        let mut ids =
-            [id].into_iter().chain(former_ids.iter().chain(self.renamed.get(id)).map(String::as_str));
+    /// The entry for a bug, which may give one of its former ids, or that of its group.
+    pub fn accepts(&self, id: &str, former_ids: &[String], group: Option<&String>) -> Option<&Accepted> {
+        let others = former_ids.iter().chain(self.renamed.get(id)).chain(group);
+        let mut ids = [id].into_iter().chain(others.map(String::as_str));
         ids.find_map(|id| self.accepted.iter().find(|accepted| accepted.id == id))
     }
 
     pub fn accepts_finding(&self, finding: &Finding) -> Option<&Accepted> {
-        self.accepts(&finding.id, &finding.former_ids)
+        self.accepts(&finding.id, &finding.former_ids, finding.group.as_ref())
     }
 }

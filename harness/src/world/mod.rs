@@ -133,3 +133,11 @@ impl World {
         self.notes.iter().cloned().chain(of_parts).chain(self.sandbox.warnings()).collect()
     }
 }
+
+/// Whether [`World::new`] may have to wait for a launcher such as `npx` to download or build the server.
+pub fn has_launcher(_command: &[String]) -> bool {
+    #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+    return linux::launcher::find(_command).is_some();
+    #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+    false
+}

@@ -38,6 +38,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         let message = format!("a reply shows a stack trace: {}", backtrace.title());
         // However many different errors it shows, one handler prints them all.
         let violation = Violation::new(Check::ErrorLeak, index, case.subject(index), "stack trace", message);
+        let violation = violation.akin_by(backtrace.identity());
         Some(Violation {
             location: Some(backtrace.location()),
             proof: if exchange.succeeded() { Proof::OwnCode } else { Proof::Recurs },

@@ -6,6 +6,8 @@ use crate::base::faulty_line::FaultyLine;
 use crate::base::text::{has_word, mask_numbers, tail};
 use crate::checks::Case;
 use crate::checks::Detector;
+use crate::conduct;
+use crate::model::program::Step;
 use crate::model::violation::{Check, Violation};
 use crate::tactics::protocol;
 
@@ -34,6 +36,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
     let bare = Violation::new(Check::Crash, exit.step, subject, exit.status.clone(), ended);
     let violation = match Backtrace::find(&exit.stderr_tail) {
         Some(backtrace) => explained(bare, &backtrace, &exit.status),
+        None if is_unreadable(case, exit.step) => bare.akin_by(opening_of_last_line(&exit.stderr_tail)),
         None => bare,
     };
     let details = match last_words(&exit.stderr_tail) {
@@ -41,6 +44,20 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         words => format!("{}\nstderr:\n{words}", exit.status),
     };
     vec![violation.with_details(details)]
+}
+
+/// A malformed message ends a server in the code that reads messages, whichever method it names.
+fn is_unreadable(case: &Case, step: usize) -> bool {
+    let is_message = |step: &Step| step.payload().is_some() && step.tool().is_none();
+    case.program.steps.get(step).is_some_and(is_message)
+        && case.catalog.tool(case.subject(step)).is_none()
+        && !conduct::allows_step(case.program, step, case.catalog)
+}
+
+/// Where the error was caught. What follows the colon tends to quote the input.
+fn opening_of_last_line(stderr: &str) -> String {
+    let line = mask_numbers(stderr.trim_end().lines().next_back().unwrap_or_default());
+    line.split(": ").next().unwrap_or_default().to_owned()
 }
 
 /// Only a fatal trace makes one bug of the crashes of several tools: every call may log the same handled error.
@@ -84,6 +101,7 @@ mod tests {
 
     use super::*;
     use crate::checks::Examples;
+    use crate::model::program::Action;
     use crate::model::trace::{Exit, Outcome};
     use crate::target::case_builder::CaseBuilder;
 
@@ -125,6 +143,22 @@ mod tests {
             assert_eq!(first.former_ids, second.former_ids);
             assert_eq!(first.message.contains("OSError"), status == "exit status 1");
         }
+    }
+
+    #[test]
+    fn one_exit_on_malformed_messages_is_one_group_whichever_method_they_name() {
+        let group = |action: Action, status: &str, stderr: &str| {
+            let mut builder = CaseBuilder::default().ending("a", json!({}), Outcome::Lost);
+            builder.program.steps[0].action = action;
+            builder.trace.exit = Some(Exit { step: 0, status: status.into(), stderr_tail: stderr.into() });
+            judge(&builder.case())[0].group()
+        };
+        let raw = |method| Action::Raw { message: json!({"jsonrpc": 1, "method": method}) };
+        let first = group(raw("ping"), "exit status 1", "10:01:02 server failed: bad version");
+        assert_eq!(first, group(raw("tools/list"), "exit status 1", "10:01:07 server failed: bad id"));
+        assert_ne!(first, group(raw("tools/list"), "exit status 2", "10:01:07 server failed: bad id"));
+        assert_ne!(first, group(raw("tools/list"), "exit status 1", "10:01:07 cannot list: bad id"));
+        assert_eq!(group(Step::request("ping", json!({})).action, "exit status 1", "server failed"), None);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use super::api_use::{ApiUse, api_uses, names_a_destination, values_in};
 use crate::api::holds_invented_text;
 use crate::base::json;
-use crate::base::text::shorten;
+use crate::base::text::{mask_numbers, shorten};
 use crate::checks::{Case, Detector};
 use crate::lexicon::failure::{is_empty_or_troubled, says_nothing, states_a_failure};
 use crate::model::violation::{Check, Severity, Violation};
@@ -57,6 +57,7 @@ fn judge_use(at: ApiUse, uses: &[ApiUse]) -> Option<Violation> {
     let usual = control.map(|control| control.exchange.reply_text());
     let violation = |cause, message: &str| {
         let violation = Violation::new(Check::ErrorAsSuccess, step, &tool.name, cause, message)
+            .akin_by(format!("{} {}", call.request.origin, mask_numbers(&text)))
             .with_details(format!("{call}\nResult: {}", shorten(&text, 300)))
             .resting_on([step].into_iter().chain(control.map(|control| control.step)));
         Violation { reducible: false, ..violation }

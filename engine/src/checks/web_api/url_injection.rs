@@ -6,6 +6,7 @@
 use serde_json::Value;
 
 use super::api_use::{ApiUse, api_uses, names_a_destination, place_of, text_slots, values_in};
+use crate::api::route;
 use crate::base::json;
 use crate::checks::{Case, Detector};
 use crate::model::api::{ApiCall, ApiRequest};
@@ -118,9 +119,24 @@ fn judge(case: &Case) -> Vec<Violation> {
         let message = format!("`{}` goes into an API request unescaped, and can {change}", slot.name);
         let violation = Violation::new(Check::UrlInjection, step, &control.tool.name, cause, message);
         let violation = violation.with_severity(severity).with_details(evidence(plain, call));
+        let payload = case.trace.exchanges[step].sent.pointer(&pointer).and_then(Value::as_str);
+        let violation = violation.akin_by(kinship(control, &plain.request, &slot.name, payload));
         Some(Violation { reducible: false, ..violation.resting_on([control.step, step]) })
     };
     uses.iter().filter_map(worst_after).collect()
+}
+
+/// What tools have in common where one line or helper is the cause. The method decides what harm is done.
+fn kinship(control: &ApiUse, plain: &ApiRequest, argument: &str, payload: Option<&str>) -> String {
+    let ApiRequest { method, origin, .. } = plain;
+    // A payload with slashes is tried first. If only this one gets through, the way of escaping is at fault.
+    if payload == Some("..") {
+        return format!("{method} {origin} with dots that are not escaped");
+    }
+    let depth =
+        plain.segments().position(|segment| segment.contains(CONTROL)).map_or(usize::MAX, |it| it + 1);
+    let route = route::of(plain, &control.exchange.sent);
+    format!("{argument} after {origin} {}", route.split('/').take(depth).collect::<Vec<_>>().join("/"))
 }
 
 fn evidence(plain: &ApiCall, call: &ApiCall) -> String {
@@ -228,6 +244,20 @@ mod tests {
         ] {
             assert_eq!(severity(sending("id", plain, payload, line)), Some(expected), "{line}");
         }
+    }
+
+    #[test]
+    fn tools_are_akin_by_the_argument_and_the_route_before_it_or_by_their_escaping() {
+        let group = |argument, plain: &str, payload: &str| {
+            let line = plain.replace(CONTROL, payload);
+            judge(&sending(argument, plain, payload, &line).case())[0].group().unwrap()
+        };
+        let pasted = |argument, plain| group(argument, plain, IN_A_PATH[0]);
+        let first = pasted("id", "GET /v1/notes/wf7315/text");
+        assert_eq!(first, pasted("id", "GET /v1/notes/wf7315/tags"));
+        assert_ne!(first, pasted("id", "GET /v1/users/wf7315/text"));
+        assert_ne!(first, pasted("key", "GET /v1/notes/wf7315/text"));
+        assert_eq!(group("id", "GET /v1/notes/wf7315", ".."), group("key", "GET /v1/users/wf7315", ".."));
     }
 
     #[test]

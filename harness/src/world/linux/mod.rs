@@ -4,7 +4,7 @@ mod caller;
 mod effect_log;
 mod fetch;
 mod helper;
-mod launcher;
+pub(super) mod launcher;
 mod limits;
 mod mounts;
 mod names;

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -53,4 +53,45 @@ fn no_server_outlives_a_killed_run() {
     run.kill().unwrap();
     run.wait().unwrap();
     assert!(eventually(|| kill(server, None).is_err()));
+}
+
+#[test]
+fn the_time_limit_ends_a_start_and_a_call_that_would_be_waited_for() {
+    let project = Project::new();
+    project.write("wallfacer.toml", "target.start_timeout_ms = 600000");
+    project.write(
+        ".wallfacer/fuzz_corpus/stuck",
+        r#"{"version":1,"steps":[{"call":"get_stuck","arguments":{}}]}"#,
+    );
+    let started = Instant::now();
+    std::thread::scope(|threads| {
+        threads.spawn(|| {
+            let silent = project.fuzz("--time 100ms --no-corpus", &["sleep", "600"]).exits(2);
+            assert!(silent.stderr.contains("starting the server took"), "{}", silent.stderr);
+        });
+        super::run_on(&project, "fuzz --time 2s --timeout 10m", "blocking");
+    });
+    assert!(started.elapsed() < Duration::from_secs(60));
+}
+
+#[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
+fn under_a_time_limit_a_finding_is_confirmed_and_reduced_while_the_search_goes_on() {
+    let project = Project::new();
+    let mut command = project.command();
+    command.args(["fuzz", "--time", "1h", "--format", "json", "--"]).args(fixture("wearing_out"));
+    let run = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let is_reduced = |file: std::fs::DirEntry| {
+        std::fs::read_to_string(file.path())
+            .is_ok_and(|text| text.ends_with("}\n") && !text.contains("unreduced"))
+    };
+    let is_stored =
+        || project.path(".wallfacer/corpus/count").read_dir().is_ok_and(|it| it.flatten().any(is_reduced));
+    let was_stored = (0..10).any(|_| eventually(is_stored));
+    kill(Pid::from_raw(run.id() as i32), Signal::SIGINT).unwrap();
+    let report: serde_json::Value = serde_json::from_slice(&run.wait_with_output().unwrap().stdout).unwrap();
+    assert!(was_stored, "{report}");
+    let finding = report["findings"].as_array().unwrap().iter().find(|it| it["tool"] == "count").unwrap();
+    assert!(finding["repro"]["unreduced"].is_null(), "{finding}");
+    assert_eq!(report["stats"]["seconds"]["triage"], 0.0);
 }

@@ -1,0 +1,48 @@
+//! What one executor tells another of the same server, so that a program means the same on both.
+
+use wallfacer_engine::api::LearnedReplies;
+use wallfacer_engine::model::catalog::Catalog;
+use wallfacer_engine::target::SandboxLevel;
+
+use super::{Deadlines, Executor, Permissions};
+use crate::config::Settings;
+
+/// All that an executor has learned or been told since its survey.
+pub struct Briefing {
+    catalog: Catalog,
+    permissions: Permissions,
+    deadlines: Deadlines,
+    replies: LearnedReplies,
+    has_had_guesses: bool,
+}
+
+impl Executor {
+    pub fn briefing(&self) -> Briefing {
+        Briefing {
+            catalog: self.catalog.clone(),
+            permissions: self.permissions.clone(),
+            deadlines: self.deadlines.clone(),
+            replies: self.learned_replies(),
+            has_had_guesses: self.target.has_had_guesses,
+        }
+    }
+
+    pub fn take_in(&mut self, briefing: Briefing) {
+        (self.catalog, self.permissions) = (briefing.catalog, briefing.permissions);
+        self.server.transport().set_catalog(&self.catalog);
+        self.deadlines.merge(briefing.deadlines);
+        self.recall_replies(briefing.replies);
+        self.target.has_had_guesses = briefing.has_had_guesses;
+    }
+
+    /// Whether a second server in a world of its own would share no file, port or service with this one.
+    pub fn can_have_a_twin(&self, settings: &Settings) -> bool {
+        // Without a network namespace, all worlds have one loopback.
+        let needs_no_port = self.runs_twice()
+            && !self.server.capabilities().shares_process
+            && settings.config.services.is_empty();
+        self.server.is_ours
+            && self.server.confined
+            && (self.server.world.level() == SandboxLevel::Namespaces || needs_no_port)
+    }
+}
