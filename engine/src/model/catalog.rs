@@ -1,6 +1,7 @@
 //! What a server says it offers. Entries stay as the server wrote them, however wrong, for oracles to judge.
 
-use std::sync::OnceLock;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use serde_json::{Value, json};
 
@@ -35,6 +36,28 @@ pub struct Catalog {
     pub resources: Vec<Value>,
     pub resource_templates: Vec<Value>,
     pub prompts: Vec<Value>,
+    pub index: ToolIndex,
+}
+
+/// Up to this many tools, a scan is as quick as the index.
+const FEW_TOOLS: usize = 32;
+
+/// Where each tool was last seen in [`Catalog::tools`]. It follows changes to those by itself.
+#[derive(Clone, Debug, Default)]
+pub struct ToolIndex(Arc<Mutex<HashMap<String, usize>>>);
+
+impl ToolIndex {
+    fn find<'a>(&self, tools: &'a [Tool], name: &str) -> Option<&'a Tool> {
+        let mut positions = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let remembered = positions.get(name).and_then(|position| tools.get(*position));
+        remembered.filter(|tool| tool.name == name).or_else(|| {
+            let found = tools.iter().find(|tool| tool.name == name)?;
+            // In reverse, so that of two with one name the first counts.
+            *positions =
+                tools.iter().enumerate().rev().map(|(index, tool)| (tool.name.clone(), index)).collect();
+            Some(found)
+        })
+    }
 }
 
 impl Catalog {
@@ -54,7 +77,10 @@ impl Catalog {
     }
 
     pub fn tool(&self, name: &str) -> Option<&Tool> {
-        self.tools.iter().find(|tool| tool.name == name)
+        match self.tools.len() {
+            ..=FEW_TOOLS => self.tools.iter().find(|tool| tool.name == name),
+            _ => self.index.find(&self.tools, name),
+        }
     }
 
     pub fn declares(&self, capability: &str) -> bool {
@@ -156,5 +182,20 @@ impl Tool {
 
     pub fn name_has(&self, words: &[&str]) -> bool {
         has_word(&self.name, words)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tool_is_found_in_a_large_catalog_that_changes() {
+        let entry = |number: usize| json!({"name": format!("tool{}", number % 100), "number": number});
+        let mut catalog = Catalog::of_tools((0..101).map(entry));
+        let number = |catalog: &Catalog, name| catalog.tool(name).map(|tool| tool.entry["number"].clone());
+        assert_eq!((number(&catalog, "tool0"), number(&catalog, "tool7")), (Some(json!(0)), Some(json!(7))));
+        catalog.tools.drain(..8);
+        assert_eq!((number(&catalog, "tool0"), number(&catalog, "tool7")), (Some(json!(100)), None));
     }
 }

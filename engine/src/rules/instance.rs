@@ -43,18 +43,32 @@ pub struct Server<'a> {
 /// Gives a program that ends in a call of the tool with arguments of this kind, after any steps they refer to.
 pub type ArgumentSource<'a> = &'a dyn Fn(&Tool, Input, &mut Unstructured) -> Option<Program>;
 
-#[derive(Default)]
-pub struct Bound {
-    pub instances: Vec<Instance>,
+/// A rule with the tools that it applies to.
+pub struct Bound<'a> {
+    rule: &'a Rule,
+    combinations: Vec<Vec<Binding>>,
     /// Tools that fit but are not to be called.
     pub withheld: Vec<String>,
     /// Why there is no instance.
     pub reason: Option<String>,
 }
 
+impl Bound<'_> {
+    /// Each is compiled as it is taken, since there may be one for every tool. That fails if the tool's name does
+    /// not fit into the rule's text.
+    pub fn instances(&self) -> impl Iterator<Item = Result<Instance, String>> {
+        self.combinations.iter().map(|bindings| self.rule.instance(bindings.clone()))
+    }
+
+    /// Those of every instance. One may come more than once.
+    pub fn tools(&self) -> impl Iterator<Item = &str> {
+        self.combinations.iter().flatten().map(|binding| binding.tool.as_str())
+    }
+}
+
 impl Rule {
-    pub fn bind(&self, server: &Server) -> Bound {
-        let mut bound = Bound::default();
+    pub fn bind(&self, server: &Server) -> Bound<'_> {
+        let mut bound = Bound { rule: self, combinations: Vec::new(), withheld: Vec::new(), reason: None };
         bound.reason = self.bind_into(server, &mut bound).err();
         bound
     }
@@ -88,9 +102,7 @@ impl Rule {
                 return Err(objection.unwrap_or_else(|| selector.absence(&server.catalog.tools)));
             }
         }
-        for bindings in combinations {
-            bound.instances.push(self.instance(bindings)?);
-        }
+        bound.combinations = combinations;
         Ok(())
     }
 

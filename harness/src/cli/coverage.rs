@@ -2,11 +2,11 @@
 
 mod code;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 use wallfacer_engine::base::text::printable;
-use wallfacer_engine::rules::{Instance, RuleSet};
+use wallfacer_engine::rules::{Bound, RuleSet};
 
 use super::pack::PackChoice;
 use super::target::TargetArgs;
@@ -76,11 +76,12 @@ impl Matrix {
         let mut cells: BTreeMap<String, BTreeMap<String, Cell>> = BTreeMap::new();
         for (pack, set) in packs.iter().zip(sets) {
             let bound: Vec<_> = set.rules.iter().map(|rule| bind(rule, runner)).collect();
+            let called: HashSet<_> = bound.iter().flat_map(Bound::tools).collect();
+            let withheld: HashSet<_> = bound.iter().flat_map(|bound| &bound.withheld).collect();
             for tool in &tools {
-                let mut called = bound.iter().flat_map(|bound| &bound.instances).flat_map(Instance::tools);
-                let cell = if called.any(|name| name == tool) {
+                let cell = if called.contains(tool.as_str()) {
                     Cell::Covered
-                } else if bound.iter().any(|bound| bound.withheld.contains(tool)) {
+                } else if withheld.contains(tool) {
                     Cell::Blocked
                 } else {
                     Cell::Uncovered

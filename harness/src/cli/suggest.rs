@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use wallfacer_engine::base::text::printable;
-use wallfacer_engine::rules::{Instance, RuleSet};
+use wallfacer_engine::rules::{Bound, RuleSet};
 
 use super::target::TargetArgs;
 use super::{Global, table, terminal};
@@ -38,13 +38,14 @@ struct Suggestion {
 impl Suggestion {
     fn of(pack: String, set: &RuleSet, runner: &Runner) -> Option<Self> {
         let own = set.rules.iter().filter(|rule| rule.pack.as_ref() == Some(&pack));
-        let bound = own.map(|rule| bind(rule, runner)).filter(|bound| bound.reason.is_none());
-        let instances: Vec<_> = bound.flat_map(|bound| bound.instances).collect();
+        let bound: Vec<_> = own.map(|rule| bind(rule, runner)).collect();
+        let firsts = bound.iter().filter_map(|bound| bound.instances().flatten().next());
         // A rule that picks its tools says more than one that takes them all.
-        let first = instances.iter().min_by_key(|instance| instance.rule.purpose().is_none())?;
+        let first = firsts.min_by_key(|instance| instance.rule.purpose().is_none())?;
         let witness = first.tools().next().zip(first.rule.purpose());
         let param_overrides = witness.map(|_| first.parameter_values()).unwrap_or_default();
-        let mut all_values = instances.iter().flat_map(Instance::parameter_values);
+        let instances = bound.iter().flat_map(Bound::instances).flatten();
+        let mut all_values = instances.flat_map(|instance| instance.parameter_values());
         Some(Self {
             pack,
             witness_tool: witness.map(|(tool, _)| tool.to_owned()),

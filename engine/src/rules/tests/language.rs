@@ -177,7 +177,7 @@ fn arguments_are_found_by_role_at_any_depth_and_a_name_overrides_the_guess() {
         Catalog::of_tools(["saveNote", "getNote"].map(|name| json!({"name": name, "inputSchema": schema})));
     let sent = |given| {
         let instances =
-            bind(&Shelf { given, ..Shelf::default() }.load(text).unwrap().rules[0], &catalog).instances;
+            instances(&Shelf { given, ..Shelf::default() }.load(text).unwrap().rules[0], &catalog);
         assert_eq!(instances.iter().flat_map(Instance::tools).collect::<Vec<_>>(), ["saveNote"]);
         instances[0].program(0, 0, &catalog, &|_, _, _| None).unwrap().steps[0].payload().cloned().unwrap()
     };
@@ -209,7 +209,7 @@ fn of_too_many_combinations_each_tool_gets_its_likeliest_partner() {
     let text = "version: 3\nsequences:\n- {name: a, max_tools: 2, tools: {w: {name_matches: '^add'}, r: {name_matches: '^get'}}, \
                 steps: [{call: w}, {call: r, assert: [{kind: exists, path: $.text}]}]}";
     let tools = catalog(&["add_book", "add_shelf", "get_time", "get_shelf", "get_book"]);
-    let bound = bind(&rules(text)[0], &tools);
-    let pairs: Vec<Vec<_>> = bound.instances.iter().map(|instance| instance.tools().collect()).collect();
+    let bound = instances(&rules(text)[0], &tools);
+    let pairs: Vec<Vec<_>> = bound.iter().map(|instance| instance.tools().collect()).collect();
     assert_eq!(pairs, [["add_book", "get_book"], ["add_shelf", "get_shelf"]]);
 }

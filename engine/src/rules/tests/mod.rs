@@ -52,8 +52,12 @@ fn catalog(names: &[&str]) -> Catalog {
     Catalog::of_tools(names.iter().map(|name| json!({"name": name, "inputSchema": {"type": "object"}})))
 }
 
-fn bind(rule: &Rule, catalog: &Catalog) -> Bound {
+fn bind<'a>(rule: &'a Rule, catalog: &Catalog) -> Bound<'a> {
     rule.bind(&Server { catalog, objection: &|_| None, has_credentials: false })
+}
+
+fn instances(rule: &Rule, catalog: &Catalog) -> Vec<Instance> {
+    bind(rule, catalog).instances().map(Result::unwrap).collect()
 }
 
 fn structured(data: Value) -> Outcome {
@@ -76,7 +80,7 @@ fn play(program: &Program, catalog: &Catalog, answer: Answer) -> CaseBuilder {
 
 /// The first violation of each instance. The rule that it stores must judge the same run alike.
 fn run(text: &str, catalog: &Catalog, answer: Answer) -> Vec<Violation> {
-    let instances: Vec<_> = rules(text).iter().flat_map(|rule| bind(rule, catalog).instances).collect();
+    let instances: Vec<_> = rules(text).iter().flat_map(|rule| instances(rule, catalog)).collect();
     assert!(!instances.is_empty(), "no rule is bound");
     let mut first_violation = |instance: &Instance| {
         (0..instance.cases(5)).find_map(|case| {

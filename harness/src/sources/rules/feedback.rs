@@ -2,6 +2,7 @@
 //!
 //! A sequence's own steps are never mutated, since what it expects holds only for the arguments that it states.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -10,7 +11,7 @@ use fastrand::Rng;
 use wallfacer_engine::model::catalog::Tool;
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::model::violation::short_digest;
-use wallfacer_engine::rules::{Form, Input, Instance, Rule, every_call_oracle};
+use wallfacer_engine::rules::{Bound, Form, Input, Rule, every_call_oracle};
 use wallfacer_engine::schema::dice::seeded_bytes;
 use wallfacer_engine::search::{Focus, Knowledge, Parents, Proposal, Search, defuse, mutate};
 use wallfacer_engine::triage::Judged;
@@ -41,8 +42,9 @@ impl Feedback {
         run_each(runner, saved.iter().cloned(), |_, _, _| {})?;
 
         let sequences = rules.iter().filter(|rule| rule.form == Form::Sequence);
-        let instances: Vec<_> = sequences.flat_map(|rule| bind(rule, runner).instances).collect();
-        let is_used = |tool: &&Tool| instances.iter().flat_map(Instance::tools).any(|name| name == tool.name);
+        let bound: Vec<_> = sequences.map(|rule| bind(rule, runner)).collect();
+        let used: HashSet<_> = bound.iter().flat_map(Bound::tools).collect();
+        let is_used = |tool: &&Tool| used.contains(tool.name.as_str());
         for tool in search.knowledge.tools().filter(is_used) {
             runner.drive(&mut Variations {
                 feedback: self,

@@ -92,8 +92,8 @@ pub fn reproducer(finding: &Finding, runner: &Runner) -> Result<(Program, Option
     };
     let rulebook = Rulebook::new(runner.settings(), &[]);
     let rules = distinct_rules(&rulebook.load(&runner.settings().config.invariants, &rulebook.pack_names())?);
-    let mut instances = rules.iter().flat_map(|rule| bind(rule, runner).instances);
-    let Some(instance) = instances.find(|instance| instance.rule.name == name) else {
+    let named = |rule| bind(rule, runner).instances().flatten().find(|instance| instance.rule.name == name);
+    let Some(instance) = rules.iter().find_map(named) else {
         return Ok((program, None));
     };
     // Of a sequence, such a finding holds only the call that failed.

@@ -1,5 +1,6 @@
 //! Runs the programs of rules, and says which rules had nothing to apply to.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -23,6 +24,8 @@ use crate::sources::search::{run_search, warm_up};
 const EXAMPLES_PER_RULE: usize = 8;
 /// Some tactics never run out of things to try.
 const CHECK_CALLS_PER_TOOL: u64 = 300;
+/// A tactic looks over all its tools for each call that it makes, so on a large catalog it gets them in groups.
+const TOOLS_PER_SEARCH: usize = 200;
 
 pub struct RuleRun<'a> {
     runner: &'a mut Runner,
@@ -35,7 +38,7 @@ pub struct RuleRun<'a> {
 type Unmet = (usize, String);
 
 /// Binds a rule to the tools that may be called.
-pub fn bind(rule: &Rule, runner: &Runner) -> Bound {
+pub fn bind<'a>(rule: &'a Rule, runner: &Runner) -> Bound<'a> {
     let headers = &runner.settings().config.target.headers;
     rule.bind(&Server {
         catalog: runner.catalog(),
@@ -54,10 +57,17 @@ pub fn hold_every_call(runner: &mut Runner) -> Result<Vec<Program>> {
     let mut examples = Vec::new();
     for rule in &rules {
         let needs_its_own_calls = || "only `property` and `ci` make the calls that it is about".to_owned();
-        let Bound { instances, reason, .. } = bind(rule, runner);
-        match reason.or((!rule.judges_any_call()).then(needs_its_own_calls)) {
+        let bound = bind(rule, runner);
+        match bound.reason.clone().or((!rule.judges_any_call()).then(needs_its_own_calls)) {
             Some(reason) => runner.skip(rule.title(), reason),
-            None => examples.extend(instances.iter().flat_map(|instance| examples_of(runner, instance))),
+            None => {
+                for instance in bound.instances() {
+                    match instance {
+                        Ok(instance) => examples.extend(examples_of(runner, &instance)),
+                        Err(reason) => runner.skip(rule.title(), reason),
+                    }
+                }
+            }
         }
     }
     if !rules.is_empty() {
@@ -106,17 +116,19 @@ impl<'a> RuleRun<'a> {
             self.knowledge.catalog.revisions.clone_from(&self.runner.catalog().revisions);
         }
         self.runner.judge_survey()?;
-        let mut bound: Vec<_> = rules.iter().map(|rule| (rule, bind(rule, self.runner))).collect();
+        let mut rules: Vec<_> = rules.iter().collect();
         // A rule with its own arguments meets the server as it starts. Those that fill it with junk come last.
-        bound.sort_by_key(|(rule, _)| (rule.needs_warm_up(), rule.restart, rule.form == Form::Checks));
+        rules.sort_by_key(|rule| (rule.needs_warm_up(), rule.restart, rule.form == Form::Checks));
 
         let (mut applied, mut is_warm) = (0, false);
-        for (rule, Bound { instances, reason, .. }) in bound {
+        for rule in rules {
+            let bound = bind(rule, self.runner);
+            let reason = bound.reason.clone();
             if !is_warm && reason.is_none() && rule.needs_warm_up() {
                 self.knowledge = warm_up(self.runner, self.knowledge)?;
                 is_warm = true;
             }
-            match if reason.is_some() { reason } else { self.run_rule(rule, &instances)? } {
+            match if reason.is_some() { reason } else { self.run_rule(rule, &bound)? } {
                 Some(reason) => self.runner.skip(rule.title(), reason),
                 None => applied += 1,
             }
@@ -125,13 +137,23 @@ impl<'a> RuleRun<'a> {
     }
 
     /// Gives the reason if the rule did not apply.
-    fn run_rule(&mut self, rule: &Rule, instances: &[Instance]) -> Result<Option<String>> {
-        let mut unmet = Vec::new();
-        for instance in instances {
-            unmet.extend(self.run_instance(instance)?.map(|why| (why, &instance.rule.name)));
+    fn run_rule(&mut self, rule: &Rule, bound: &Bound) -> Result<Option<String>> {
+        let (mut unmet, mut has_applied) = (Vec::new(), false);
+        for instance in bound.instances() {
+            // One line then stands for all the tools that are left.
+            if self.runner.is_done() {
+                unmet.push(((0, self.idle_reason(rule)), rule.title()));
+                break;
+            }
+            let why = match instance {
+                Ok(instance) => self.run_instance(&instance)?.map(|why| (why, instance.rule.name)),
+                Err(reason) => Some(((0, reason), rule.title())),
+            };
+            has_applied |= why.is_none();
+            unmet.extend(why);
         }
-        let checks_made_calls = rule.form == Form::Checks && self.run_checks(rule, instances)?;
-        if unmet.len() == instances.len() && !checks_made_calls {
+        let checks_made_calls = rule.form == Form::Checks && self.run_checks(rule, bound)?;
+        if !has_applied && !checks_made_calls {
             return Ok(unmet
                 .into_iter()
                 .rev()
@@ -154,12 +176,21 @@ impl<'a> RuleRun<'a> {
     }
 
     /// Gives whether the checks' tactics found anything to try.
-    fn run_checks(&mut self, rule: &Rule, instances: &[Instance]) -> Result<bool> {
-        let mut knowledge = self.knowledge.clone();
-        knowledge.narrow(|tool| instances.iter().flat_map(Instance::tools).any(|name| name == tool.name));
-        let (calls_before, max_calls) = (self.runner.calls(), CHECK_CALLS_PER_TOOL * instances.len() as u64);
+    fn run_checks(&mut self, rule: &Rule, bound: &Bound) -> Result<bool> {
+        let (mut tools, calls_before) = (Vec::from_iter(bound.tools()), self.runner.calls());
+        // Tools about the same things stay together, since one reads what another writes.
+        tools.sort_by_cached_key(|name| self.knowledge.catalog.tool(name).map(Tool::nouns));
         self.runner.judge_mut().push_oracle(every_call_oracle(vec![rule.clone()]));
-        let driven = run_search(self.runner, Search::for_checks(knowledge, &rule.checks), max_calls);
+        let driven = tools.chunks(TOOLS_PER_SEARCH).try_for_each(|group| {
+            if self.runner.is_done() {
+                return Ok(());
+            }
+            let (mut knowledge, group) =
+                (self.knowledge.clone(), HashSet::<_>::from_iter(group.iter().copied()));
+            knowledge.narrow(|tool| group.contains(tool.name.as_str()));
+            let max_calls = CHECK_CALLS_PER_TOOL * group.len() as u64;
+            run_search(self.runner, Search::for_checks(knowledge, &rule.checks), max_calls)
+        });
         self.runner.judge_mut().pop_oracle();
         driven.map(|()| self.runner.calls() > calls_before)
     }
