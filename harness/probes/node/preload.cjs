@@ -7,6 +7,11 @@ function start() {
   if (!ownership.isLauncher() && !ownership.isHelper()) {
     require("./runtime.cjs");
     if (require("node:worker_threads").isMainThread) require("./loader.cjs").install();
+    // Node writes its compile cache at exit, and a server is killed. A spare has the time to do it.
+    if (process.env.NODE_COMPILE_CACHE?.startsWith(__dirname)) {
+      const { flushCompileCache } = /** @type {any} */ (require("node:module"));
+      if (flushCompileCache) setTimeout(flushCompileCache, 1000).unref();
+    }
   }
 }
 

@@ -23,3 +23,7 @@ except ImportError as _error:
         raise
 finally:
     sys.modules.setdefault("sitecustomize", _this_module)
+
+# Last, since a fork server forks here.
+if "wallfacer_loader" in sys.modules:
+    wallfacer_loader.note_imports_or_fork()

@@ -36,6 +36,11 @@ def await_main_script() -> None:
         sys.path_hooks.append(_MainScript)
 
 
+def note_imports_or_fork() -> None:
+    if _directory and "WALLFACER_IMPORTS" in os.environ:
+        _import_ours("wallfacer_imports").begin()
+
+
 # Import hooks such as beartype's pass arguments by keyword, so these two keep CPython's names.
 
 

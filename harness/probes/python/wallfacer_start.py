@@ -19,6 +19,7 @@ def run() -> None:
     if sys.argv[0] == "-m":
         module = sys.argv.pop(1)
         wallfacer_loader.install(directory)
+        wallfacer_loader.note_imports_or_fork()
         if has_place:
             sys.path[0] = os.getcwd()
         _clean_main()
@@ -28,6 +29,7 @@ def run() -> None:
 
     path = os.path.join(os.getcwd(), sys.argv[0])
     wallfacer_loader.install(directory)
+    wallfacer_loader.note_imports_or_fork()
     if has_place:
         sys.path[0] = os.path.dirname(os.path.realpath(path))
     loader = SourceFileLoader("__main__", path)

@@ -94,6 +94,16 @@ pub struct Confinement {
     pub allow_network: bool,
     /// Makes `outbound-request` a high finding.
     pub forbid_outbound: bool,
+    pub resets: Resets,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Resets {
+    /// By a fork or a spare, where that is safe.
+    #[default]
+    Quick,
+    Plain,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use crate::world::Start;
+
 /// A call that never ends may leave a thread spinning.
 const SILENCES_BEFORE_RESTART: u32 = 3;
 
@@ -14,6 +16,11 @@ pub struct Lifetime {
     /// Calls that this process never answered.
     silences: u32,
     first_start: Duration,
+    /// How a server starts unless a plain start is asked for. Quick once the survey is over.
+    usual_start: Start,
+    wants_plain_start: bool,
+    /// How the processes since the last restart were started.
+    current_start: Start,
     /// Time spent starting processes and sessions since [`Self::take_overhead`].
     overhead: Duration,
     /// All the time that starts have taken.
@@ -59,7 +66,30 @@ impl Lifetime {
         self.end_if(self.silences >= SILENCES_BEFORE_RESTART);
     }
 
+    pub fn allow_quick_starts(&mut self) {
+        (self.usual_start, self.current_start) = (Start::Quick, Start::Quick);
+    }
+
+    /// Holds for every restart until [`Self::note_program`].
+    pub fn ask_for_plain_start(&mut self) {
+        self.wants_plain_start = true;
+        self.end_if(self.current_start != Start::Plain);
+    }
+
+    pub fn note_program(&mut self) {
+        self.wants_plain_start = false;
+    }
+
+    pub fn next_start(&self) -> Start {
+        if self.wants_plain_start { Start::Plain } else { self.usual_start }
+    }
+
+    pub fn has_started_quickly(&self) -> bool {
+        self.current_start == Start::Quick
+    }
+
     pub fn note_restart(&mut self, took: Duration) {
+        self.current_start = self.next_start();
         (self.needs_restart, self.silences) = (false, 0);
         self.charge(took);
     }

@@ -65,9 +65,8 @@ impl Executor {
         }
     }
 
-    /// Starts the server and fills in the catalog. A server that wants something of its API first is started again and
-    /// again, until it has got it.
-    pub fn survey(&mut self) -> Result<Survey> {
+    /// A server that wants something of its API first is started again and again, until it has got it.
+    pub(super) fn survey_with_replies(&mut self) -> Result<Survey> {
         let Some(api) = self.server.mock_api.clone() else { return self.survey_once() };
         let (mut learner, mut successes, revision) = (Learner::default(), 0, self.client.revision);
         for round in 0..STARTS_TO_LEARN_FROM {

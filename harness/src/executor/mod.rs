@@ -16,6 +16,8 @@ mod measures;
 mod mock_api;
 mod outbox;
 mod permissions;
+#[cfg(test)]
+mod reset_tests;
 mod server;
 mod survey;
 #[cfg(test)]
@@ -245,11 +247,17 @@ impl Executor {
                 Err(error) if attempts == START_ATTEMPTS || self.lifetime.is_cancelled() => {
                     return Err(error);
                 }
+                // On fresh files, only the short cut can be to blame. The next try takes none.
+                Err(_) if self.lifetime.has_started_quickly() && self.journal.is_empty() => {
+                    self.server.world.distrust_quick_start();
+                    self.lifetime.ask_for_plain_start();
+                }
                 Err(_) => std::thread::sleep(Duration::from_millis(300) * attempts as u32),
             }
             attempts += 1;
             self.lifetime.end();
         };
+        self.lifetime.note_program();
         if options.learns_replies {
             self.learn_replies(program, &trace);
         }
@@ -266,6 +274,7 @@ impl Executor {
     /// As [`Self::refresh`], and until the next restart every process is started just as the user would start it: no
     /// fork and no spare. That is slow, and is for verifying a finding.
     pub fn refresh_plainly(&mut self) {
+        self.lifetime.ask_for_plain_start();
         self.refresh();
     }
 
@@ -296,6 +305,7 @@ impl Executor {
     fn restart(&mut self) -> anyhow::Result<()> {
         let started = Instant::now();
         self.close_sessions(|_| true);
+        self.server.set_start(self.lifetime.next_start());
         self.server.reset()?;
         if self.server.is_ours {
             self.users.note_restart();

@@ -10,13 +10,13 @@ use wallfacer_engine::redact::Redactor;
 use wallfacer_engine::target::SandboxLevel;
 use wallfacer_engine::target::transport::Capabilities;
 
-use crate::config::{FeedbackChoice, Settings, address};
+use crate::config::{FeedbackChoice, Resets, Settings, address};
 use crate::interrupt;
 use crate::probe::Probe;
 use crate::transport::http::{Endpoint, HttpTransport};
 use crate::transport::pipes::Pipes;
 use crate::transport::{ProcessPipes, Transport};
-use crate::world::{Child, Launch, Process, SharedResponder, StepInput, World, start_error};
+use crate::world::{Child, Launch, Process, SharedResponder, Start, StepInput, World, start_error};
 
 /// How long a server has to save its state after its stdin is closed.
 const POLITE_EXIT: Duration = Duration::from_secs(1);
@@ -36,6 +36,8 @@ pub struct Server {
     pub is_ours: bool,
     /// Whether the sandbox takes back whatever a call does.
     pub confined: bool,
+    /// Whether the user lets resets take a short cut.
+    may_start_quickly: bool,
     start_timeout: Duration,
     /// Set if the server's stderr is shown.
     echo: Option<Redactor>,
@@ -71,6 +73,7 @@ impl Server {
             services: settings.config.services.clone(),
             start_timeout: target.start_timeout(),
             shared: probe.iter().map(|probe| probe.directory().to_owned()).collect(),
+            probe: probe.as_ref().map(|probe| probe.directory().to_owned()),
             server_port: target.http_url().map(address::port).transpose()?,
             ..Launch::default()
         })?;
@@ -94,6 +97,7 @@ impl Server {
             probe,
             is_ours,
             confined,
+            may_start_quickly: confinement.resets == Resets::Quick,
             start_timeout,
             echo,
         })
@@ -130,9 +134,12 @@ impl Server {
     }
 
     fn spawn(&mut self) -> anyhow::Result<Child> {
+        self.probe.iter_mut().filter(|_| self.world.is_spare_due()).for_each(Probe::follow_spare);
         self.probe.iter_mut().try_for_each(|probe| probe.restore())?;
+        let process = self.world.spawn()?;
+        self.world.keep_a_spare(|| self.probe.as_mut().map_or(Ok(Vec::new()), Probe::files_for_spare));
         let stdout_is_a_log = self.capabilities().shares_process;
-        Ok(Child::new(self.world.spawn()?, stdout_is_a_log, self.echo.as_ref()))
+        Ok(Child::new(process, stdout_is_a_log, self.echo.as_ref()))
     }
 
     fn start_shared_process(&mut self) -> anyhow::Result<()> {
@@ -173,6 +180,11 @@ impl Server {
             child.wait(POLITE_EXIT);
             child.process.terminate();
         }
+    }
+
+    /// How processes start from now on.
+    pub fn set_start(&mut self, start: Start) {
+        self.world.set_start(if self.may_start_quickly { start } else { Start::Plain });
     }
 
     /// Ends every process and puts the files back. Sessions must be closed first.

@@ -26,6 +26,14 @@ const SECOND_CHANCE: Duration = Duration::from_secs(3);
 pub type Survey = Vec<(Program, Trace)>;
 
 impl Executor {
+    /// Starts the server and fills in the catalog. Later starts may be quick ones.
+    pub fn survey(&mut self) -> anyhow::Result<Survey> {
+        let survey = self.survey_with_replies()?;
+        self.lifetime.allow_quick_starts();
+        self.server.set_start(self.lifetime.next_start());
+        Ok(survey)
+    }
+
     pub(super) fn survey_once(&mut self) -> anyhow::Result<Survey> {
         self.totals.stats.tools.clear();
         let revision = self.client.revision;

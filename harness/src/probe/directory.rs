@@ -30,6 +30,8 @@ const SOURCES: &[(&str, &str)] = &sources![
     "node" / "runtime.cjs",
     "node" / "source_map.cjs",
     "python" / "sitecustomize.py",
+    "python" / "wallfacer_forks.py",
+    "python" / "wallfacer_imports.py",
     "python" / "wallfacer_loader.py",
     "python" / "wallfacer_network.py",
     "python" / "wallfacer_ownership.py",

@@ -50,6 +50,14 @@ impl Map {
         }
     }
 
+    pub fn set_kind_as_in(&self, other: &Self) {
+        let mut letter = [0];
+        if other.file.read_exact_at(&mut letter, KIND_OFFSET).is_ok() && letter != [0] {
+            // If this fails, the probe says it again as it starts.
+            let _ = self.file.write_all_at(&letter, KIND_OFFSET);
+        }
+    }
+
     pub fn set_round(&self, round: u8) {
         // If this fails, comparisons are missed and nothing else.
         let _ = self.file.write_all_at(&[round], ROUND_OFFSET);

@@ -10,6 +10,7 @@ mod journal;
 mod map;
 pub mod native;
 mod records;
+mod spare;
 #[cfg(test)]
 mod tests;
 
@@ -44,6 +45,8 @@ pub struct Probe {
     /// Probes report a comparison once in each round. Never 0, which tells them not to record.
     round: u8,
     starts: u64,
+    /// Where a server that was started ahead writes, until it is the server.
+    spare: Option<(Map, Journal)>,
 }
 
 impl Probe {
@@ -63,6 +66,7 @@ impl Probe {
                 hurries: false,
                 round: 1,
                 starts: 0,
+                spare: None,
                 directory,
             })
         };

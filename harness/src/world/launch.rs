@@ -38,6 +38,8 @@ pub struct Launch {
     pub start_timeout: Duration,
     /// Directories that the server really writes to. Resets spare them and effects leave them out.
     pub shared: Vec<PathBuf>,
+    /// The probe's directory, which is one of those.
+    pub probe: Option<PathBuf>,
     /// Where an HTTP server will listen.
     pub server_port: Option<u16>,
 }

@@ -141,9 +141,9 @@ impl Mirror {
     }
 
     fn build(&self) -> io::Result<bool> {
-        if self.top.exists() && fs::remove_dir_all(&self.top).is_err() {
+        if self.top.exists() && self.clear(&self.top).is_err() {
             unlock(&self.top)?;
-            fs::remove_dir_all(&self.top)?;
+            self.clear(&self.top)?;
         }
         let mut budget = Budget {
             bytes: MAX_COPIED_BYTES,
@@ -156,8 +156,21 @@ impl Mirror {
         Ok(budget.bytes > 0 && budget.entries > 0)
     }
 
+    /// The directories on the way to the working directory stay, since a server that was started ahead stands in
+    /// the last, and has its right to write from the first.
+    fn clear(&self, path: &Path) -> io::Result<()> {
+        if !path.symlink_metadata()?.is_dir() {
+            return fs::remove_file(path);
+        }
+        if !self.seen_as(&self.cwd).starts_with(path) {
+            return fs::remove_dir_all(path);
+        }
+        fs::set_permissions(path, PermissionsExt::from_mode(0o755))?;
+        fs::read_dir(path)?.try_for_each(|entry| self.clear(&entry?.path()))
+    }
+
     fn directory(&self, real: &Path, budget: &mut Budget) -> io::Result<()> {
-        fs::create_dir(self.seen_as(real))?;
+        fs::create_dir_all(self.seen_as(real))?;
         let is_copied = self.is_copied(real);
         let limit = if is_copied || real == self.cwd || self.is_in_project(real) {
             MAX_COPIED_ENTRIES

@@ -24,8 +24,11 @@ mod reaper;
 mod sandbox;
 mod surroundings;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod usage;
+
+use std::fs::File;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use wallfacer_engine::model::trace::{Exchange, Trace};
@@ -37,6 +40,7 @@ use self::layout::Layout;
 use self::parts::{Part, Setup};
 pub use self::parts::{SharedResponder, StepInput};
 pub use self::process::Process;
+pub use self::sandbox::Start;
 use self::sandbox::{Files, Sandbox};
 use crate::scratch::Scratch;
 use crate::transport::Dialer;
@@ -87,6 +91,30 @@ impl World {
     /// Starts a server on the current files. Several may run at once.
     pub fn spawn(&mut self) -> Result<Process> {
         self.sandbox.spawn().with_context(|| self.launch.failure_to_start())
+    }
+
+    /// See [`Sandbox::set_start`].
+    pub fn set_start(&mut self, start: Start) {
+        self.sandbox.set_start(start);
+    }
+
+    /// See [`Sandbox::distrust_quick_start`].
+    pub fn distrust_quick_start(&mut self) {
+        self.sandbox.distrust_quick_start();
+    }
+
+    /// Starts a server ahead of the next reset, if one is wanted. For `substitutes`, see [`Sandbox::start_spare`].
+    pub fn keep_a_spare(&mut self, substitutes: impl FnOnce() -> std::io::Result<Vec<(PathBuf, File)>>) {
+        if self.sandbox.wants_spare()
+            && let Ok(substitutes) = substitutes()
+        {
+            self.sandbox.start_spare(substitutes);
+        }
+    }
+
+    /// Whether the next [`Self::spawn`] gives the spare.
+    pub fn is_spare_due(&self) -> bool {
+        self.sandbox.is_spare_due()
     }
 
     /// Comes before the step's message is sent.

@@ -1,5 +1,6 @@
 //! The one interface to the three sandbox levels, and the choice between them.
 
+use std::fs::File;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
@@ -64,6 +65,24 @@ pub trait Sandbox: Send {
 
     fn spawn(&mut self) -> io::Result<Process>;
 
+    /// Holds for the coming resets and starts. The first [`Start::Quick`] says that the last server has started well.
+    fn set_start(&mut self, _start: Start) {}
+
+    /// Takes the next best way from now on, since a quick start has failed.
+    fn distrust_quick_start(&mut self) {}
+
+    fn wants_spare(&self) -> bool {
+        false
+    }
+
+    /// Starts a server ahead of the next reset. For each of these paths, it gets the file that comes with it.
+    fn start_spare(&mut self, _substitutes: Vec<(PathBuf, File)>) {}
+
+    /// Whether the next [`Self::spawn`] gives the spare.
+    fn is_spare_due(&self) -> bool {
+        false
+    }
+
     /// Starts another program on the server's files and network. What it does is no effect of the server's.
     fn spawn_service(&self, _command: Vec<String>, _env: Vec<(String, String)>) -> io::Result<Process> {
         Err(io::Error::other("services need a server that wallfacer starts"))
@@ -99,6 +118,15 @@ pub(super) fn is_taken_on_host(port: u16) -> bool {
         |bound: io::Result<TcpListener>| bound.is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse);
     is_in_use(TcpListener::bind((Ipv4Addr::LOCALHOST, port)))
         || is_in_use(TcpListener::bind((Ipv6Addr::LOCALHOST, port)))
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Start {
+    /// Just as the user would start the server.
+    #[default]
+    Plain,
+    /// As a fork or a spare, where that is safe.
+    Quick,
 }
 
 /// What a reset did to the server's files.

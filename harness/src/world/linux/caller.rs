@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
-use super::syscalls::Place;
+use super::syscalls::{Place, Shape};
 
 const PAGE: u64 = 4096;
 const MAX_ARGUMENTS: u64 = 64;
@@ -71,6 +71,16 @@ impl Caller {
             Some(address) => self.string(address)?.into(),
         };
         self.anchor(path, place.descriptor.map_or(libc::AT_FDCWD, |index| self.arguments[index] as i32))
+    }
+
+    /// The flags of a call that opens a file.
+    pub fn open_flags(&self, shape: Shape) -> Option<u64> {
+        let after_path = |place: Place| self.arguments[place.path.map_or(0, |index| index + 1)];
+        match shape {
+            Shape::Open(place) => Some(after_path(place)),
+            Shape::OpenByStruct(place) => self.word(after_path(place)),
+            _ => None,
+        }
     }
 
     fn anchor(&self, path: PathBuf, descriptor: i32) -> Option<PathBuf> {

@@ -3,6 +3,7 @@
 mod caller;
 mod effect_log;
 mod fetch;
+mod forks;
 mod helper;
 pub(super) mod launcher;
 mod limits;
@@ -13,6 +14,8 @@ mod policy;
 mod provision;
 mod redirect;
 mod restrictions;
+mod shortcuts;
+mod spare;
 mod supervisor;
 mod sys;
 mod syscalls;
@@ -22,10 +25,11 @@ mod tree;
 pub mod unprivileged;
 pub mod usage;
 
-use std::fs;
+use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -37,11 +41,13 @@ use self::limits::Limits;
 use self::namespaces::{FileSystem, Namespaces};
 use self::policy::Policy;
 use self::redirect::Redirect;
+use self::shortcuts::Shortcuts;
+use self::supervisor::Supervision;
 use self::syscalls::Filter;
 use super::layout::Layout;
 use super::mirror::{Links, Mirror};
 use super::network::Interceptor;
-use super::sandbox::{Files, Sandbox, is_taken_on_host};
+use super::sandbox::{Files, Sandbox, Start, is_taken_on_host};
 use super::{Launch, Process, container};
 use crate::transport::Dialer;
 
@@ -58,6 +64,8 @@ pub fn confine(
 }
 
 struct Confinement {
+    /// First, since its processes must end before what they run in goes.
+    shortcuts: Shortcuts,
     isolation: Isolation,
     /// With its paths as the server is to see them.
     launch: Launch,
@@ -109,6 +117,7 @@ impl Confinement {
             redirect: None,
         };
         let mut confinement = Self {
+            shortcuts: Shortcuts::default(),
             isolation,
             launch,
             policy,
@@ -144,8 +153,32 @@ impl Confinement {
         Ok(())
     }
 
-    #[allow(unsafe_code)]
+    /// At the `namespaces` level, fresh files for a process that is started ahead. Points its policy at them.
+    fn files_apart(&self, policy: &mut Policy) -> Result<Option<FileSystem>> {
+        let Isolation::Namespaces(namespaces, _) = &self.isolation else { return Ok(None) };
+        let files = namespaces.fresh_files(false)?;
+        policy.top = files.root();
+        Ok(Some(files))
+    }
+
+    fn enforce_limits(&self, server: &mut Process) -> std::io::Result<()> {
+        self.limits.enforce(server.watchdog()?, self.policy.writable.iter().flatten().next().cloned())
+    }
+
     fn start(&self, launch: &Launch, policy: Policy) -> std::io::Result<Process> {
+        self.start_under(launch, &Supervision::new(policy, None), None, Stdio::piped())
+    }
+
+    /// Without `files_apart`, it runs on the server's.
+    #[allow(unsafe_code)]
+    fn start_under(
+        &self,
+        launch: &Launch,
+        supervision: &Arc<Supervision>,
+        files_apart: Option<&FileSystem>,
+        stdin: Stdio,
+    ) -> std::io::Result<Process> {
+        let policy = supervision.state().policy.clone();
         let mut command = launch.to_command()?;
         if !policy.online {
             // No proxy is within reach, and one would stand between the server and our listener.
@@ -156,7 +189,7 @@ impl Confinement {
         }
         let ruleset = match &self.isolation {
             Isolation::Namespaces(namespaces, files) => {
-                namespaces.enter(&mut command, files, &launch.cwd, policy.online);
+                namespaces.enter(&mut command, files_apart.unwrap_or(files), &launch.cwd, policy.online);
                 None
             }
             Isolation::Landlock(mirror) => {
@@ -166,14 +199,14 @@ impl Confinement {
             }
         };
         let filter = Filter::new(!policy.has_namespaces());
-        let supervisor = supervisor::start(policy)?;
+        let supervisor = supervisor::start(supervision.clone())?;
         let restrict = move || {
             restrictions::apply(ruleset.as_ref())?;
             helper::send(supervisor.as_fd(), Ok(filter.install()?));
             Ok(())
         };
         // SAFETY: `apply`, `install` and `send` are async-signal-safe.
-        unsafe { Process::start(command, restrict) }
+        unsafe { Process::start(command, stdin, restrict) }
     }
 
     /// Runs a shell that writes to a real file of ours and to one of its own, and checks what came of both.
@@ -263,11 +296,27 @@ impl Sandbox for Confinement {
     }
 
     fn spawn(&mut self) -> std::io::Result<Process> {
-        self.policy.log().is_starting = true;
-        let mut process = self.start(&self.launch, self.policy.clone())?;
-        let scratch = self.policy.writable.iter().flatten().next().cloned();
-        self.limits.enforce(process.watchdog()?, scratch)?;
-        Ok(process)
+        self.start_server()
+    }
+
+    fn set_start(&mut self, start: Start) {
+        self.choose_start(start);
+    }
+
+    fn distrust_quick_start(&mut self) {
+        self.give_up_shortcut();
+    }
+
+    fn wants_spare(&self) -> bool {
+        self.shortcuts.wants_spare()
+    }
+
+    fn start_spare(&mut self, substitutes: Vec<(PathBuf, File)>) {
+        self.start_spare_if_wanted(substitutes);
+    }
+
+    fn is_spare_due(&self) -> bool {
+        self.shortcuts.is_spare_due()
     }
 
     fn spawn_service(&self, command: Vec<String>, env: Vec<(String, String)>) -> std::io::Result<Process> {
@@ -287,16 +336,13 @@ impl Sandbox for Confinement {
     }
 
     fn outdate_files(&mut self) {
+        self.shortcuts.discard();
         self.policy.log().is_dirty = true;
     }
 
     fn reset(&mut self) -> Result<Files> {
         self.take_effects();
-        if !self.policy.log().is_dirty {
-            return Ok(Files::Untouched);
-        }
-        self.renew_files(false)?;
-        Ok(Files::Renewed)
+        self.reset_files()
     }
 
     fn take_effects(&mut self) -> Vec<Effect> {

@@ -215,17 +215,20 @@ impl Step {
             Self::Overlay { source, target, options } => {
                 return mount_new(c"overlay", target, options).or_else(|_| bind(source, target, SEALED));
             }
-            Self::Enter(root) => {
-                chdir(root.as_c_str())?;
-                pivot_root(c".", c".")?;
-                return umount2(c".", MntFlags::MNT_DETACH);
-            }
+            Self::Enter(root) => return enter(root),
         };
         match made {
             Err(Errno::EEXIST) => Ok(()),
             other => other,
         }
     }
+}
+
+/// Makes this mount the root of every process in the namespace, and drops the old one. Async-signal-safe.
+pub fn enter(root: &CStr) -> nix::Result<()> {
+    chdir(root)?;
+    pivot_root(c".", c".")?;
+    umount2(c".", MntFlags::MNT_DETACH)
 }
 
 pub fn mount_new(kind: &CStr, target: &CStr, options: &CStr) -> nix::Result<()> {

@@ -110,6 +110,25 @@ impl Namespaces {
         Ok(FileSystem { mounts: Arc::new(mounts), root: builder.receive()? })
     }
 
+    /// Changes the files under a process that is running. It keeps its `/proc`, and must enter its directory anew.
+    pub fn hand_files_to(&self, process: i32, files: &FileSystem) -> io::Result<()> {
+        let its_mounts = File::open(format!("/proc/{process}/ns/mnt"))?;
+        let change = || {
+            setns(&self.user, CloneFlags::CLONE_NEWUSER)?;
+            setns(&files.mounts, CloneFlags::CLONE_NEWNS)?;
+            let new_root = sys::copy_mounts(c"/")?;
+            setns(&its_mounts, CloneFlags::CLONE_NEWNS)?;
+            let processes = sys::copy_mounts(c"/proc")?;
+            // Any directory would do, and this is one that no server can remove.
+            sys::attach_mounts(&new_root, c"/proc")?;
+            sys::attach_mounts(&processes, c"/proc/proc")?;
+            mounts::enter(c"/proc")?;
+            open(c"/")
+        };
+        // SAFETY: `change` and `send` are async-signal-safe.
+        unsafe { Helper::start(|socket| helper::send(socket, change())) }?.receive().map(drop)
+    }
+
     /// Makes the command's reaper the first process of a new PID namespace inside these.
     pub fn enter(&self, command: &mut Command, files: &FileSystem, cwd: &Path, online: bool) {
         let (user, network, mounts) = (self.user.clone(), self.network.clone(), files.mounts.clone());

@@ -89,9 +89,8 @@ impl Policy {
     pub fn judge(&self, shape: Shape, caller: &Caller) -> Verdict {
         let after_path = |place: Place| caller.arguments[place.path.map_or(0, |index| index + 1)];
         match shape {
-            Shape::Open(place) => self.open(caller, place, after_path(place)),
-            Shape::OpenByStruct(place) => {
-                self.open(caller, place, caller.word(after_path(place)).ok_or(Errno::EFAULT)?)
+            Shape::Open(place) | Shape::OpenByStruct(place) => {
+                self.open(caller, place, caller.open_flags(shape).ok_or(Errno::EFAULT)?)
             }
             Shape::Execute(place) => {
                 // A search of `PATH` tries each directory in turn.

@@ -2,6 +2,7 @@
 
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::{io, thread};
 
 use nix::errno::Errno;
@@ -11,27 +12,64 @@ use nix::unistd::Pid;
 use super::caller::Caller;
 use super::policy::Policy;
 use super::redirect::Handover;
+use super::spare::{Gate, Passage};
 use super::{helper, sys, syscalls};
 
+/// The rules for one tree of processes. Those of a server that was started ahead change as it runs.
+pub struct Supervision {
+    state: Mutex<State>,
+    gate_opened: Condvar,
+}
+
+pub struct State {
+    pub policy: Policy,
+    pub gate: Option<Gate>,
+}
+
+impl Supervision {
+    pub fn new(policy: Policy, gate: Option<Gate>) -> Arc<Self> {
+        Arc::new(Self { state: Mutex::new(State { policy, gate }), gate_opened: Condvar::new() })
+    }
+
+    /// No call is answered while this is held.
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn open_gate(&self) {
+        self.state().gate = None;
+        self.gate_opened.notify_all();
+    }
+
+    /// Puts the processes under the server's policy. What a spare has written makes the server's files dirty.
+    pub fn hand_over_to(&self, policy: Policy) {
+        let mut state = self.state();
+        let has_written = state.gate.is_some() && state.policy.log().is_dirty;
+        policy.log().is_dirty |= has_written;
+        *state = State { policy, gate: None };
+        self.gate_opened.notify_all();
+    }
+}
+
 /// Returns the socket on which the server is to send its filter's descriptor. The thread ends with the server.
-pub fn start(policy: Policy) -> io::Result<UnixStream> {
+pub fn start(supervision: Arc<Supervision>) -> io::Result<UnixStream> {
     let (ours, servers) = UnixStream::pair()?;
     thread::Builder::new().name("supervisor".into()).spawn(move || {
         if let Ok(calls) = helper::receive(&ours) {
-            supervise(&calls, &policy);
+            supervise(&calls, &supervision);
         }
     })?;
     Ok(servers)
 }
 
-fn supervise(calls: &OwnedFd, policy: &Policy) {
+fn supervise(calls: &OwnedFd, supervision: &Supervision) {
     sys::wake_synchronously(calls);
     loop {
         let mut waiting = [PollFd::new(calls.as_fd(), PollFlags::POLLIN)];
         match poll(&mut waiting, PollTimeout::NONE) {
             Err(Errno::EINTR) => {}
             Ok(_) if waiting[0].revents().is_some_and(|events| events.contains(PollFlags::POLLIN)) => {
-                answer(calls, policy)
+                answer(calls, supervision)
             }
             // This is how the descriptor reports a signal that came during the poll.
             Ok(_) if waiting[0].revents() == Some(PollFlags::POLLERR) => {}
@@ -40,11 +78,24 @@ fn supervise(calls: &OwnedFd, policy: &Policy) {
     }
 }
 
-fn answer(calls: &OwnedFd, policy: &Policy) {
+fn answer(calls: &OwnedFd, supervision: &Supervision) {
     let Ok(call) = sys::receive_call(calls) else { return };
     let caller = Caller { thread: Pid::from_raw(call.pid as i32), arguments: call.data.args };
     let shape = syscalls::shape_of(call.data.nr.into());
-    let handed_over = shape.and_then(|shape| hand_over(calls, call.id, &policy.handover(shape, &caller)?));
+    let mut state = supervision.state();
+    let State { policy, gate } = &mut *state;
+    let substitute = match gate.as_mut().zip(shape).map(|(gate, shape)| gate.screen(policy, shape, &caller)) {
+        Some(Passage::Substituted(file)) => Some(file),
+        Some(Passage::Held) => {
+            let opened = supervision.gate_opened.wait_while(state, |state| state.gate.is_some());
+            state = opened.unwrap_or_else(PoisonError::into_inner);
+            None
+        }
+        Some(Passage::Free) | None => None,
+    };
+    let policy = &state.policy;
+    let handover = substitute.or_else(|| policy.handover(shape?, &caller));
+    let handed_over = handover.and_then(|handover| hand_over(calls, call.id, &handover));
     let verdict = || shape.ok_or(Errno::ENOSYS).and_then(|shape| policy.judge(shape, &caller));
     let (val, error, flags) = match handed_over.ok_or_else(verdict) {
         Ok(result) => (result.into(), 0, 0),

@@ -21,6 +21,26 @@ pub fn bring_up_loopback(socket: &OwnedFd) -> nix::Result<()> {
     Errno::result(result).map(drop)
 }
 
+/// A detached copy of a mount and of all beneath it.
+pub fn copy_mounts(path: &CStr) -> nix::Result<OwnedFd> {
+    let flags = libc::OPEN_TREE_CLONE | libc::OPEN_TREE_CLOEXEC | libc::AT_RECURSIVE as u32;
+    // SAFETY: the path is a C string, and the call returns a new descriptor.
+    unsafe {
+        let tree = libc::syscall(libc::SYS_open_tree, libc::AT_FDCWD, path.as_ptr(), flags);
+        Errno::result(tree).map(|tree| OwnedFd::from_raw_fd(tree as RawFd))
+    }
+}
+
+/// Attaches what [`copy_mounts`] made.
+pub fn attach_mounts(tree: &OwnedFd, target: &CStr) -> nix::Result<()> {
+    let (tree, flags) = (tree.as_raw_fd(), libc::MOVE_MOUNT_F_EMPTY_PATH);
+    // SAFETY: both paths are C strings.
+    let result = unsafe {
+        libc::syscall(libc::SYS_move_mount, tree, c"".as_ptr(), libc::AT_FDCWD, target.as_ptr(), flags)
+    };
+    Errno::result(result).map(drop)
+}
+
 /// Sets `MOUNT_ATTR_*` flags on a mount and on all beneath it.
 pub fn set_mount_attributes(mount: &CStr, attributes: u64) -> nix::Result<()> {
     let change = libc::mount_attr { attr_set: attributes, attr_clr: 0, propagation: 0, userns_fd: 0 };

@@ -10,13 +10,18 @@ pub fn descendants(ancestor: i32, limit: usize) -> Vec<i32> {
     let mut found = vec![ancestor];
     let mut visited = 0;
     while let Some(parent) = found.get(visited).filter(|_| found.len() <= limit + 1) {
-        for thread in fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten() {
-            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-            found.extend(children.split_whitespace().filter_map(|child| child.parse::<i32>().ok()));
-        }
+        found.extend(children(*parent));
         visited += 1;
     }
     found.split_off(1)
+}
+
+/// Those of each thread, the oldest first.
+pub fn children(parent: i32) -> Vec<i32> {
+    let threads = fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
+    let lists: String =
+        threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()).collect();
+    lists.split_whitespace().filter_map(|child| child.parse().ok()).collect()
 }
 
 /// A number from a process's status, such as `PPid`, or `RssAnon` in KiB.
