@@ -82,9 +82,10 @@ impl Triage<'_> {
         if needs_history && is_crash && self.book.is_settled(&unexplained().violation) {
             return Ok(Some(unexplained()));
         }
-        let allowance = self.server.allowance(2);
         let histories = past.filter(|_| needs_history).into_iter().flat_map(History::endings);
         for history in histories.flat_map(|history| ways_to_replay(history, suspect, program)) {
+            // The shorter tries must not use up the room for the whole.
+            let allowance = self.server.allowance(2);
             if witness.is_some() || !self.server.has_room(allowance, &history) {
                 break;
             }
@@ -252,6 +253,8 @@ impl Triage<'_> {
         let same = violations.into_iter().find(|other| {
             (other.check, &other.cause, other.step) == (violation.check, &violation.cause, violation.step)
         });
-        Ok(same.map_or(witness, |violation| Witness::new(violation, anonymous)))
+        // That try may have had a quick start.
+        let shown = same.map(|same| self.show_again(&same, &anonymous, Patience::Learned)).transpose()?;
+        Ok(shown.flatten().unwrap_or(witness))
     }
 }

@@ -36,6 +36,12 @@ pub struct Docket {
 }
 
 impl Task {
+    pub fn violations(&self) -> impl Iterator<Item = &Violation> {
+        let reduced =
+            if let Self::Reduce(reduction) = self { Some(&reduction.confirmed.violation) } else { None };
+        self.suspects().iter().map(|suspect| &suspect.violation).chain(reduced)
+    }
+
     pub fn suspects(&self) -> &[Suspect] {
         match self {
             Self::Confirm(suspect) => std::slice::from_ref(suspect),

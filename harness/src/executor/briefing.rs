@@ -1,4 +1,4 @@
-//! What one executor tells another of the same server, so that a program means the same on both.
+//! A second executor of the same server, and what it is told so that a program means the same on both.
 
 use wallfacer_engine::api::LearnedReplies;
 use wallfacer_engine::model::catalog::Catalog;
@@ -33,6 +33,12 @@ impl Executor {
         self.deadlines.merge(briefing.deadlines);
         self.recall_replies(briefing.replies);
         self.target.has_had_guesses = briefing.has_had_guesses;
+    }
+
+    /// Ends the server now, and not only when the next program comes.
+    pub fn end_server(&mut self) -> anyhow::Result<()> {
+        self.lifetime.end();
+        self.restart()
     }
 
     /// Whether a second server in a world of its own would share no file, port or service with this one.

@@ -172,8 +172,15 @@ impl History for Journal {
         }
         let was_opened =
             self.opener.as_ref().is_some_and(|(_, opened_at)| opened_at + 1 < self.forgotten + total);
+        // A batch is one program of many steps.
+        let recent = self.programs.iter().rev().take(RECENT).scan(0, |steps, entry| {
+            *steps += entry.steps;
+            (*steps <= 4 * RECENT).then_some(())
+        });
+        let mut lengths = vec![1, 3, recent.count().max(3)];
+        lengths.dedup();
         let lengths =
-            [1, 3, RECENT].into_iter().filter(move |length| *length < total && (*length > 1 || was_opened));
+            lengths.into_iter().filter(move |length| *length < total && (*length > 1 || was_opened));
         let related = std::iter::once_with(|| self.related());
         let choices = (lengths.map(move |length| (total - length..total).collect::<Vec<_>>()))
             .chain(related.filter(move |related| related[0] + RECENT < total && 2 * related.len() < total))

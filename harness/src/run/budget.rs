@@ -14,7 +14,7 @@ const REDUCTION_CALLS: u64 = 200_000;
 /// Kept back for the handshakes and reruns that verify a reduction.
 const RESERVED_CALLS: u64 = 30;
 /// Of the 3 s that a run may take beyond a tenth more, the rest is for ending the servers and writing the reports.
-const OVERTIME: Duration = Duration::from_millis(1900);
+const OVERTIME: Duration = Duration::from_millis(1500);
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Limits {

@@ -143,6 +143,10 @@ fn serve(executor: &mut Executor, post: &Post<Order, Report>) -> Result<()> {
         let mut reruns = Reruns { host, extra: None, budget, store, must_give_way: &must_give_way };
         let rulings = Triage::new(&mut reruns, &mut book, Reducing::Later).work_on(&task)?;
         post.report(Report::Done { rulings, book: book.into(), deadlines: executor.deadlines_mut().clone() });
+        // A server that hangs may be spinning, on a core that the search needs.
+        if task.violations().any(|violation| violation.check == Check::Hang) {
+            executor.end_server()?;
+        }
     }
     Ok(())
 }
