@@ -74,11 +74,7 @@ impl Triage<'_> {
         }
         let needs_history = witness.is_none();
         let is_crash = suspect.check == Check::Crash;
-        let unexplained = || {
-            let is_alone = delayed::is_only_suspect(suspect, program, past);
-            let crash = if is_alone { suspect.clone() } else { delayed::of_no_tool(suspect) };
-            Witness::new(crash, program.clone()).as_confirmed(Stability::OneShot)
-        };
+        let unexplained = || delayed::seen_once(suspect, program, past);
         if needs_history && is_crash && self.book.is_settled(&unexplained().violation) {
             return Ok(Some(unexplained()));
         }
@@ -95,7 +91,6 @@ impl Triage<'_> {
             if is_crash && let Some(delayed) = self.wait_out(suspect, program, past)? {
                 return Ok(Some(delayed));
             }
-            // An exit is a fact even if it does not recur, so it is reported as seen once.
             let is_news = is_crash && !self.book.may_explain(suspect);
             return Ok(is_news.then(unexplained));
         };

@@ -1,6 +1,6 @@
 //! Control runs that tell a crash of the server's making from one of ours.
 
-use super::{Confirmed, Judged, Patience, Result, Suspect, Triage, excuse};
+use super::{Confirmed, History, Judged, Patience, Result, Suspect, Triage, delayed, excuse};
 use crate::model::finding::Stability;
 use crate::model::program::Program;
 use crate::model::trace::Trace;
@@ -42,6 +42,17 @@ impl Triage<'_> {
             return Ok(None);
         };
         Ok(Some(reason))
+    }
+
+    /// For a suspect that there was no time to rerun: a crash stands as seen once, unless it needs a control.
+    pub fn rule_unseen(&self, Suspect { violation, program, history, .. }: &Suspect) -> Option<Confirmed> {
+        let conditions = self.server.conditions();
+        let needs_a_control = (conditions.has_limits && excuse::is_death_at_a_limit(violation))
+            || (conditions.has_process_per_session
+                && excuse::with_clean_starts(program, violation.step).is_some());
+        let stands = violation.check == Check::Crash && !needs_a_control && !self.book.may_explain(violation);
+        stands
+            .then(|| delayed::seen_once(violation, program, history.as_deref().map(|it| it as &dyn History)))
     }
 
     /// The trace of a program on a fresh server, if that crashes.

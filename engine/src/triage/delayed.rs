@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::confirm::Witness;
 use super::reduce::reduce;
-use super::{Confirmed, History, Patience, Result, Triage};
+use super::{Confirmed, History, Patience, Reducing, Result, Triage};
 use crate::model::finding::Stability;
 use crate::model::program::{Action, Client, Program, Step};
 use crate::model::violation::{Check, Violation};
@@ -17,14 +17,20 @@ const NO_TOOL: &str = "(no tool)";
 const AT_ONCE: Duration = Duration::from_millis(50);
 
 /// The same crash, with nobody to blame.
-pub(super) fn of_no_tool(crash: &Violation) -> Violation {
+fn of_no_tool(crash: &Violation) -> Violation {
     let details =
         format!("{}\nIt came during {}, which was not shown to be its cause.", crash.details, crash.subject);
     Violation { subject: NO_TOOL.into(), details, ..crash.clone() }
 }
 
+/// A crash that has not shown again. An exit is a fact all the same, so it is reported as seen once.
+pub(super) fn seen_once(crash: &Violation, program: &Program, past: Option<&dyn History>) -> Confirmed {
+    let crash = if is_only_suspect(crash, program, past) { crash.clone() } else { of_no_tool(crash) };
+    Confirmed::new(crash, program.clone(), Stability::OneShot)
+}
+
 /// Whether the process had been given no other tool to run, which could have set the crash off.
-pub(super) fn is_only_suspect(crash: &Violation, program: &Program, past: Option<&dyn History>) -> bool {
+fn is_only_suspect(crash: &Violation, program: &Program, past: Option<&dyn History>) -> bool {
     let history = past.and_then(|past| past.endings().last());
     let mut tools = history.as_ref().unwrap_or(program).steps.iter().filter_map(Step::tool);
     tools.all(|tool| tool == crash.subject) && !past.is_some_and(History::has_forgotten)
@@ -89,38 +95,44 @@ impl Triage<'_> {
         if self.book.is_settled(&best.violation) {
             return Ok(Some(best.as_confirmed(Stability::Stable)));
         }
-        let allowance = self.server.allowance(2);
+        let allowance = self.server.allowance(if self.reducing == Reducing::Later { 4 } else { 2 });
         // Each cut that misses costs a pause, and most timers are set by any call to their tool.
         let sample = first_of_each_subject(&steps);
         if 2 * sample.steps.len() < steps.steps.len()
-            && let Some(shown) = self.show_in_a_pause(crash, &sample, pause)?
+            && let Ok(Some(shown)) = self.show_in_a_pause(crash, &sample, pause)
         {
             (steps, best) = (sample, shown);
         }
-        let mut failure = None;
+        let mut unreduced = false;
         let steps = reduce(&steps, steps.steps.len(), &[], &mut |candidate| {
             if !self.server.has_room(allowance, candidate) {
+                unreduced = true;
                 return None;
             }
             pause = pause.min(pause_for(best.took));
             let shown = self.show_in_a_pause(crash, candidate, pause);
-            let shown = shown.map_err(|error| failure = Some(error)).ok()?;
+            let shown = shown.inspect_err(|_| unreduced = true).ok()?;
             Some(shown.map(|witness| best = witness).is_some())
         });
-        failure.map_or(Ok(()), Err)?;
         // The last step may do no more than pass the time, so the control waits longer.
         let others = steps.retaining(|index| index + 1 < steps.steps.len());
-        let (best, stability) = match self.show_in_a_pause(crash, &others, 2 * pause)? {
-            None => (best, Stability::Stable),
-            Some(unprovoked) if others.steps.is_empty() => (unprovoked, Stability::Stable),
-            Some(seen) => (Witness { violation: of_no_tool(&seen.violation), ..seen }, Stability::Flaky),
+        let of_nobody =
+            |seen: Witness| (Witness { violation: of_no_tool(&seen.violation), ..seen }, Stability::Flaky);
+        let (best, stability) = match self.show_in_a_pause(crash, &others, 2 * pause) {
+            Ok(None) => (best, Stability::Stable),
+            Ok(Some(unprovoked)) if others.steps.is_empty() => (unprovoked, Stability::Stable),
+            Ok(Some(seen)) => of_nobody(seen),
+            // The crash has shown again, and is not to be lost because the time is up.
+            Err(_) => of_nobody(best),
         };
+        // Reducing keeps to one id, which a crash of no tool does not show under.
+        unreduced &= best.violation.subject != NO_TOOL;
         // The same timer will interrupt other calls, and those crashes need no second look.
         let bystanders = of_no_tool(&best.violation).id();
         if bystanders != best.violation.id() {
             self.book.settle_id(bystanders);
         }
-        Ok(Some(Confirmed { needs_history: true, ..best.as_confirmed(stability) }))
+        Ok(Some(Confirmed { needs_history: true, unreduced, ..best.as_confirmed(stability) }))
     }
 
     fn show_in_a_pause(&mut self, crash: &Violation, steps: &Program, pause: u64) -> Result<Option<Witness>> {

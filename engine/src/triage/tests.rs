@@ -357,6 +357,17 @@ fn a_death_at_our_limit_is_excused_only_in_a_tool_that_never_worked() {
 }
 
 #[test]
+fn with_no_time_to_rerun_only_a_crash_that_needs_no_control_stands() {
+    for (program, stands) in [(calls(&["die"]), true), (calls(&["hog"]), false), (noisy_leak(), false)] {
+        let mut trial = Trial::new(&[], program);
+        trial.server.conditions.has_limits = true;
+        let suspect = trial.suspect();
+        let ruled = Triage::new(&mut trial.server, &mut trial.book, Reducing::Later).rule_unseen(&suspect);
+        assert_eq!(ruled.map(|it| it.stability), stands.then_some(Stability::OneShot));
+    }
+}
+
+#[test]
 fn a_server_that_no_longer_starts_is_an_error_and_no_doubt() {
     let mut trial = Trial::new(&[], noisy_leak());
     trial.server.is_gone = true;

@@ -1,7 +1,7 @@
 //! Decides when and where the tasks of triage run: on lanes beside the search, or else on the search's own server.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use wallfacer_engine::model::violation::Violation;
@@ -16,12 +16,15 @@ const MOST_WAITING: usize = 128;
 /// Without lanes, a suspect waits for others to share its server for no more than this many calls.
 const LONGEST_WAIT: u64 = 2000;
 const POLL: Duration = Duration::from_millis(5);
+const LAST_WORDS: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub(super) struct Backlog {
     pub docket: Docket,
     /// Empty where triage borrows the search's server.
     pub lanes: Vec<Lane>,
+    /// Their calls still count, and the search does not wait for their servers to end.
+    pub retired: Vec<Lane>,
     /// The count of calls when the docket was last without suspects.
     clear_at: u64,
 }
@@ -35,6 +38,10 @@ impl Backlog {
 
     pub fn holds(&self, violation: &Violation) -> bool {
         self.suspects().any(|suspect| suspect.stands_for(violation))
+    }
+
+    fn is_busy(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.task.is_some())
     }
 
     pub fn admits(&self, suspect: &Suspect) -> bool {
@@ -64,14 +71,27 @@ impl Runner {
     /// Once the search is over, its server joins in. Returns when all is done or the time is up.
     pub(super) fn clear_backlog(&mut self) -> Result<()> {
         self.executor.cancel_at(None);
+        let outcome = self.work_off_backlog();
+        if interrupt::is_time_up() {
+            // A lane that is cut off may still hand over what it has got.
+            let patience = Instant::now() + LAST_WORDS;
+            while self.backlog.is_busy() && Instant::now() < patience {
+                std::thread::sleep(POLL);
+                self.tend_lanes();
+            }
+            self.report_unseen_crashes();
+        }
+        outcome
+    }
+
+    fn work_off_backlog(&mut self) -> Result<()> {
         loop {
             self.tend_lanes();
-            let is_busy = self.backlog.lanes.iter().any(|lane| lane.task.is_some());
             if interrupt::requested() {
                 return Ok(());
             } else if let Some(task) = self.next_task(|_| true, |_| true) {
                 self.work_here(task, None)?;
-            } else if is_busy {
+            } else if self.backlog.is_busy() {
                 std::thread::sleep(POLL);
                 self.budget.charge_triage(POLL, Duration::ZERO, 0);
             } else {
@@ -100,10 +120,11 @@ impl Runner {
                     findings.extend(self.take_rulings(&task, rulings, gave_way));
                 }
                 Ok(None) => {}
-                Err(_) => has_failed = true,
+                Err(_) => has_failed |= !interrupt::requested(),
             }
             if lane.is_free()
                 && !has_failed
+                && !interrupt::requested()
                 && let Some(task) =
                     self.next_task(|it| lane.takes(it), |it| lane.takes(&it.confirmed.violation))
             {
@@ -116,10 +137,14 @@ impl Runner {
         }
         if has_failed {
             // The search's server takes over. If the fault is the server's, it shows there too.
-            lanes.iter_mut().for_each(Lane::cancel);
-            for task in lanes.drain(..).filter_map(|mut lane| lane.task.take()) {
-                self.backlog.docket.add(Arc::unwrap_or_clone(task));
+            for lane in &mut lanes {
+                lane.cancel();
+                lane.task
+                    .take()
+                    .into_iter()
+                    .for_each(|task| self.backlog.docket.add(Arc::unwrap_or_clone(task)));
             }
+            self.backlog.retired = std::mem::take(&mut lanes);
         }
         self.backlog.lanes = lanes;
         findings

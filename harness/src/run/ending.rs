@@ -69,7 +69,7 @@ impl Runner {
             tactics: self.reporter.tactic_stats(),
             ..self.executor.stats().clone()
         };
-        for lane in &self.backlog.lanes {
+        for lane in self.backlog.lanes.iter().chain(&self.backlog.retired) {
             (stats.calls, stats.restarts) = (stats.calls + lane.calls, stats.restarts + lane.restarts);
         }
         if let Some(api) = self.executor.server().mock_api.as_ref().map(|api| api.lock()) {

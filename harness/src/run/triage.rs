@@ -126,6 +126,22 @@ impl Runner {
         }
     }
 
+    /// Reports the crashes that the time left unconfirmed. One with a trace goes first, as it may explain silent ones.
+    pub(super) fn report_unseen_crashes(&mut self) {
+        let crashes = self.backlog.suspects().filter(|suspect| suspect.violation.check == Check::Crash);
+        let mut crashes: Vec<Suspect> = crashes.cloned().collect();
+        crashes.sort_by_key(|crash| crash.violation.location.is_none());
+        for crash in crashes {
+            if self.is_worth_confirming(&crash.violation)
+                && let Some(confirmed) =
+                    self.with_triage(None, Reducing::Later, |triage| triage.rule_unseen(&crash))
+            {
+                self.is_worth_confirming(&confirmed.violation).then(|| self.record(confirmed));
+                self.settle(&crash.violation);
+            }
+        }
+    }
+
     pub(super) fn announce(&mut self, task: &Task) {
         for Suspect { violation, .. } in task.suspects() {
             if violation.check == Check::Hang && violation.severity > Severity::Low {
