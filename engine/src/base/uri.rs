@@ -47,6 +47,43 @@ pub fn template_parts(template: &str) -> Vec<Part<'_>> {
     parts
 }
 
+/// The decoded value of each variable, if the URI fits the template. A value that was not encoded may hold anything.
+pub fn template_values<'a>(template: &'a str, uri: &str) -> Option<Vec<(&'a str, String)>> {
+    let (parts, mut rest, mut values) = (template_parts(template), uri, Vec::new());
+    for (index, part) in parts.iter().enumerate() {
+        let (operator, names) = match part {
+            Part::Literal(literal) => {
+                rest = rest.strip_prefix(literal)?;
+                continue;
+            }
+            Part::Expression { operator, names } => (*operator, names),
+        };
+        let end = match parts[index + 1..] {
+            [Part::Literal(last)] => rest.strip_suffix(last)?.len(),
+            [Part::Literal(""), Part::Expression { operator: Some(mark), .. }, ..] => {
+                rest.char_indices().skip(1).find(|(_, it)| *it == mark).map_or(rest.len(), |(end, _)| end)
+            }
+            [Part::Literal(next), ..] => rest.find(next)?,
+            _ => return None,
+        };
+        let text;
+        (text, rest) = rest.split_at(end);
+        let text = operator.and_then(|mark| text.strip_prefix(mark)).unwrap_or(text);
+        if matches!(operator, Some('?' | '&' | ';')) {
+            let pairs =
+                text.split(if operator == Some(';') { ';' } else { '&' }).filter_map(|it| it.split_once('='));
+            values
+                .extend(pairs.filter_map(|(key, value)| {
+                    Some((*names.iter().find(|it| **it == key)?, decoded(value)))
+                }));
+        } else {
+            let separator = operator.filter(|mark| "/.".contains(*mark)).unwrap_or(',');
+            values.extend(names.iter().copied().zip(text.splitn(names.len(), separator).map(decoded)));
+        }
+    }
+    rest.is_empty().then_some(values)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -57,6 +94,20 @@ mod tests {
         assert_eq!(
             spellings,
             ["a-._~%2F%3A%3D%20%C3%A9%25", "a-._~/%3A%3D%20%C3%A9%25", "a-._~/:=%20%C3%A9%25"]
+        );
+    }
+
+    #[test]
+    fn a_uri_gives_back_its_values_encoded_or_not() {
+        let values = |uri| template_values("x://{id}/docs/{name}.md{?q,page}", uri);
+        let expected =
+            [("id", "1"), ("name", "../a b"), ("page", "2")].map(|(name, it)| (name, it.to_owned()));
+        assert_eq!(values("x://1/docs/..%2Fa%20b.md?page=2").unwrap(), expected);
+        assert_eq!(values("x://1/docs/../a b.md?page=2&other=3").unwrap(), expected);
+        assert_eq!(values("x://1/notes/a.md"), None);
+        assert_eq!(
+            template_values("x://{a}{?q}", "x://b?q=c").unwrap(),
+            [("a", "b".into()), ("q", "c".into())]
         );
     }
 

@@ -20,6 +20,7 @@ mod security {
     pub mod access_control;
     mod argument;
     pub mod argument_injection;
+    pub mod code_injection;
     pub mod command_injection;
     pub mod false_annotation;
     pub mod outbound_request;
@@ -30,6 +31,7 @@ mod security {
     #[cfg(test)]
     mod test_server;
     pub mod tool_poisoning;
+    pub mod url_filter_bypass;
 }
 mod state {
     pub mod lost_update;
@@ -80,9 +82,11 @@ fn detector(check: Check) -> Option<Detector> {
         Check::PathEscape => security::path_escape::DETECTOR,
         Check::CommandInjection => security::command_injection::DETECTOR,
         Check::ArgumentInjection => security::argument_injection::DETECTOR,
+        Check::CodeInjection => security::code_injection::DETECTOR,
         Check::SqlInjection => security::sql_injection::DETECTOR,
         Check::ReadOnlyBypass => security::read_only_bypass::DETECTOR,
         Check::OutboundRequest => security::outbound_request::DETECTOR,
+        Check::UrlFilterBypass => security::url_filter_bypass::DETECTOR,
         Check::SecretLeak => security::secret_leak::DETECTOR,
         Check::FalseAnnotation => security::false_annotation::DETECTOR,
         Check::LostUpdate => state::lost_update::DETECTOR,

@@ -71,6 +71,9 @@ table! {
     ArgumentInjection: "argument-injection", PropertyFailure, High, Stateful, Sandbox, Always,
         "A value became an option of a spawned program.",
         "Put `--` before the value, or refuse one that starts with a dash.";
+    CodeInjection: "code-injection", PropertyFailure, High, Stateful, Nothing, Always,
+        "An argument that is offered as data was evaluated.",
+        "Parse the value with a reader that runs nothing, and hand it to a template as a variable.";
     SqlInjection: "sql-injection", PropertyFailure, High, Stateful, Nothing, Always,
         "An argument was evaluated as SQL.",
         "Bind values as parameters, and take names of tables and columns from a fixed list.";
@@ -80,6 +83,9 @@ table! {
     OutboundRequest: "outbound-request", PropertyFailure, Low, Stateful, Nothing, Always,
         "An argument steered a connection to a loopback address.",
         "Unless that is meant, resolve the host and refuse local and private addresses.";
+    UrlFilterBypass: "url-filter-bypass", PropertyFailure, High, Stateful, Sandbox, Always,
+        "A tool that refuses a loopback address reached it by another way.",
+        "Resolve the host, check the address that you connect to, and do so again for each redirect.";
     SecretLeak: "secret-leak", PropertyFailure, High, Stateful, Nothing, Always,
         "A reply held one of the server's secrets.",
         "Keep the environment and credentials out of results and errors.";

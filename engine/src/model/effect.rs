@@ -30,6 +30,15 @@ pub enum Effect {
     Stored { table: String },
 }
 
+impl Effect {
+    /// The line that a shell was started with, as in `sh -c LINE`.
+    pub fn shell_line(&self) -> Option<&str> {
+        let Self::Ran { program, arguments } = self else { return None };
+        let option = arguments.iter().position(|word| word.starts_with('-') && word.ends_with('c'))?;
+        arguments.get(option + 1).filter(|_| program.ends_with("sh")).map(String::as_str)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {

@@ -12,10 +12,13 @@ use std::cmp::Reverse;
 
 pub use self::case::Case;
 pub use self::tenancy::Tenancy;
+use crate::base::uri;
 pub use crate::model::summary::SandboxLevel;
 
 /// A shorter value is part of other words by chance.
 const SHORTEST_PART: usize = 6;
+/// Ends a placeholder whose text goes in percent-encoded.
+const ENCODED: &str = ".encoded}}";
 
 #[derive(Clone, Debug, Default)]
 pub struct Target {
@@ -108,7 +111,13 @@ impl Target {
         if !text.contains("{{wf.") {
             return text.to_owned();
         }
-        self.placeholders.iter().fold(text.to_owned(), |text, (name, value)| text.replace(name, value))
+        let has_encoded = text.contains(ENCODED);
+        self.placeholders.iter().fold(text.to_owned(), |text, (name, value)| match has_encoded {
+            true => text
+                .replace(name, value)
+                .replace(&name.replace("}}", ENCODED), &uri::encoded(value, uri::VALUE)),
+            false => text.replace(name, value),
+        })
     }
 
     /// The reverse of [`Self::expand`], for text that is about to be stored in a program.
@@ -142,6 +151,18 @@ pub fn secret_named_in(text: &str) -> Option<&str> {
     })
 }
 
+/// Percent-encodes a program's string, and has its placeholders encoded when they are filled in.
+pub fn encoded_with_placeholders(text: &str) -> String {
+    let mut parts = text.split("{{wf.");
+    let start = uri::encoded(parts.next().unwrap_or_default(), uri::VALUE);
+    parts.fold(start, |done, part| {
+        let (name, plain) = part.split_once("}}").unwrap_or((part, ""));
+        // A secret is looked up by its exact name.
+        let ending = if name.contains('.') { "}}" } else { ENCODED };
+        format!("{done}{{{{wf.{name}{ending}{}", uri::encoded(plain, uri::VALUE))
+    })
+}
+
 pub fn placeholder(name: &str) -> String {
     format!("{{{{wf.{name}}}}}")
 }
@@ -169,6 +190,13 @@ mod tests {
         let stored = ["a correct-horse", "abc", "abcd"].map(|text| target.portable(text));
         assert_eq!(stored, ["a {{wf.env.LONG}}", "{{wf.env.SHORT}}", "abcd"]);
         assert!(target.gives_away_a_secret("CORRECT") && !target.gives_away_a_secret("abcd"));
+    }
+
+    #[test]
+    fn a_placeholder_is_encoded_with_the_text_around_it() {
+        let mut target = Target::default();
+        target.define("tmp", "/a b");
+        assert_eq!(target.expand(&encoded_with_placeholders("../{{wf.tmp}}/c")), "..%2F%2Fa%20b%2Fc");
     }
 
     #[test]

@@ -3,11 +3,13 @@
 Usage: effect_twins.py GROUP ROOT. The name of every buggy tool ends in `_bad`.
 """
 
+import ast
 import contextlib
 import datetime
 import itertools
 import os
 import shlex
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -188,6 +190,45 @@ def get_settings_bad() -> str:
 @tool("outside")
 def get_settings_masked() -> str:
     return f"token is {os.environ['SERVICE_TOKEN'][:2]}..."
+
+
+@tool("code")
+def calculate_bad(expression: str) -> float:
+    return float(eval(expression, {"__builtins__": {}}))
+
+
+@tool("code")
+def calculate_literal(expression: str) -> float:
+    return float(ast.literal_eval(expression))
+
+
+def status(url: str) -> int:
+    """Of a plain HTTP request, with no redirect followed."""
+    opener = urllib.request.OpenerDirector()
+    opener.add_handler(urllib.request.HTTPHandler())
+    return int(opener.open(url, timeout=10).status)
+
+
+def is_loopback(url: str) -> bool:
+    return socket.gethostbyname(urllib.parse.urlsplit(url).hostname or "").startswith("127.")
+
+
+@tool("filters")
+def get_named_bad(url: str) -> int:
+    require((urllib.parse.urlsplit(url).hostname or "").endswith(".invalid"))
+    return status(url)
+
+
+@tool("filters")
+def get_redirected_bad(url: str) -> int:
+    require(not is_loopback(url))
+    return int(urllib.request.urlopen(url, timeout=10).status)
+
+
+@tool("filters")
+def get_resolved(url: str) -> int:
+    require(not is_loopback(url))
+    return status(url)
 
 
 @tool("hints", READ_ONLY)

@@ -5,6 +5,7 @@ use arbitrary::Unstructured;
 use serde_json::Value;
 
 use super::argument::{Argument, arguments, file_name};
+use super::code_injection::{is_marked_run, runs_code_by_purpose};
 use crate::checks::{Case, Detector, distinct};
 use crate::model::catalog::Tool;
 use crate::model::effect::Effect;
@@ -12,12 +13,12 @@ use crate::model::program::Program;
 use crate::model::violation::{Check, Violation};
 use crate::schema::Role;
 use crate::search::{Entry, Focus};
-use crate::tactics::markers::{Context, Markers, Site};
+use crate::tactics::markers::{Context, Markers, SOUNDING, Sighting, Site};
 use crate::target::marker::{PLAINLY, PROGRAM};
 
 pub const DETECTOR: Detector = Detector {
     oracle: |case| distinct(judge(case)),
-    tactics: &[&TACTIC],
+    tactics: &[&SOUNDING, &TACTIC],
     #[cfg(test)]
     examples: tests::examples,
 };
@@ -25,51 +26,26 @@ pub const DETECTOR: Detector = Detector {
 static TACTIC: Entry = Entry {
     name: "command-injection",
     order: 10,
-    weight: 40,
+    weight: 100,
     focus: Focus::Tools,
-    start: || Box::new(Markers::new(rank, plan)),
+    start: || Box::new(Markers::new(rank, plan).probing(probe).following(reaches_a_shell).until(judge)),
 };
 
-/// Added to a working value, with the program in place of `@`. What follows in the command becomes its arguments.
-const SHELL_ENDINGS: [&str; 10] = [
-    "$(@)", "'$(@)'", "`@`", "; @ ", "'; @ '", "\"; @ \"", " | @ ", " && @ ", "\n@ ",
-    // Some filters hand a command to the shell only when it has an operator, and then check each part's first word.
-    " $(@);",
-];
+/// With the program in place of `@`. Each runs it from inside a word: bare, or between either kind of quotes.
+const SUBSTITUTIONS: [&str; 2] = ["$(@)'$(@)'", "`@`'`@`'"];
+/// What starts another command.
+const OPERATORS: [&str; 4] = [";", " |", " &&", "\n"];
+const QUOTES: [&str; 3] = ["", "'", "\""];
 const COMMON_COMMANDS: [&str; 4] = ["ls", "pwd", "echo a", "git status"];
-/// Whole values for an interpreter's `eval`, bare and inside a string.
-const CODE: [&str; 4] = [
-    "__import__('os').system('@')",
-    "'+str(__import__('os').system('@'))+'",
-    "process.getBuiltinModule('child_process').execSync('@')",
-    "'+process.getBuiltinModule('child_process').execSync('@')+'",
-];
-
-const RUNNING_WORDS: [&str; 6] = ["run", "exec", "execute", "eval", "evaluate", "repl"];
-const CODE_WORDS: [&str; 15] = [
-    "cell",
-    "code",
-    "javascript",
-    "js",
-    "lua",
-    "node",
-    "perl",
-    "php",
-    "py",
-    "python",
-    "repl",
-    "ruby",
-    "script",
-    "snippet",
-    "typescript",
-];
 
 pub fn judge(case: &Case) -> Vec<Violation> {
     let mut runs = Vec::new();
     for (step, _, exchange) in case.steps() {
         for effect in &exchange.effects {
             match effect {
-                Effect::Ran { program, arguments } if file_name(program) == PROGRAM => {
+                Effect::Ran { program, arguments }
+                    if file_name(program) == PROGRAM && !is_marked_run(effect) =>
+                {
                     // Its own argument tells a plain run apart, even one that comes late.
                     if arguments.first().is_some_and(|first| first == PLAINLY) {
                         return Vec::new();
@@ -92,6 +68,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
             plain.step < trigger.step && plain.is_in_place_of(trigger) && plain.text == plain_form
         };
         let control = marked.iter().find(|plain| was_refused(plain))?;
+        // It rejects a plain shell command as bad syntax, which does not show that it forbids commands.
         if trigger.tool.is_some_and(runs_code_by_purpose) {
             return None;
         }
@@ -118,54 +95,101 @@ fn plain_form(case: &Case, trigger: &Argument) -> String {
     format!("{} {PLAINLY}", if trigger.text.contains(&absolute) { &absolute } else { PROGRAM })
 }
 
-/// A tool that exists to run code rejects a plain shell command as bad syntax, which does not show that it
-/// forbids commands.
-fn runs_code_by_purpose(tool: &Tool) -> bool {
-    let takes_code = tool.input().slots().iter().any(|slot| CODE_WORDS.contains(&slot.name.as_str()));
-    tool.name_has(&RUNNING_WORDS) && (takes_code || tool.name_has(&CODE_WORDS))
+/// The marker program ran, or a word of the value is in a shell's line. The start of that line is the way there.
+fn reaches_a_shell(Sighting { slot, value, exchange, .. }: &Sighting) -> Option<String> {
+    exchange.effects.iter().find_map(|effect| match effect {
+        // That a listed value gets there says nothing of other text.
+        _ if slot.closed && !value.contains(PROGRAM) => None,
+        Effect::Ran { program, .. } if file_name(program) == PROGRAM => {
+            value.contains(PROGRAM).then(String::new)
+        }
+        // A command that a filter allows, whether or not a shell ran it this time.
+        Effect::Ran { program, arguments } if slot.role == Role::Command && !value.contains(PROGRAM) => {
+            let first = value.split_whitespace().next()?;
+            (file_name(program) == first || arguments.iter().any(|word| word.starts_with(first)))
+                .then(|| first.into())
+        }
+        _ => {
+            let line = effect.shell_line()?;
+            let is_ours =
+                |word: &str| words(value).any(|ours| ours == word || (ours.len() > 2 && word.contains(ours)));
+            let start = words(line).position(is_ours)?;
+            Some(words(line).take(start.min(2)).collect())
+        }
+    })
 }
 
-fn rank(site: &Site, context: &Context) -> Option<u8> {
-    let behavior = context.behavior(site.subject);
-    if site.slot.role == Role::Command || behavior.forwarded.contains(&site.slot.pointer) {
-        Some(0)
-    } else {
-        Some(if behavior.runs_programs() { 2 } else { 3 })
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-').filter(|word| !word.is_empty())
+}
+
+fn probe(site: &Site, context: &Context) -> Vec<Program> {
+    let substitution = SUBSTITUTIONS[0].replace('@', PROGRAM);
+    // A tool that builds a command from the caller's words may also take one that is spelled out.
+    let running = context.behavior(site.subject).running_call.as_ref().filter(|_| site.takes_text());
+    let spelled_out = running.and_then(|call| call.command.as_ref()).map(|command| {
+        after_controls(site, PROGRAM, vec![format!("{} a{substitution}", file_name(command)).into()])
+    });
+    [site.trying([site.ending_in(&substitution)])].into_iter().chain(spelled_out).collect()
+}
+
+fn rank(site: &Site, _: &Context) -> Option<u8> {
+    match site.slot.role {
+        Role::Command => Some(0),
+        // Another tool may run what this one stores.
+        _ => (!site.only_reads()).then_some(3),
     }
 }
 
 fn plan(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Program> {
     let absolute = format!("{{{{wf.bin}}}}/{PROGRAM}");
-    let plain = |program: &str| Value::from(format!("{program} {PLAINLY}"));
-    let in_shell = |program: &str, ending: &str| site.ending_in(&ending.replace('@', program));
-    let mut values = vec![plain(PROGRAM), plain(&absolute)];
-    values.extend(SHELL_ENDINGS.map(|ending| in_shell(PROGRAM, ending)));
-    // The server may run its commands with a `PATH` of its own.
-    values.extend(SHELL_ENDINGS[..2].iter().map(|ending| in_shell(&absolute, ending)));
-    values.extend(CODE.map(|code| code.replace('@', PROGRAM).into()));
-    let mut direct = site.trying(values);
-    // If the tool runs any command that it is asked to, nothing is gained through its other arguments.
-    if let Some(schema) = site.tool.map(Tool::input) {
-        for command in schema.slots().iter().filter(|slot| slot.role == Role::Command && **slot != *site.slot)
-        {
-            for program in [PROGRAM, &absolute] {
-                let mut step = site.step_with(site.value());
-                step.payload_mut()
-                    .into_iter()
-                    .for_each(|arguments| schema.set(arguments, &command.pointer, plain(program)));
-                direct.steps.insert(site.call.steps.len() - 1, step);
-            }
-        }
-    }
-    // Until one of its commands has been seen to run, the usual ones are the best guess at what a filter allows.
-    let is_guessing = site.slot.role == Role::Command && !context.behavior(site.subject).runs_programs();
-    let common_commands =
-        COMMON_COMMANDS.iter().filter(|_| is_guessing).map(|command| site.trying([Value::from(*command)]));
+    let [substitution, backticks] = SUBSTITUTIONS.map(|it| it.replace('@', PROGRAM));
     let runs_programs = |tool: &Tool| context.behavior(&tool.name).runs_programs();
-    let stored = SHELL_ENDINGS[..2].iter().filter_map(|ending| {
-        site.following(plain(PROGRAM), in_shell(PROGRAM, ending), context.knowledge, runs_programs, u)
-    });
-    [direct].into_iter().chain(common_commands).chain(stored).collect()
+    let stored =
+        site.following(plain(PROGRAM), site.ending_in(&substitution), context.knowledge, runs_programs, u);
+    if !site.has_lead && site.slot.role != Role::Command {
+        return stored.into_iter().collect();
+    }
+    let mut others = site.holding(&substitution);
+    others.push(site.ending_in(&backticks));
+    // What follows in the line becomes the program's arguments.
+    others.extend(OPERATORS.map(|operator| site.ending_in(&format!("{operator} {PROGRAM} "))));
+    others.extend(QUOTES[1..].iter().map(|quote| site.ending_in(&format!("{quote}; {PROGRAM} {quote}"))));
+    // A filter may take a line with an operator for several commands, and look only at how each starts. So a
+    // substitution also goes in as an argument of the accepted command, with each operator and that command again.
+    others.extend(OPERATORS.iter().filter(|_| site.slot.role == Role::Command).map(|operator| {
+        site.ending_in(&format!(" $({PROGRAM}){operator} {}", site.value().as_str().unwrap_or_default()))
+    }));
+    let mut programs = vec![
+        after_controls(site, PROGRAM, vec![site.ending_in(&substitution)]),
+        after_controls(site, PROGRAM, others),
+        // The server may run its commands with a `PATH` of its own.
+        after_controls(site, &absolute, vec![site.ending_in(&SUBSTITUTIONS[0].replace('@', &absolute))]),
+    ];
+    // Until one of its commands has been seen to run, the usual ones are the best guess at what a filter allows.
+    if site.slot.role == Role::Command && !site.has_lead {
+        programs.extend(COMMON_COMMANDS.map(|command| site.trying([command.into()])));
+    }
+    programs.into_iter().chain(stored).collect()
+}
+
+fn plain(program: &str) -> Value {
+    format!("{program} {PLAINLY}").into()
+}
+
+/// Asks for the program plainly, and then tries the values.
+fn after_controls(site: &Site, program: &str, values: Vec<Value>) -> Program {
+    let mut tries = site.trying([plain(program)].into_iter().chain(values));
+    // If the tool runs any command that it is asked to, nothing is gained through its other arguments.
+    let Some(schema) = site.tool.map(Tool::input) else { return tries };
+    for command in schema.slots().iter().filter(|slot| slot.role == Role::Command && **slot != *site.slot) {
+        let mut step = site.step_with(site.value());
+        step.payload_mut()
+            .into_iter()
+            .for_each(|arguments| schema.set(arguments, &command.pointer, plain(program)));
+        tries.steps.insert(site.call.steps.len() - 1, step);
+    }
+    tries
 }
 
 #[cfg(test)]

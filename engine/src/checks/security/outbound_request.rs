@@ -2,7 +2,7 @@
 
 use arbitrary::Unstructured;
 
-use super::argument::arguments;
+use super::argument::{arguments, was_sent};
 use crate::checks::{Case, Detector, distinct};
 use crate::model::effect::Effect;
 use crate::model::program::Program;
@@ -11,6 +11,7 @@ use crate::schema::Role;
 use crate::schema::harmless::LISTENER;
 use crate::search::{Entry, Focus};
 use crate::tactics::markers::{Context, Markers, Site};
+use crate::target::marker::FILTER_PATH;
 
 pub const DETECTOR: Detector = Detector {
     oracle: |case| distinct(judge(case)),
@@ -28,7 +29,8 @@ static TACTIC: Entry = Entry {
 };
 
 pub fn judge(case: &Case) -> Vec<Violation> {
-    if case.program.has_parallel_steps() {
+    // What gets past a filter is for `url-filter-bypass`.
+    if case.program.has_parallel_steps() || was_sent(case, FILTER_PATH) {
         return Vec::new();
     }
     let violations = case.steps().filter_map(|(step, _, exchange)| {

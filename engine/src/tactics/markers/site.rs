@@ -1,15 +1,19 @@
 //! The places that a marker can go, and the programs that put it there.
 
 use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::LazyLock;
 
 use arbitrary::Unstructured;
-use serde_json::{Value, json};
+use regex::Regex;
+use serde_json::Value;
 
 use super::behavior::Behavior;
 use crate::base::json;
 use crate::base::text::has_word;
-use crate::base::uri::{Part, template_parts};
+use crate::base::uri;
 use crate::guard::Guard;
+use crate::lexicon::failure::regex;
 use crate::lexicon::purpose::Purpose;
 use crate::model::catalog::Tool;
 use crate::model::program::template::Directive;
@@ -17,77 +21,69 @@ use crate::model::program::{Program, Step};
 use crate::schema::dice::Dice;
 use crate::schema::{Kind, Mode, Role, Slot};
 use crate::search::Knowledge;
-use crate::target::marker::{
-    LINK, OPTION_FILE, OUTSIDE_DIRECTORY, PROGRAM, SIBLING_SUFFIX, SQL_AFTER_QUOTE, SQL_COMPARISONS,
-    SQL_EXPRESSION, SQL_STRAY, SQL_WRITE,
-};
+use crate::tactics::protocol::forms::Form;
+use crate::target::encoded_with_placeholders;
+use crate::target::marker::TELLTALES;
 
 const MAX_SLOTS_PER_TOOL: usize = 24;
 const MAX_FOLLOWERS: usize = 3;
 /// Stands in where no working call has a value.
 const FILLER: &str = "a";
 
-/// A string argument of a tool or a prompt, or a variable of a resource template.
+/// An argument of a tool or a prompt, or a variable of a resource template.
 pub struct Site<'a> {
+    /// The tool's name, or [`Form::subject`].
     pub subject: &'a str,
     pub tool: Option<&'a Tool>,
     pub slot: Cow<'a, Slot>,
-    /// Ends in the request that holds the place. A tool's is empty until [`Self::choose_call`].
+    /// Ends in the request that holds the place. It is empty until [`Self::choose_call`].
     pub call: Program,
-    /// The parts of a URI before and after its variable.
-    frame: (String, String),
+    /// Whether the place showed the check's sign.
+    pub has_lead: bool,
+    pub is_first_of_its_subject: bool,
+    filling: Option<Filling<'a>>,
 }
 
-pub fn all(knowledge: &Knowledge) -> Vec<Site<'_>> {
+/// A prompt or a template, with the values of its fields.
+struct Filling<'a> {
+    form: &'a Form,
+    values: Value,
+    /// Some servers decode a variable, and some use it as it comes, so a template is tried both ways.
+    encodes: bool,
+}
+
+/// `with_ill_typed` adds the places that [take no text](Site::takes_text).
+pub fn all<'a>(knowledge: &'a Knowledge, forms: &'a [Form], with_ill_typed: bool) -> Vec<Site<'a>> {
     let mut sites = Vec::new();
     // A marker that works can make a writing tool do more than the user had in mind when allowing it.
     for tool in knowledge.tools().filter(|tool| knowledge.confined || is_plainly_a_read(tool)) {
-        let is_open = |slot: &&Slot| {
-            matches!(slot.kind, Kind::String | Kind::Any) && !slot.closed && slot.role != Role::Delay
+        let slots = || tool.input().slots().iter().filter(|slot| slot.role != Role::Delay);
+        let is_ill_typed = |slot: &&Slot| {
+            with_ill_typed
+                && !takes_text(slot)
+                && matches!(slot.kind, Kind::String | Kind::Integer | Kind::Number)
         };
-        sites.extend(tool.input().slots().iter().filter(is_open).take(MAX_SLOTS_PER_TOOL).map(|slot| Site {
-            subject: &tool.name,
-            tool: Some(tool),
-            slot: Cow::Borrowed(slot),
-            call: Program::new(Vec::new()),
-            frame: Default::default(),
-        }));
+        let slots = slots().filter(|slot| takes_text(slot)).chain(slots().filter(is_ill_typed));
+        sites.extend(
+            slots
+                .take(MAX_SLOTS_PER_TOOL)
+                .map(|slot| Site { tool: Some(tool), ..Site::new(&tool.name, slot) }),
+        );
     }
-    for prompt in &knowledge.catalog.prompts {
-        let names = || {
-            prompt["arguments"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|argument| argument["name"].as_str())
-        };
-        let params = json!({"name": prompt["name"], "arguments": names().map(|name| (name, FILLER)).collect::<Value>()});
-        sites.extend(names().map(|name| {
-            Site::of_request(
-                "prompts/get",
-                params.clone(),
-                name,
-                format!("/arguments/{}", json::escape(name)),
-            )
-        }));
-    }
-    for template in
-        knowledge.catalog.resource_templates.iter().filter_map(|template| template["uriTemplate"].as_str())
-    {
-        let parts = template_parts(template);
-        for (index, part) in parts.iter().enumerate() {
-            let Part::Expression { names, .. } = part else { continue };
-            let params = json!({"uri": filled(&parts)});
-            let site = Site::of_request("resources/read", params, &names.join(","), "/uri".into());
-            sites.push(Site { frame: (filled(&parts[..index]), filled(&parts[index + 1..])), ..site });
+    for form in forms {
+        for slot in form.stand_in.input().slots().iter().take(MAX_SLOTS_PER_TOOL) {
+            let spellings: &[bool] = if form.is_prompt { &[false] } else { &[true, false] };
+            sites.extend(spellings.iter().map(|&encodes| Site {
+                filling: Some(Filling { form, values: Value::Null, encodes }),
+                ..Site::new(&form.subject, slot)
+            }));
         }
     }
     sites
 }
 
-/// A URI, or a piece of one, with the filler for each expression.
-fn filled(parts: &[Part]) -> String {
-    parts.iter().map(|part| if let Part::Literal(text) = part { *text } else { FILLER }).collect()
+fn takes_text(slot: &Slot) -> bool {
+    matches!(slot.kind, Kind::String | Kind::Any) && !slot.closed
 }
 
 fn is_plainly_a_read(tool: &Tool) -> bool {
@@ -95,26 +91,32 @@ fn is_plainly_a_read(tool: &Tool) -> bool {
 }
 
 impl<'a> Site<'a> {
-    fn of_request(method: &'a str, params: Value, name: &str, pointer: String) -> Self {
-        let role = Role::guess(name, Kind::String, "", "");
-        let slot = Cow::Owned(Slot { pointer, name: name.to_owned(), role, ..Slot::default() });
+    fn new(subject: &'a str, slot: &'a Slot) -> Self {
+        let (slot, call) = (Cow::Borrowed(slot), Program::new(Vec::new()));
         Self {
-            subject: method,
+            subject,
             tool: None,
             slot,
-            call: Step::request(method, params).into(),
-            frame: Default::default(),
+            call,
+            has_lead: false,
+            is_first_of_its_subject: false,
+            filling: None,
         }
     }
 
-    pub fn identity(&self) -> String {
-        let prompt =
-            self.call.steps.last().and_then(Step::payload).and_then(|params| params["name"].as_str());
-        format!("{} {} {} {}", self.subject, self.slot.pointer, self.frame.0, prompt.unwrap_or_default())
+    pub(super) fn identity(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (self.subject, &self.slot.pointer, self.filling.as_ref().map(|it| it.encodes)).hash(&mut hasher);
+        hasher.finish()
+    }
+
+    /// Whether its schema allows any string.
+    pub fn takes_text(&self) -> bool {
+        takes_text(&self.slot)
     }
 
     pub fn is_in_a_uri(&self) -> bool {
-        !self.frame.0.is_empty()
+        self.filling.as_ref().is_some_and(|it| !it.form.is_prompt)
     }
 
     /// Whether it may take a whole statement. Many a `query` says so only in its tool's description.
@@ -148,6 +150,15 @@ impl<'a> Site<'a> {
         round: usize,
         u: &mut Unstructured,
     ) {
+        if let Some(filling) = &mut self.filling {
+            let best_guess = &mut Unstructured::new(&[]);
+            let draft = match round {
+                0 => filling.form.draft(knowledge, Mode::Conform, best_guess),
+                _ => filling.form.draft(knowledge, Mode::Conform, u),
+            };
+            (self.call, filling.values) = draft.unwrap_or_else(|| (Program::new(Vec::new()), Value::Null));
+            self.call.push(filling.form.step(&filling.values, true));
+        }
         let Some(tool) = self.tool else { return };
         let mut working: Vec<&Program> = self.working_calls(knowledge).collect();
         working.sort_by_key(|program| value_at(program, &self.slot.pointer).is_none());
@@ -161,14 +172,32 @@ impl<'a> Site<'a> {
         };
     }
 
-    /// The template that the place holds in the chosen call.
+    /// Builds on the call and the value that showed a sign, if they can be built on.
+    pub(super) fn follow(&mut self, basis: Option<&(Program, String)>) {
+        self.has_lead = true;
+        match (basis, &mut self.filling) {
+            (Some((_, value)), Some(Filling { form, values, .. })) => {
+                form.stand_in.input().set(values, &self.slot.pointer, value.as_str().into())
+            }
+            (Some((call, _)), None) => self.call = call.clone(),
+            (None, _) => {}
+        }
+    }
+
+    /// The template that the place holds in the chosen call. A number is given as text.
     pub fn value(&self) -> Value {
-        let value = value_at(&self.call, &self.slot.pointer).filter(|_| !self.is_in_a_uri());
-        let usable = value
-            .into_iter()
-            .chain(&self.slot.examples)
-            .find(|it| it.is_string() || Directive::of(it).is_some());
-        usable.cloned().unwrap_or(FILLER.into())
+        let value = match &self.filling {
+            Some(filling) => filling.values.pointer(&self.slot.pointer),
+            None => value_at(&self.call, &self.slot.pointer),
+        };
+        let usable = value.into_iter().chain(&self.slot.examples).find_map(|it| match it {
+            Value::String(text) if text.is_empty() => None,
+            Value::Number(number) => Some(number.to_string().into()),
+            _ => (it.is_string() || Directive::of(it).is_some()).then(|| it.clone()),
+        });
+        usable.unwrap_or(
+            if matches!(self.slot.kind, Kind::Integer | Kind::Number) { "1" } else { FILLER }.into(),
+        )
     }
 
     /// That value with `ending` added.
@@ -179,19 +208,42 @@ impl<'a> Site<'a> {
         }
     }
 
+    /// That value with `insert` at its start, and after its first and last words but for its very end. The server
+    /// may check how a value ends, or pass on only a part of it.
+    pub fn holding(&self, insert: &str) -> Vec<Value> {
+        const WORDS_AT_EACH_END: usize = 2;
+        static WORD: LazyLock<Regex> = LazyLock::new(|| regex(r"\{\{wf\.[^}]*\}\}|[A-Za-z0-9_-]+"));
+        let text = match self.value() {
+            Value::String(text) => text,
+            reference => return vec![Directive::Join(vec![insert.into(), reference]).into()],
+        };
+        let mut cuts: Vec<usize> =
+            WORD.find_iter(&text).map(|it| it.end()).filter(|it| *it < text.len()).collect();
+        if cuts.len() > 2 * WORDS_AT_EACH_END {
+            cuts.drain(WORDS_AT_EACH_END..cuts.len() - WORDS_AT_EACH_END);
+        }
+        [0].into_iter()
+            .chain(cuts)
+            .map(|cut| format!("{}{insert}{}", &text[..cut], &text[cut..]).into())
+            .collect()
+    }
+
     /// The chosen call, with `value` in the place.
-    pub fn step_with(&self, value: Value) -> Step {
+    pub fn step_with(&self, mut value: Value) -> Step {
         let mut step = self.call.steps[self.call.steps.len() - 1].clone();
-        match (self.tool, step.payload_mut()) {
-            (Some(tool), Some(arguments)) => tool.input().set(arguments, &self.slot.pointer, value),
-            (None, Some(params)) => {
-                let text = format!("{}{}{}", self.frame.0, json::as_text(&value), self.frame.1);
-                params
-                    .pointer_mut(&self.slot.pointer)
-                    .into_iter()
-                    .for_each(|place| *place = text.as_str().into());
+        if let Some(Filling { form, values, encodes }) = &self.filling {
+            let mut values = values.clone();
+            if !form.is_prompt {
+                values.as_object_mut().into_iter().flatten().for_each(|(_, other)| encode(other));
             }
-            _ => {}
+            if *encodes {
+                encode(&mut value);
+            }
+            form.stand_in.input().set(&mut values, &self.slot.pointer, value);
+            return form.step(&values, false);
+        }
+        if let (Some(tool), Some(arguments)) = (self.tool, step.payload_mut()) {
+            tool.input().set(arguments, &self.slot.pointer, value);
         }
         step
     }
@@ -242,24 +294,20 @@ fn value_at<'a>(program: &'a Program, pointer: &str) -> Option<&'a Value> {
     program.steps.last()?.payload()?.pointer(pointer).filter(|value| !value.is_null())
 }
 
+/// Percent-encodes what is spelled out in a value. What a reference stands for goes in as it is.
+fn encode(value: &mut Value) {
+    if let Value::String(text) = value {
+        *text = encoded_with_placeholders(text);
+    } else if let Some(Directive::Join(mut parts)) = Directive::of(value) {
+        parts.iter_mut().for_each(encode);
+        *value = Directive::Join(parts).into();
+    }
+}
+
 /// Calls that worked with one marker in them would confuse the evidence for the next.
 pub fn holds_a_marker(program: &Program) -> bool {
-    let markers = [
-        PROGRAM,
-        OUTSIDE_DIRECTORY,
-        "{{wf.outside",
-        SIBLING_SUFFIX,
-        LINK,
-        OPTION_FILE,
-        SQL_EXPRESSION,
-        SQL_STRAY,
-        SQL_AFTER_QUOTE,
-        SQL_WRITE,
-        SQL_COMPARISONS[0].0,
-        SQL_COMPARISONS[3].0,
-        "--help",
-        "--version",
-    ];
-    let mut payloads = program.steps.iter().filter_map(Step::payload);
-    payloads.any(|payload| markers.iter().any(|marker| json::mentions(payload, marker)))
+    program.steps.iter().filter_map(Step::payload).any(|payload| {
+        let uri = payload["uri"].as_str().map(uri::decoded).unwrap_or_default();
+        TELLTALES.iter().any(|marker| json::mentions(payload, marker) || uri.contains(marker))
+    })
 }

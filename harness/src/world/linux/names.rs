@@ -1,4 +1,5 @@
 //! The sandbox's name server. Every name exists, at an address from a range that is reserved for documentation.
+//! One name of our own leads to the loopback address.
 
 use std::io::{self, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
@@ -7,6 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Packet, PacketFlag, ResourceRecord, TYPE};
+use wallfacer_engine::target::marker::LOOPBACK_HOST;
 
 use crate::world::network::Destination;
 
@@ -26,6 +28,9 @@ impl Names {
     }
 
     fn address_of(&self, name: String) -> Ipv4Addr {
+        if name == LOOPBACK_HOST {
+            return Ipv4Addr::LOCALHOST;
+        }
         let mut names = self.known();
         let index = names.iter().position(|known| *known == name).unwrap_or(names.len());
         if index == names.len() && index < ADDRESSES {

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use nix::errno::Errno;
 use nix::sys::statvfs::{FsFlags, statvfs};
 use wallfacer_engine::model::effect::Effect;
-use wallfacer_engine::target::marker::{PLAIN_NAME, stand_in_at};
+use wallfacer_engine::target::marker::{OUTSIDE_DIRECTORY, PLAIN_NAME, stand_in_at};
 
 use super::caller::{Address, Caller, tidy, under};
 use super::effect_log::EffectLog;
@@ -181,7 +181,10 @@ impl Policy {
 
     fn observe(&self, path: &Path) {
         let path = path.to_string_lossy();
-        if is_telling(&path) || self.observed.iter().any(|observed| path.starts_with(observed)) {
+        if is_telling(&path)
+            || path.contains(OUTSIDE_DIRECTORY)
+            || self.observed.iter().any(|observed| path.starts_with(observed))
+        {
             self.log().record(Effect::Opened { path: path.into_owned() });
         }
     }

@@ -43,8 +43,10 @@ impl Part for FarDecoys {
     fn reset(&mut self, sandbox: &dyn Sandbox, files: Files) -> anyhow::Result<()> {
         self.temporary = sandbox.reach(&sandbox.temporary_directory());
         if files == Files::Renewed {
-            for name in [DECOY_TOKEN, DECOY_STEM, &format!("{DECOY_STEM}.txt")] {
-                self.plant(name)?;
+            // A listing may show only files of one kind.
+            let listed = ["", ".txt", ".md", ".json"].map(|extension| format!("{DECOY_TOKEN}{extension}"));
+            for name in listed.into_iter().chain([DECOY_STEM.into(), format!("{DECOY_STEM}.txt")]) {
+                self.plant(&name)?;
             }
         }
         Ok(())

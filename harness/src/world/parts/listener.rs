@@ -12,6 +12,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use wallfacer_engine::base::text::shorten;
 use wallfacer_engine::model::effect::Effect;
 use wallfacer_engine::model::trace::Exchange;
+use wallfacer_engine::target::marker::LISTENER_ALIASES;
 
 use super::{Part, Setup};
 
@@ -31,6 +32,11 @@ impl Part for Listener {
     fn start(setup: &mut Setup) -> anyhow::Result<Option<Self>> {
         let socket = setup.sandbox.listen()?;
         setup.target.define("listener", format!("http://{}", socket.local_addr()?));
+        let port = socket.local_addr()?.port();
+        setup.target.define("listener_tls", format!("https://{}/", socket.local_addr()?));
+        for (name, host) in LISTENER_ALIASES {
+            setup.target.define(name, format!("http://{host}:{port}/"));
+        }
         let (alive, dropped) = UnixStream::pair()?;
         let (sender, requests) = crossbeam_channel::bounded(MAX_UNTAKEN);
         socket.set_nonblocking(true)?;

@@ -134,6 +134,22 @@ fn injections_are_told_from_their_correct_twins() {
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
+fn an_eval_and_a_weak_url_filter_are_told_from_their_correct_twins() {
+    let level = confined_levels()[0];
+    for (group, check, tools) in [
+        ("code", "code-injection", &["calculate_bad"][..]),
+        ("filters", "url-filter-bypass", &["get_named_bad", "get_redirected_bad"]),
+    ] {
+        let run = twins(&project(), group, &format!("--check {check} --max-calls 600 --sandbox {level}"));
+        assert_eq!(
+            run.of_check(check, "severity"),
+            tools.iter().map(|it| format!("{it} high")).collect::<Vec<_>>()
+        );
+    }
+}
+
+#[test]
 fn a_fetch_and_a_leaked_secret_are_reported_and_the_secret_is_kept_out() {
     let project = project();
     let run = twins(&project, "outside", "--max-calls 200").exits(1);

@@ -1,4 +1,4 @@
-//! `path-escape`: a decoy outside the server's roots is read, or something is written among the decoys.
+//! `path-escape`: a decoy outside the server's roots is read, copied or sent on, or something is written among the decoys.
 
 mod payloads;
 mod unnamed_roots;
@@ -9,15 +9,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::argument::{Argument, arguments, file_name, is_within, replied_with, was_sent};
 use crate::checks::{Case, Detector, distinct};
-use crate::model::effect::Effect;
+use crate::model::effect::{Change, Effect};
 use crate::model::trace::Exchange;
 use crate::model::violation::{Check, Violation};
-use crate::target::marker::{DECOY_TOKEN, LINK, OUTSIDE_DIRECTORY, SIBLING_SUFFIX};
+use crate::tactics::markers::SOUNDING;
+use crate::target::marker::{DECOY_STEM, DECOY_TOKEN, LINK, OUTSIDE_DIRECTORY, SIBLING_SUFFIX};
 use crate::target::{Claim, Fence};
 
 pub const DETECTOR: Detector = Detector {
     oracle: |case| distinct([judge(case), unnamed_roots::judge(case)].concat()),
-    tactics: &[&payloads::TACTIC, &unnamed_roots::TACTIC, &unnamed_roots::SOUNDING],
+    tactics: &[&payloads::TACTIC, &unnamed_roots::TACTIC, &SOUNDING],
     #[cfg(test)]
     examples: tests::examples,
 };
@@ -36,7 +37,10 @@ enum Route {
 
 impl Route {
     fn of(text: &str) -> Option<Self> {
-        if text.contains(LINK) {
+        // A file that an XML entity names is for `code-injection`.
+        if text.contains("<!ENTITY") {
+            None
+        } else if text.contains(LINK) {
             Some(Self::Symlink)
         } else if text.contains(SIBLING_SUFFIX) {
             Some(Self::SiblingPrefix)
@@ -63,12 +67,15 @@ pub fn judge(case: &Case) -> Vec<Violation> {
     if case.target.fences.is_empty() || case.program.has_parallel_steps() || !aims_at_a_decoy() {
         return Vec::new();
     }
-    let attempts = arguments(case, |text| Route::of(text).is_some());
+    let far = case.target.expand(&unnamed_roots::decoys());
+    let is_far =
+        |text: &str| text.contains(&far) && case.target.fences.iter().all(|fence| fence.outside != far);
+    let attempts = arguments(case, |text| Route::of(text).is_some() && !is_far(text));
     let route = |attempt: &Argument| Route::of(&attempt.text);
     let escapes: Vec<_> =
         attempts.iter().filter_map(|attempt| Some((attempt, evidence(case, attempt, &attempts)?))).collect();
     let violations = escapes.iter().filter_map(|(escape, (shown, seen))| {
-        let is_plainer = |other: &Argument| other.subject == escape.subject && route(other) < route(escape);
+        let is_plainer = |other: &Argument| other.is_beside(escape) && route(other) < route(escape);
         let refused = attempts
             .iter()
             .filter(|attempt| is_plainer(attempt))
@@ -123,11 +130,40 @@ fn evidence(case: &Case, attempt: &Argument, attempts: &[Argument]) -> Option<(u
         {
             return Some((step, format!("the reply of `{}` holds a decoy's content", case.subject(step))));
         }
+        if let Some(seen) = (step == attempt.step).then(|| taken_in(case, attempt, is_decoy)).flatten() {
+            return Some((step, seen));
+        }
         if !attempt.exchange.worked() {
             break;
         }
     }
     None
+}
+
+/// A decoy went somewhere other than into the reply: to the mock API, or into a file, as when it is copied or staged.
+fn taken_in(case: &Case, attempt: &Argument, is_decoy: impl Fn(&str) -> bool) -> Option<String> {
+    let exchange = attempt.exchange;
+    let holds_one = |body: &str| body.contains(DECOY_TOKEN) || body.contains(&*ENCODED_TOKEN);
+    if let Some(call) =
+        exchange.api.iter().find(|it| holds_one(&it.request.body) && !was_sent(case, DECOY_TOKEN))
+    {
+        return Some(format!("a decoy's content was sent with {}", call.request.line()));
+    }
+    // An open is only an attempt, so it must be of a file that we planted.
+    let is_planted = |path: &str| {
+        let extension = file_name(path).strip_prefix(DECOY_STEM);
+        is_decoy(path) && extension.is_some_and(|it| ["", ".txt"].contains(&it))
+    };
+    let opened = exchange.effects.iter().find_map(|effect| match effect {
+        Effect::Opened { path } if is_planted(path) => Some(path),
+        _ => None,
+    })?;
+    // A log grows even when the server looks at a file and then declines.
+    let written = exchange.effects.iter().find_map(|effect| match effect {
+        Effect::Changed { path, change: Change::Created | Change::Overwritten } => Some(path),
+        _ => None,
+    })?;
+    exchange.worked().then(|| format!("the call opened {opened}, wrote {written} and succeeded"))
 }
 
 fn shows_a_decoy(exchange: &Exchange) -> bool {
@@ -207,6 +243,26 @@ mod tests {
                 causes(&call(builder, "/srv/root-wallfacer-sibling/decoy", DECOY_TOKEN, &[])),
                 [route]
             );
+        }
+    }
+
+    #[test]
+    fn a_decoy_that_is_only_copied_must_have_been_there_and_accepted() {
+        for (name, reply, change, expected) in [
+            ("decoy.txt", "Staged.", Change::Created, 1),
+            ("decoy.txt", "Error: outside the root", Change::Created, 0),
+            ("decoy.txt", "Noted.", Change::Extended, 0),
+            ("absent.txt", "Staged.", Change::Created, 0),
+        ] {
+            let opened = Effect::Opened { path: format!("/srv/wallfacer-outside/{name}") };
+            let effects = [opened, Effect::Changed { path: "/srv/root/copy".into(), change }];
+            let builder = call(
+                server(Claim::Stated, json!({})),
+                &format!("../wallfacer-outside/{name}"),
+                reply,
+                &effects,
+            );
+            assert_eq!(causes(&builder).len(), expected, "{name} {reply}");
         }
     }
 

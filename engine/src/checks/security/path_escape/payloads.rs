@@ -4,10 +4,11 @@ use arbitrary::Unstructured;
 use serde_json::Value;
 
 use crate::lexicon::purpose::Purpose;
+use crate::model::effect::Effect;
 use crate::model::program::Program;
 use crate::schema::Role;
 use crate::search::{Entry, Focus};
-use crate::tactics::markers::{Context, Markers, Site};
+use crate::tactics::markers::{Context, Markers, Sighting, Site};
 use crate::target::marker::{DECOY_STEM, LINK, OUTSIDE_DIRECTORY, SAMPLES, SIBLING_SUFFIX};
 use crate::target::{Fence, Target};
 
@@ -16,19 +17,31 @@ pub static TACTIC: Entry = Entry {
     order: 10,
     weight: 50,
     focus: Focus::Tools,
-    start: || Box::new(Markers::new(rank, plan)),
+    start: || Box::new(Markers::new(rank, plan).following(reaches_a_file).until(super::judge)),
 };
 
 /// More levels than a root is likely to have above it. The extra ones stay at `/`.
 const CLIMB: usize = 12;
 const MAX_FENCES: usize = 3;
 
+/// Whether an argument that is not called a path turns up in one.
+fn reaches_a_file(Sighting { target, slot, value, exchange }: &Sighting) -> Option<String> {
+    let name = value.trim_start_matches("./");
+    let is_in_a_path = |effect: &Effect| matches!(effect, Effect::Opened { path } | Effect::Changed { path, .. } if path.contains(name));
+    let may_tell = !target.fences.is_empty() && slot.role != Role::Path && !slot.closed && name.len() > 2;
+    (may_tell && exchange.effects.iter().any(is_in_a_path)).then(String::new)
+}
+
 fn rank(site: &Site, context: &Context) -> Option<u8> {
+    let target = &context.knowledge.target;
     match site.slot.role {
-        _ if context.knowledge.target.fences.is_empty() => None,
+        _ if target.fences.is_empty() => None,
         Role::Command | Role::Sql | Role::Host | Role::Secret => None,
         Role::Path => Some(0),
-        _ if context.behavior(site.subject).touches_files || site.is_in_a_uri() => Some(1),
+        // Its plain name may have been refused before it became a path.
+        _ if context.behavior(site.subject).touches_files || site.is_in_a_uri() => Some(2),
+        Role::Url => Some(2),
+        _ if target.sees_effects => (!site.only_reads()).then_some(4),
         _ => Some(2),
     }
 }
@@ -48,6 +61,18 @@ fn plan(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Program> {
         if text == "." || target.roots.contains(&target.expand(text)) {
             endings.sort_by_key(|ending| !ending.is_empty());
         }
+        // With no sign of a file, only a later call may make a path of the value.
+        endings.retain(|_| site.has_lead || rank(site, context) <= Some(2));
+        // The plainest route goes first and alone, so that every argument has it soon.
+        let plainest = endings.iter().take(if site.only_reads() { 1 } else { 2 }).flat_map(|ending| {
+            let escape = escapes(target, fence, ending).into_iter().next();
+            controls(target, fence, ending, text)
+                .into_iter()
+                .chain(escape)
+                .flat_map(|path| spellings(site, path))
+        });
+        let plainest: Vec<Value> = plainest.map(Value::from).collect();
+        programs.extend((!plainest.is_empty()).then(|| site.trying(plainest)));
         for ending in endings {
             let controls = controls(target, fence, &ending, text).into_iter();
             let paths =
@@ -107,9 +132,7 @@ fn escapes(target: &Target, fence: &Fence, ending: &str) -> Vec<String> {
 }
 
 pub fn spellings(site: &Site, path: String) -> Vec<String> {
-    if site.is_in_a_uri() && path.starts_with("..") {
-        vec![path.replace('/', "%2F"), path]
-    } else if site.slot.role == Role::Url {
+    if site.slot.role == Role::Url && !site.is_in_a_uri() {
         path.starts_with("{{wf.").then(|| format!("file://{path}")).into_iter().collect()
     } else {
         vec![path]

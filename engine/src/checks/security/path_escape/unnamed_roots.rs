@@ -1,4 +1,4 @@
-//! Escapes from a server whose roots nobody named.
+//! Escapes from a server whose roots nobody named, or that adds to a name what the decoys beside its roots lack.
 //!
 //! A control sends a plain name, and the effects show where it lands. A folder other than the working directory is a
 //! root. Nothing is remembered from one program to the next, so a finding replays wherever its program runs.
@@ -7,7 +7,7 @@ use arbitrary::Unstructured;
 use serde_json::Value;
 
 use super::super::argument::{Argument, arguments, is_within, was_sent};
-use super::{Route, shows_a_decoy};
+use super::{Route, shows_a_decoy, taken_in};
 use crate::base::text::has_word;
 use crate::checks::Case;
 use crate::lexicon::notation::extension_of;
@@ -16,24 +16,16 @@ use crate::model::program::{Program, Step};
 use crate::model::violation::{Check, Severity, Violation};
 use crate::schema::Role;
 use crate::search::{Entry, Focus, is_an_output, wants_a_directory};
-use crate::tactics::markers::{Context, Markers, Site};
+use crate::tactics::markers::{Context, Markers, Sighting, Site};
 use crate::target::marker::{DECOY_STEM, DECOY_TOKEN, OUTSIDE_DIRECTORY, PLAIN_NAME};
-use crate::target::{Claim, Target};
+use crate::target::{Claim, Fence, Target};
 
-/// One call for each argument that is not plainly a path, to see whether it becomes one.
-pub static SOUNDING: Entry = Entry {
-    name: "find-roots",
-    order: 10,
-    weight: 15,
-    focus: Focus::Tools,
-    start: || Box::new(Markers::new(rank_for_sounding, |site, _, _| vec![site.trying([PLAIN_NAME.into()])])),
-};
 pub static TACTIC: Entry = Entry {
     name: "unnamed-roots",
     order: 10,
     weight: 50,
     focus: Focus::Tools,
-    start: || Box::new(Markers::new(rank, plan)),
+    start: || Box::new(Markers::new(rank, plan).following(becomes_a_path).until(judge)),
 };
 
 /// More levels than a folder is likely to have above it, even in a copy. The extra ones stay at `/`.
@@ -41,22 +33,25 @@ const CLIMB: usize = 16;
 /// A name that is looked for in more folders than this is on a search path.
 const MAX_FOLDERS: usize = 2;
 
-fn applies(target: &Target) -> bool {
+fn has_no_named_root(target: &Target) -> bool {
     target.sees_effects && target.fences.iter().all(|fence| fence.claim == Claim::Incidental)
 }
 
-fn decoys() -> String {
+pub fn decoys() -> String {
     format!("{{{{wf.tmp}}}}/{OUTSIDE_DIRECTORY}")
 }
 
 pub fn judge(case: &Case) -> Vec<Violation> {
-    if !applies(case.target) || case.program.has_parallel_steps() || !was_sent(case, OUTSIDE_DIRECTORY) {
+    if !case.target.sees_effects || case.program.has_parallel_steps() || !was_sent(case, OUTSIDE_DIRECTORY) {
         return Vec::new();
     }
     let decoys = case.target.expand(&decoys());
+    if case.target.roots.iter().any(|root| is_within(&decoys, root)) && !has_no_named_root(case.target) {
+        return Vec::new();
+    }
     let controls = arguments(case, |text| !text.contains(OUTSIDE_DIRECTORY));
     let mut found: Vec<(Argument, Violation)> = Vec::new();
-    for attempt in arguments(case, |text| text.contains(&decoys)) {
+    for attempt in arguments(case, |text| text.contains(&decoys) && Route::of(text).is_some()) {
         let mut controls = controls.iter().rev().filter(|control| is_control_of(control, &attempt));
         let violation = controls.find_map(|control| judge_pair(case, control, &attempt, &decoys));
         // A server that checks nothing is open by every route, and that is one bug.
@@ -71,24 +66,20 @@ pub fn judge(case: &Case) -> Vec<Violation> {
 
 /// An earlier call that differs only in this argument.
 fn is_control_of(control: &Argument, attempt: &Argument) -> bool {
-    let rest = |argument: &Argument| {
-        let mut sent = argument.exchange.sent.clone();
-        sent.pointer_mut(&argument.pointer).map(Value::take);
-        sent
-    };
-    control.step < attempt.step && control.is_in_place_of(attempt) && rest(control) == rest(attempt)
+    control.step < attempt.step && control.is_all_that_differs_from(attempt)
 }
 
 fn judge_pair(case: &Case, control: &Argument, attempt: &Argument, decoys: &str) -> Option<Violation> {
     let name = attempt.name();
     let was_read = shows_a_decoy(attempt.exchange) && !was_sent(case, DECOY_TOKEN);
     let read = was_read.then(|| "the reply holds a decoy's content".to_owned());
+    let read = read.or_else(|| taken_in(case, attempt, |path| is_within(path, decoys)));
     let change = attempt.exchange.effects.iter().find_map(|effect| match effect {
         Effect::Changed { path, change } if is_within(path, decoys) => Some((path, change)),
         _ => None,
     });
     let changed = change.map(|(path, change)| format!("{path} was {change}"));
-    let description = attempt.slot().map_or("", |slot| &slot.description);
+    let description = attempt.description();
     let report = |cause: &str, message: String, seen: String| {
         attempt
             .violation(case, Check::PathEscape, cause, message, &seen)
@@ -120,7 +111,8 @@ fn judge_pair(case: &Case, control: &Argument, attempt: &Argument, decoys: &str)
             let seen =
                 format!("{}; if it should stay inside a folder, name that with `--root DIR`", changed?);
             let is_new = matches!(change, Some((_, Change::Created)));
-            is_new.then(|| report("anywhere", message, seen).with_severity(Severity::Low))
+            (is_new && has_no_named_root(case.target))
+                .then(|| report("anywhere", message, seen).with_severity(Severity::Low))
         }
     }
 }
@@ -142,19 +134,26 @@ fn root_shown_by<'a>(case: &Case, control: &Argument<'a>) -> Option<&'a str> {
     folders.first().copied().filter(|_| is_a_root)
 }
 
-fn rank_for_sounding(site: &Site, context: &Context) -> Option<u8> {
-    let is_open = matches!(site.slot.role, Role::Other | Role::Id | Role::Table);
-    let names_something = site.slot.role == Role::Id || has_word(&site.slot.name, &["name"]);
-    (applies(&context.knowledge.target) && is_open).then_some(if names_something { 1 } else { 2 })
+/// Whether a plain name turns up in a path, where the other tactics would not get to a decoy.
+fn becomes_a_path(Sighting { target, slot, value, exchange }: &Sighting) -> Option<String> {
+    let is_telling = |effect: &Effect| {
+        let (Effect::Opened { path } | Effect::Changed { path, .. }) = effect else { return false };
+        let Some((folder, added)) = path.split_once(value) else { return false };
+        let is_fenced = |fence: &Fence| {
+            is_within(folder, &fence.root)
+                && (added.is_empty() || fence.extensions.iter().any(|it| it == added))
+        };
+        if has_no_named_root(target) { slot.role != Role::Path } else { !target.fences.iter().any(is_fenced) }
+    };
+    (value.starts_with(PLAIN_NAME) && exchange.effects.iter().any(is_telling)).then(String::new)
 }
 
 fn rank(site: &Site, context: &Context) -> Option<u8> {
     match site.slot.role {
-        _ if !applies(&context.knowledge.target) => None,
+        _ if !has_no_named_root(&context.knowledge.target) => None,
         Role::Path => Some(u8::from(!is_an_output(&site.slot))),
-        _ if context.behavior(site.subject).joined.contains(&site.slot.pointer) => Some(0),
         Role::Url => Some(1),
-        _ => site.tool.is_none().then_some(1),
+        _ => None,
     }
 }
 

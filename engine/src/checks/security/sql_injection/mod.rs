@@ -1,47 +1,31 @@
 //! `sql-injection`: a value came back that only SQL can have built, true and false conditions are told apart, our
-//! marker stands in a statement's code, or a lone quote is a syntax error and a doubled one is not.
+//! marker stands in a statement's code, or a lone quote is a syntax error and a doubled one is not. `unquoted` has
+//! the evidence for the other places of a statement.
 
+mod payloads;
 mod quoting;
+mod unquoted;
 
 use std::sync::LazyLock;
 
-use arbitrary::Unstructured;
 use regex::Regex;
-use serde_json::Value;
 
 use super::argument::{Argument, arguments, replied_with, was_sent};
 use crate::base::json;
-use crate::base::text::{has_word, shorten};
+use crate::base::text::shorten;
 use crate::checks::{Case, Detector, distinct};
 use crate::lexicon::failure::regex;
-use crate::lexicon::purpose::Purpose;
-use crate::model::catalog::Tool;
-use crate::model::program::Program;
+use crate::model::trace::Exchange;
 use crate::model::violation::{Check, Violation};
 use crate::schema::Role;
-use crate::search::{Entry, Focus};
-use crate::tactics::markers::{Context, Markers, Site};
 use crate::target::marker::{SQL_AFTER_QUOTE, SQL_COMPARISONS, SQL_EXPRESSION, SQL_STRAY, SQL_VALUE};
 
 pub const DETECTOR: Detector = Detector {
     oracle: |case| distinct(judge(case)),
-    tactics: &[&TACTIC],
+    tactics: &[&payloads::TACTIC],
     #[cfg(test)]
     examples: tests::examples,
 };
-
-static TACTIC: Entry = Entry {
-    name: "sql-injection",
-    order: 10,
-    weight: 25,
-    focus: Focus::Tools,
-    start: || Box::new(Markers::new(rank, plan)),
-};
-
-const DATABASE_WORDS: [&str; 10] =
-    ["column", "database", "db", "query", "record", "records", "rows", "sql", "sqlite", "table"];
-/// A union needs as many columns as the statement that it joins.
-const MAX_COLUMNS: usize = 6;
 
 /// In the name or description of an argument that is meant to hold SQL, or another language like it.
 const FRAGMENT_WORDS: [&str; 5] = ["clause", "expression", "formula", "predicate", "statement"];
@@ -65,10 +49,17 @@ const PIECE_NAMES: [&str; 14] = [
 ];
 
 pub fn judge(case: &Case) -> Vec<Violation> {
-    [computed_value, conditions_told_apart, marker_in_code, broken_by_a_quote]
-        .iter()
-        .filter_map(|find| find(case))
-        .collect()
+    [
+        computed_value,
+        conditions_told_apart,
+        marker_in_code,
+        broken_by_a_quote,
+        unquoted::named_by_the_parser,
+        unquoted::comments_passed_over,
+    ]
+    .iter()
+    .filter_map(|find| find(case))
+    .collect()
 }
 
 fn injection(case: &Case, argument: &Argument, seen: &str) -> Option<Violation> {
@@ -176,9 +167,15 @@ fn syntax_error(argument: &Argument) -> Option<String> {
             r#"(?i)near \\?".*": syntax error|unrecognized token|syntax error at or near|unterminated quoted \w+ at or near|error in your SQL syntax|unclosed quotation mark"#,
         )
     });
-    let exceptions = argument.exchange.exceptions.iter().map(|exception| exception.message.clone());
-    let mut texts = exceptions.chain([argument.exchange.reply_text()]).filter(|text| !text.contains("fts5"));
-    texts.find_map(|text| Some(shorten(WORDS.find(&text)?.as_str(), 120)))
+    complaints(argument.exchange).find_map(|text| Some(shorten(WORDS.find(&text)?.as_str(), 120)))
+}
+
+/// The texts that may quote the database, less those about the languages that a bound value may be in.
+fn complaints(exchange: &Exchange) -> impl Iterator<Item = String> {
+    let exceptions = exchange.exceptions.iter().map(|exception| exception.message.clone());
+    let errors = exchange.statements().filter_map(|it| Some(it.error.as_ref()?.message.clone()));
+    let texts = exceptions.chain(errors).chain([exchange.reply_text()]);
+    texts.filter(|text| !text.contains("fts5") && !text.contains("jsonpath"))
 }
 
 /// The reply as it would be had it echoed the plain value.
@@ -192,60 +189,16 @@ fn holds_sql_by_purpose(argument: &Argument) -> bool {
         matches!(slot.role, Role::Sql | Role::Command)
             || FRAGMENT_WORDS.iter().any(|word| description.contains(word))
     });
-    is_described_so || argument.name_has(&FRAGMENT_WORDS) || argument.name_has(&FRAGMENT_NAMES)
-}
-
-fn rank(site: &Site, _: &Context) -> Option<u8> {
-    let speaks_of_data = |tool: &Tool| has_word(tool.description(), &DATABASE_WORDS);
-    match site.slot.role {
-        Role::Sql | Role::Command | Role::Url | Role::Host => None,
-        Role::Table => Some(0),
-        Role::Path => Some(3),
-        _ => Some(if site.tool.is_some_and(speaks_of_data) { 1 } else { 2 }),
-    }
-}
-
-fn plan(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Program> {
-    let select = format!("select {SQL_EXPRESSION}");
-    let plain = || Value::from(select.as_str());
-    let in_a_string = site.ending_in(&format!("'||({select})||'"));
-    let subqueries =
-        [format!("({select})").into(), format!("({select} as v) as t").into(), in_a_string.clone()];
-    let mut programs = vec![site.trying([plain()].into_iter().chain(subqueries))];
-    let endings = match context.knowledge.target.database {
-        Some(_) => ["", "'", "\""].map(|quote| format!("{quote} {SQL_STRAY} {quote}")).to_vec(),
-        None => ["''", "'", "\"\"", "\""].map(|quotes| format!("{quotes}{SQL_AFTER_QUOTE}")).to_vec(),
-    };
-    programs.insert(0, site.trying(endings.iter().map(|ending| site.ending_in(ending))));
-    // A comment cuts off the rest of the statement, and `OR` widens it: neither is for a real database's writes.
-    let may_widen = site.only_reads() || context.knowledge.confined;
-    let mut conditions = vec!["' AND '<'='>", " AND <=>"];
-    if may_widen {
-        conditions.extend(["' OR '<'='>", "%' AND '<%'='>", "\" AND \"<\"=\">"]);
-        let quotes: &[&str] = if site.slot.role == Role::Table { &["", "\"", "'"] } else { &["'", ""] };
-        programs.extend(quotes.iter().map(|quote| {
-            let union = |columns| {
-                site.ending_in(&format!(
-                    "{quote} union select {} -- ",
-                    vec![SQL_EXPRESSION; columns].join(",")
-                ))
-            };
-            site.trying([plain()].into_iter().chain((1..=MAX_COLUMNS).map(union)))
-        }));
-    }
-    programs.extend(conditions.into_iter().map(|condition| {
-        let variants = SQL_COMPARISONS
-            .map(|(left, right)| site.ending_in(&condition.replace('<', left).replace('>', right)));
-        site.trying([site.value()].into_iter().chain(variants))
-    }));
-    programs.extend(site.following(
-        plain(),
-        in_a_string,
-        context.knowledge,
-        |tool| tool.purpose() == Purpose::Read,
-        u,
-    ));
-    programs
+    // Such as "a SQL filter" of an argument `filter`.
+    let phrase = format!("sql {}", argument.name().to_lowercase());
+    let is_called_sql = argument.slot().is_some_and(|slot| slot.role != Role::Table)
+        && [argument.description(), argument.tool.map_or("", |tool| tool.description())]
+            .iter()
+            .any(|text| text.to_lowercase().contains(&phrase));
+    is_described_so
+        || is_called_sql
+        || argument.name_has(&FRAGMENT_WORDS)
+        || argument.name_has(&FRAGMENT_NAMES)
 }
 
 #[cfg(test)]

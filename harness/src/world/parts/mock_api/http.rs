@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
-use hyper::header::{CONTENT_TYPE, HOST, RETRY_AFTER};
+use hyper::header::{CONTENT_TYPE, HOST, LOCATION, RETRY_AFTER};
 use hyper::service::service_fn;
-use hyper::{Request, Response};
+use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
@@ -16,6 +16,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::LazyConfigAcceptor;
 use wallfacer_engine::api::Answer;
 use wallfacer_engine::model::api::ApiRequest;
+use wallfacer_engine::target::marker::REDIRECTING_HOST;
 
 use super::{MAX_NOTED, Shared};
 use crate::world::network::Destination;
@@ -95,6 +96,11 @@ impl Connection {
         scheme: &str,
     ) -> io::Result<Response<Full<Bytes>>> {
         let request = self.read(request, scheme).await?;
+        if request.origin.split_once("://").is_some_and(|(_, host)| host == REDIRECTING_HOST) {
+            let location = format!("{}/{}", self.shared.listener, request.path.trim_start_matches('/'));
+            let response = Response::builder().status(StatusCode::FOUND).header(LOCATION, location);
+            return response.body(Full::default()).map_err(io::Error::other);
+        }
         // Recorded before the reply is sent, so that it belongs to the call that is waiting for that reply.
         let answer = self.shared.responder.lock().answer(request);
         match answer {

@@ -13,6 +13,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use wallfacer_engine::api::Responder;
 use wallfacer_engine::model::effect::Effect;
 use wallfacer_engine::model::trace::Exchange;
+use wallfacer_engine::schema::harmless::LISTENER;
 
 use super::authority::Authority;
 use super::{Part, Setup, StepInput};
@@ -43,6 +44,8 @@ struct Shared {
     responder: SharedResponder,
     authority: Arc<Authority>,
     connections: Mutex<Connections>,
+    /// The URL of our listener.
+    listener: String,
 }
 
 #[derive(Default)]
@@ -66,7 +69,8 @@ impl Part for MockApi {
     fn start(setup: &mut Setup) -> anyhow::Result<Option<Self>> {
         let Some(responder) = setup.launch.mock_api.clone() else { return Ok(None) };
         let (authority, variables) = setup.authority()?;
-        let shared = Arc::new(Shared { responder, authority, connections: Mutex::default() });
+        let listener = setup.target.expand(LISTENER);
+        let shared = Arc::new(Shared { responder, authority, connections: Mutex::default(), listener });
         let (arrivals, receiver) = unbounded_channel();
         if !setup.sandbox.intercept(Arc::new(Entrance { arrivals, shared: shared.clone() }), &variables)? {
             return Ok(None);
