@@ -83,6 +83,7 @@ def main() -> None:
     parser.add_argument("--languages", nargs="+", choices=SERVERS, default=list(SERVERS))
     parser.add_argument("--feedback", nargs="+", default=["auto", "none"])
     parser.add_argument("--gates", nargs="+", choices=names, default=names)
+    parser.add_argument("--tactic", help="run only this one, such as raw-bytes")
     arguments = parser.parse_args()
     if "rust" in arguments.languages:
         build = [arguments.wallfacer, "instrument", "--", "cargo", "build", "--bin", "gates"]
@@ -90,6 +91,7 @@ def main() -> None:
 
     def median(gate: str, language: str, feedback: str) -> str:
         limits = ["--feedback", feedback, "--max-calls", str(arguments.max_calls)]
+        limits += ["--tactic", arguments.tactic] if arguments.tactic else []
         middle = statistics.median(
             requests_to_crash(
                 arguments.wallfacer, [*limits, "--seed", str(seed)], [*SERVERS[language], gate]

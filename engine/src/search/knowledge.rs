@@ -177,7 +177,8 @@ impl Knowledge {
 
     /// Adds a new call that prefers the values of the steps before it.
     pub fn append_call(&self, program: &mut Program, tool: &Tool, mode: Mode, u: &mut Unstructured) {
-        append_call(Chooser::new(&self.values, self, &tool.name, program), tool, mode, u);
+        let arguments = arguments(&mut Chooser::new(&self.values, self, &tool.name, program), tool, mode, u);
+        program.push(Step::call(&tool.name, arguments));
     }
 
     /// A new value for one place in a call that will follow `earlier`, to which producers may be added.
@@ -276,20 +277,13 @@ impl Knowledge {
         }
     }
 
-    /// Up to three calls that depend on the bytes and the catalog, and on nothing that was learned.
-    pub(super) fn generate_from_schemas(&self, u: &mut Unstructured) -> Program {
-        let mut program = Program::new(Vec::new());
-        while let Some(tool) = self.pick_tool(u) {
-            let mode = self.draw_mode(u);
-            append_call(Chooser::new(&self.initial_values, self, &tool.name, &mut program), tool, mode, u);
-            if program.steps.len() >= 3 || !u.one_in(4) {
-                return program;
-            }
-        }
-        self.liveness_request()
+    /// Arguments that depend on the bytes and the catalog, and on nothing that was learned.
+    pub(super) fn unlearned_arguments(&self, tool: &Tool, mode: Mode, u: &mut Unstructured) -> Value {
+        let program = &mut Program::new(Vec::new());
+        arguments(&mut Chooser::new(&self.initial_values, self, &tool.name, program), tool, mode, u)
     }
 
-    fn liveness_request(&self) -> Program {
+    pub(super) fn liveness_request(&self) -> Program {
         let revision = self.catalog.revisions.first().unwrap_or(&Revision::NEWEST_WITH_HANDSHAKE);
         Step::request(revision.liveness_method(), Value::Null).into()
     }
@@ -412,12 +406,10 @@ fn oddity(tool: Option<&Tool>, step: &Step, exchange: &Exchange) -> usize {
     oddity
 }
 
-fn append_call(mut chooser: Chooser, tool: &Tool, mode: Mode, u: &mut Unstructured) {
-    let arguments = tool.input().generate(u, mode, &mut chooser).ok();
+fn arguments(chooser: &mut Chooser, tool: &Tool, mode: Mode, u: &mut Unstructured) -> Value {
+    let arguments = tool.input().generate(u, mode, chooser).ok();
     let arguments = arguments.filter(|value| value.is_object() && Directive::of(value).is_none());
-    chooser
-        .program
-        .push(Step::call(&tool.name, arguments.unwrap_or_else(|| Value::Object(Default::default()))));
+    arguments.unwrap_or_else(|| Value::Object(Default::default()))
 }
 
 fn why_unusable(tool: &Tool) -> Option<String> {

@@ -15,6 +15,7 @@ mod mutate;
 mod names;
 mod outputs;
 mod paths;
+mod raw;
 mod repair;
 mod reply_learning;
 mod shapes;
@@ -54,6 +55,7 @@ pub static TACTICS: [&Entry; 3] = [&first_contact::TACTIC, &reply_learning::TACT
 
 /// The weight of mutating the corpus, beside those of the tactics.
 const MUTATION_WEIGHT: u32 = 40;
+const RAW_BYTES_WEIGHT: u32 = 10;
 /// Enough for every choice that one program takes.
 const ENTROPY_BYTES: usize = 768;
 const ATTEMPTS_PER_TURN: usize = 16;
@@ -66,8 +68,7 @@ pub struct Search {
     focus: Focus,
     /// The share of mutation's turns that edit a parent rather than start anew.
     mutate_ratio: f64,
-    /// `None` is mutation.
-    sources: Vec<Option<Box<dyn Tactic>>>,
+    sources: Vec<Source>,
     turns: Turns,
     /// How many mutated calls each tool has had, by its name's fingerprint.
     mutations: HashMap<u64, u64>,
@@ -79,6 +80,28 @@ pub struct Search {
     offered: Option<(Parents, u64)>,
     /// For mutation's next turn.
     prepared: Option<Proposal>,
+}
+
+enum Source {
+    Tactic(Box<dyn Tactic>),
+    /// Of a parent's structure.
+    Mutation,
+    /// libFuzzer's own mutations, of a parent's [bytes](raw).
+    RawBytes,
+}
+
+impl Source {
+    fn mutates(&self) -> bool {
+        !matches!(self, Self::Tactic(_))
+    }
+
+    fn standing(&self) -> Standing {
+        match self {
+            Self::Tactic(tactic) if tactic.is_urgent() => Standing::Urgent,
+            Self::Tactic(_) => Standing::Tactic,
+            Self::Mutation | Self::RawBytes => Standing::Mutation,
+        }
+    }
 }
 
 /// The proposal that has not been observed yet.
@@ -116,7 +139,7 @@ impl Search {
     ) -> Self {
         let (mut sources, mut turns) = (Vec::new(), Turns::default());
         for (name, tactic, weight) in tactics {
-            sources.push(Some(tactic));
+            sources.push(Source::Tactic(tactic));
             turns.add(name, weight);
         }
         Self {
@@ -138,9 +161,22 @@ impl Search {
 
     /// Lets mutation take turns with the tactics.
     pub fn with_mutation(mut self, focus: Focus, mutate_ratio: f64) -> Self {
-        self.sources.push(None);
+        self.sources.extend([Source::Mutation, Source::RawBytes]);
         self.turns.add("mutation", MUTATION_WEIGHT);
+        self.turns.add("raw-bytes", RAW_BYTES_WEIGHT);
         Self { focus, mutate_ratio, ..self }
+    }
+
+    /// Leaves out all tactics but these, by the names in their [accounts](Self::accounts). Gives back a name that none has.
+    pub fn keep_only<'a>(&mut self, names: &'a [String]) -> Result<(), &'a str> {
+        if let Some(unknown) = names.iter().find(|name| self.accounts().all(|it| it.name != *name)) {
+            return Err(unknown);
+        }
+        let is_kept = |account: &Account| names.iter().any(|name| name == account.name);
+        let mut kept = self.accounts().map(is_kept).collect::<Vec<_>>().into_iter();
+        self.sources.retain(|_| kept.next() == Some(true));
+        self.turns.retain(is_kept);
+        Ok(())
     }
 
     /// What each tactic, and mutation, has spent and earned.
@@ -158,15 +194,10 @@ impl Search {
             return Some(program.into());
         }
         let mut random = fastrand::Rng::with_seed(seed);
-        let standing = |source: &Option<Box<dyn Tactic>>| match source {
-            None => Standing::Mutation,
-            Some(tactic) if tactic.is_urgent() => Standing::Urgent,
-            Some(_) => Standing::Tactic,
-        };
-        let order = self.turns.order(self.sources.iter().map(standing));
+        let order = self.turns.order(self.sources.iter().map(Source::standing));
         let (rank, standing, proposal) = order.iter().enumerate().find_map(|(rank, &source)| {
-            let standing = standing(&self.sources[source]);
-            let prepared = self.prepared.take_if(|_| standing == Standing::Mutation);
+            let standing = self.sources[source].standing();
+            let prepared = self.prepared.take_if(|_| matches!(self.sources[source], Source::Mutation));
             Some((rank, standing, prepared.or_else(|| self.next_of(source, &parents, &mut random))?))
         })?;
         let source = order[rank];
@@ -188,12 +219,12 @@ impl Search {
     }
 
     fn mutation(&self) -> Option<usize> {
-        self.sources.iter().rposition(Option::is_none)
+        self.sources.iter().rposition(|source| matches!(source, Source::Mutation))
     }
 
     fn next_of(&mut self, source: usize, parents: &Parents, random: &mut fastrand::Rng) -> Option<Proposal> {
         // Over HTTP, each call of a batch would take a connection of its own.
-        let may_gather = self.sources[source].is_none()
+        let may_gather = self.sources[source].mutates()
             && self.knowledge.confined
             && self.knowledge.transport.is_one_stream;
         loop {
@@ -209,7 +240,7 @@ impl Search {
 
     /// A source's next program that is worth what it is likely to cost.
     fn draw(&mut self, source: usize, parents: &Parents, random: &mut fastrand::Rng) -> Option<Proposal> {
-        let is_mutation = self.sources[source].is_none();
+        let is_mutation = self.sources[source].mutates();
         let mut entropy = [0; ENTROPY_BYTES];
         for _ in 0..ATTEMPTS_PER_TURN {
             random.fill(&mut entropy);
@@ -232,8 +263,9 @@ impl Search {
 
     fn ask(&mut self, source: usize, parents: &Parents, u: &mut Unstructured) -> Option<Proposal> {
         let mut proposal = match &mut self.sources[source] {
-            Some(tactic) => tactic.propose(&self.knowledge, u)?,
-            None => {
+            Source::Tactic(tactic) => tactic.propose(&self.knowledge, u)?,
+            Source::RawBytes => raw::mutate(parents, &self.knowledge, u)?.into(),
+            Source::Mutation => {
                 let from_parent =
                     f64::from(u.int_in_range(0..=999_u16).unwrap_or(0)) < self.mutate_ratio * 1000.0;
                 let mutated =
@@ -245,11 +277,11 @@ impl Search {
         Some(proposal)
     }
 
-    /// The program that any bytes stand for: a stored one, repaired for today's catalog, or else a generated one.
+    /// The program that any bytes stand for: a stored one, repaired for today's catalog, or else that of [raw] bytes.
     pub fn decode(&self, bytes: &[u8]) -> Program {
         let mut program = match Program::parse(bytes) {
             Ok(stored) => repair::fit(&stored, &self.knowledge),
-            Err(_) => self.knowledge.generate_from_schemas(&mut Unstructured::new(bytes)),
+            Err(_) => raw::decode(bytes, &self.knowledge),
         };
         defuse(&mut program, &self.knowledge.catalog);
         program
@@ -285,15 +317,17 @@ impl Search {
             return;
         }
         let case = Case { catalog: &self.knowledge.catalog, target: &self.knowledge.target, program, trace };
-        for (index, tactic) in self.sources.iter_mut().enumerate() {
+        for (index, source) in self.sources.iter_mut().enumerate() {
             let own = turn.as_ref().is_some_and(|turn| turn.source == index);
-            tactic.iter_mut().for_each(|tactic| tactic.observe(&self.knowledge, &Run { case, novel, own }));
+            if let Source::Tactic(tactic) = source {
+                tactic.observe(&self.knowledge, &Run { case, novel, own });
+            }
         }
     }
 
     fn count_mutations(&mut self, source: usize, program: &Program) {
         let mut most = 0;
-        for tool in program.steps.iter().filter_map(Step::tool).filter(|_| self.sources[source].is_none()) {
+        for tool in program.steps.iter().filter_map(Step::tool).filter(|_| self.sources[source].mutates()) {
             let count = self.mutations.entry(fingerprint(tool)).or_default();
             *count += 1;
             most = most.max(*count);

@@ -13,7 +13,7 @@ use crate::model::program::{Action, Program};
 use crate::schema::dice::Dice;
 use crate::schema::{Mode, Role};
 
-const MAX_STEPS: usize = 10;
+pub const MAX_STEPS: usize = 10;
 
 /// What libFuzzer offers for one mutation.
 #[derive(Default)]

@@ -69,6 +69,10 @@ impl Turns {
         self.shares.push(Share { account, weight: weight.max(1).into(), ..Share::default() });
     }
 
+    pub fn retain(&mut self, keep: impl Fn(&Account) -> bool) {
+        self.shares.retain(|share| keep(&share.account));
+    }
+
     pub fn accounts(&self) -> impl Iterator<Item = &Account> {
         self.shares.iter().map(|share| &share.account)
     }

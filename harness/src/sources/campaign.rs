@@ -33,6 +33,8 @@ pub struct Plan {
     pub selection: Selection,
     /// If there are any, the only checks that are searched for.
     pub checks: Vec<Check>,
+    /// If there are any, the only tactics that run.
+    pub tactics: Vec<String>,
     /// Where libFuzzer keeps its programs. Nowhere when `None`.
     pub corpus: Option<PathBuf>,
     pub dictionary: Option<PathBuf>,
@@ -86,6 +88,11 @@ impl Campaign {
         runner.judge_mut().keep_only([checks, &[Check::Crash, Check::Hang]].concat());
         let mutate_ratio = plan.mutate_ratio.unwrap_or(0.9).clamp(0.0, 1.0);
         let mut search = Search::aimed_at(checks, knowledge, focus, mutate_ratio);
+        if !plan.tactics.is_empty() {
+            let known = search.accounts().map(|account| account.name).collect::<Vec<_>>().join(", ");
+            let unknown = |name| anyhow!("`--tactic {name}` names no tactic\n  Try: one of {known}");
+            search.keep_only(&plan.tactics).map_err(unknown)?;
+        }
         search.counts_calls = plan.limits.calls.is_some() || plan.iterations.is_some();
         let late_start = plan.limits.time.and_then(|limit| check_start_up(&mut runner, limit));
         let searcher = Searcher::new(&runner, search, examples);

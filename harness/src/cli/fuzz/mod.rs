@@ -50,6 +50,9 @@ pub struct Args {
     /// Search only for this check, by its name in the manual. A crash or hang is still reported (repeatable)
     #[arg(long = "check", value_name = "NAME")]
     checks: Vec<Check>,
+    /// Run only this tactic, by its name in the table of `-v` (repeatable)
+    #[arg(long = "tactic", value_name = "NAME")]
+    tactics: Vec<String>,
     /// A YAML file of rules to hold every call to (repeatable)
     #[arg(long, value_name = "FILE")]
     invariants: Vec<PathBuf>,
@@ -152,6 +155,7 @@ fn plan(args: &Args, global: &Global) -> anyhow::Result<Plan> {
         mutate_ratio: args.mutate_ratio,
         selection: args.selection.clone(),
         checks: args.checks.clone(),
+        tactics: args.tactics.clone(),
         corpus: keeps_corpus.then(|| args.corpus_dir.clone().unwrap_or_else(|| settings.fuzz_corpus_dir())),
         dictionary: args.dict.clone(),
         shares_corpus: args.jobs > 1,
