@@ -26,7 +26,7 @@ def seconds_for(bench: rig.Bench, level: str, way: str, resets: int) -> float:
     config = f'version = 1\n[sandbox]\nlevel = "{level}"\nresets = "{way}"\n'
     (bench.work / "wallfacer.toml").write_text(config)
     started = time.monotonic()
-    run = bench.run("property", "rules.yaml", "--format=json")
+    run = bench.run("property", "rules.yaml", "--max-tools=1", "--format=json")
     elapsed = time.monotonic() - started
     assert run.stdout and json.loads(run.stdout)["stats"]["restarts"] >= resets, run
     return elapsed

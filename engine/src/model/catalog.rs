@@ -95,6 +95,8 @@ pub struct Tool {
     pub entry: Value,
     input: OnceLock<Schema>,
     output: OnceLock<Option<Schema>>,
+    /// What the name says. Tactics ask every tool for it, for each call that they make.
+    meaning: OnceLock<(Option<Verb>, Option<Purpose>, Vec<String>)>,
     /// The arguments that a login fills in, and the input schema that still has them.
     supplied: Option<(Vec<String>, Schema)>,
 }
@@ -106,6 +108,7 @@ impl Tool {
             entry,
             input: OnceLock::new(),
             output: OnceLock::new(),
+            meaning: OnceLock::new(),
             supplied: None,
         })
     }
@@ -167,17 +170,22 @@ impl Tool {
         self.entry["annotations"][name].as_bool()
     }
 
+    fn meaning(&self) -> &(Option<Verb>, Option<Purpose>, Vec<String>) {
+        let name = &self.name;
+        self.meaning.get_or_init(|| (Verb::in_name(name), Purpose::in_name(name), purpose::nouns(name)))
+    }
+
     pub fn verb(&self) -> Option<Verb> {
-        Verb::in_name(&self.name)
+        self.meaning().0
     }
 
     pub fn purpose(&self) -> Purpose {
         let is_read_only = self.hint("readOnlyHint") == Some(true);
-        Purpose::in_name(&self.name).unwrap_or(if is_read_only { Purpose::Read } else { Purpose::Other })
+        self.meaning().1.unwrap_or(if is_read_only { Purpose::Read } else { Purpose::Other })
     }
 
     pub fn nouns(&self) -> Vec<String> {
-        purpose::nouns(&self.name)
+        self.meaning().2.clone()
     }
 
     pub fn name_has(&self, words: &[&str]) -> bool {

@@ -37,14 +37,25 @@ pub static TACTIC: Entry = Entry {
 #[derive(Default)]
 struct FirstContact {
     tools: BTreeMap<String, Progress>,
+    /// How many of the callable tools have been taken in.
+    enrolled: usize,
     /// The tool whose turn it is, and how many more corrections it may have in this turn.
     turn: Option<(String, u32)>,
+    /// The tools in the order of their next attempts. One that has come to work leaves when it is at the front.
+    waiting: BTreeSet<Place>,
+    /// Those of them that refuse our arguments. They have no precedence.
+    refusing: BTreeSet<Place>,
     has_met_all: bool,
     has_refusals: bool,
 }
 
+/// A tool's attempts so far, its precedence, its position among the tools, and its name.
+type Place = (u32, (u8, usize), usize, String);
+
 #[derive(Default)]
 struct Progress {
+    /// Among the tools.
+    position: usize,
     attempts: u32,
     /// The latest refused call that got somewhere new: some of its arguments are probably right.
     closest: Option<Program>,
@@ -68,7 +79,37 @@ fn precedence(tool: &Tool) -> (u8, usize) {
     (stage, tool.input().slots().iter().filter(|slot| slot.required).count())
 }
 
+/// The first of the tools that do not work yet.
+fn front(queue: &mut BTreeSet<Place>, knowledge: &Knowledge) -> Option<Place> {
+    while !knowledge.working(&queue.first()?.3).is_empty() {
+        queue.pop_first();
+    }
+    queue.first().cloned()
+}
+
 impl FirstContact {
+    fn enroll_new_tools(&mut self, knowledge: &Knowledge) {
+        for (position, tool) in knowledge.tools().enumerate().skip(self.enrolled) {
+            self.enrolled += 1;
+            if !self.tools.contains_key(&tool.name) {
+                self.update(tool, |progress| progress.position = position);
+            }
+        }
+    }
+
+    /// Changes a tool's progress, and with it its places in the queues.
+    fn update(&mut self, tool: &Tool, change: impl FnOnce(&mut Progress)) {
+        let progress = self.tools.entry(tool.name.clone()).or_default();
+        let place = |it: &Progress, precedence| (it.attempts, precedence, it.position, tool.name.clone());
+        self.waiting.remove(&place(progress, precedence(tool)));
+        self.refusing.remove(&place(progress, (0, 0)));
+        change(progress);
+        self.waiting.insert(place(progress, precedence(tool)));
+        if progress.attempts < ATTEMPTS_WHEN_REFUSED && progress.is_refused_locally {
+            self.refusing.insert(place(progress, (0, 0)));
+        }
+    }
+
     fn next_correction(&mut self, knowledge: &Knowledge) -> Option<Program> {
         let (tool, left) = self.turn.as_mut().filter(|(tool, _)| knowledge.working(tool).is_empty())?;
         *left = left.checked_sub(1)?;
@@ -103,24 +144,18 @@ impl Tactic for FirstContact {
         if let Some(correction) = self.next_correction(knowledge) {
             return Some(knowledge.with_new_producers(&correction, u).into());
         }
-        let attempts = |tool: &Tool| self.tools.get(&tool.name).map_or(0, |progress| progress.attempts);
-        let waiting = knowledge.tools().filter(|tool| knowledge.working(&tool.name).is_empty());
-        let fewest = waiting.clone().map(attempts).min();
-        self.has_met_all |= fewest.is_none_or(|fewest| fewest >= URGENT_ATTEMPTS);
+        self.enroll_new_tools(knowledge);
+        let next = front(&mut self.waiting, knowledge);
+        self.has_met_all |= next.as_ref().is_none_or(|(attempts, ..)| *attempts >= URGENT_ATTEMPTS);
         self.has_refusals = false;
-        let fewest = fewest.filter(|fewest| *fewest < ATTEMPTS_PER_TOOL)?;
-        let is_refusing = |tool: &&Tool| {
-            let progress = self.tools.get(&tool.name).filter(|_| self.has_met_all);
-            progress.is_some_and(|it| it.attempts < ATTEMPTS_WHEN_REFUSED && it.is_refused_locally)
-        };
-        let refusing = waiting.clone().filter(is_refusing).min_by_key(|tool| attempts(tool));
-        let next = waiting.filter(|tool| attempts(tool) == fewest).min_by_key(|tool| precedence(tool));
+        let next = next.filter(|(attempts, ..)| *attempts < ATTEMPTS_PER_TOOL)?;
+        let refusing = front(&mut self.refusing, knowledge).filter(|_| self.has_met_all);
         self.has_refusals = refusing.is_some();
-        let tool = refusing.or(next)?;
-        self.turn = Some((tool.name.clone(), CORRECTIONS_IN_A_ROW));
-        let progress = self.tools.entry(tool.name.clone()).or_default();
-        progress.attempts += 1;
-        Some(progress.next(tool, knowledge, u).into())
+        let (.., name) = refusing.unwrap_or(next);
+        let tool = knowledge.catalog.tool(&name)?;
+        self.turn = Some((name, CORRECTIONS_IN_A_ROW));
+        self.update(tool, |progress| progress.attempts += 1);
+        Some(self.tools.get_mut(&tool.name)?.next(tool, knowledge, u).into())
     }
 
     fn is_urgent(&self) -> bool {
@@ -132,8 +167,10 @@ impl Tactic for FirstContact {
         if exchange.worked() || exchange.reply().is_none() {
             return;
         }
-        let progress = self.tools.entry(tool.name.clone()).or_default();
-        progress.is_refused_locally = exchange.api.is_empty();
+        if self.tools.contains_key(&tool.name) {
+            self.update(tool, |progress| progress.is_refused_locally = exchange.api.is_empty());
+        }
+        let Some(progress) = self.tools.get_mut(&tool.name) else { return };
         let program = run.case.program.leading_to(index);
         // Names that we made up differ from call to call, and do not make a refusal new.
         let text = text_of(exchange);

@@ -1,5 +1,7 @@
 //! `wallfacer doctor`: can we start this server, and what would a run do with it?
 
+use std::collections::HashSet;
+
 use wallfacer_engine::base::text::printable;
 
 use super::target::TargetArgs;
@@ -47,8 +49,9 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     }
     if !catalog.tools.is_empty() {
         say!();
+        let callable: HashSet<_> = knowledge.tools().map(|tool| &tool.name).collect();
         let rows = catalog.tools.iter().map(|tool| {
-            let is_called = knowledge.tools().any(|callable| callable.name == tool.name);
+            let is_called = callable.contains(&tool.name);
             [
                 tool.name.clone(),
                 if is_called { "yes" } else { "no" }.into(),
