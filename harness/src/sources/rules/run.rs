@@ -93,7 +93,7 @@ pub fn run_packs(runner: &mut Runner, names: &[String], cases: usize) -> Result<
     rules.retain(|rule| {
         !names.is_empty()
             || rule.pack.is_none()
-            || (rule.form != Form::Checks && bind(rule, runner).reason.is_none())
+            || (rule.form != Form::Checks && !runner.is_done() && bind(rule, runner).reason.is_none())
     });
     let knowledge = runner.knowledge();
     RuleRun::new(runner, knowledge, cases).run(&rules).map(drop)
@@ -122,6 +122,10 @@ impl<'a> RuleRun<'a> {
 
         let (mut applied, mut is_warm) = (0, false);
         for rule in rules {
+            if self.runner.is_done() {
+                self.runner.skip(rule.title(), self.idle_reason(rule));
+                continue;
+            }
             let bound = bind(rule, self.runner);
             let reason = bound.reason.clone();
             if !is_warm && reason.is_none() && rule.needs_warm_up() {
