@@ -21,6 +21,9 @@ pub struct Lifetime {
     wants_plain_start: bool,
     /// How the processes since the last restart were started.
     current_start: Start,
+    /// What the last quick restart took with its handshake, and whether one is under way.
+    quick_restart: Option<Duration>,
+    is_restarting_quickly: bool,
     /// Time spent starting processes and sessions since [`Self::take_overhead`].
     overhead: Duration,
     /// All the time that starts have taken.
@@ -90,6 +93,7 @@ impl Lifetime {
 
     pub fn note_restart(&mut self, took: Duration) {
         self.current_start = self.next_start();
+        self.is_restarting_quickly = self.has_started_quickly();
         (self.needs_restart, self.silences) = (false, 0);
         self.charge(took);
     }
@@ -120,7 +124,29 @@ impl Lifetime {
     /// leaves the server in need of one.
     pub fn take_overhead(&mut self, asked_for_a_start: bool) -> Duration {
         let spent_on_starts = std::mem::take(&mut self.overhead);
-        let owed = if self.needs_restart { self.first_start } else { Duration::ZERO };
+        if std::mem::take(&mut self.is_restarting_quickly) {
+            self.quick_restart = Some(spent_on_starts);
+        }
+        let owed =
+            if self.needs_restart { self.quick_restart.unwrap_or(self.first_start) } else { Duration::ZERO };
         owed + if asked_for_a_start { spent_on_starts } else { Duration::ZERO }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crash_is_charged_what_a_restart_has_come_to_cost() {
+        let (mut lifetime, milliseconds) = (Lifetime::default(), Duration::from_millis);
+        lifetime.note_first_start(milliseconds(900));
+        lifetime.allow_quick_starts();
+        lifetime.end();
+        assert_eq!(lifetime.take_overhead(false), milliseconds(900));
+        lifetime.note_restart(milliseconds(10));
+        lifetime.charge(milliseconds(40));
+        lifetime.end();
+        assert_eq!(lifetime.take_overhead(false), milliseconds(50));
     }
 }

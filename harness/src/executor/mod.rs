@@ -207,6 +207,7 @@ impl Executor {
 
     /// Every wait also ends at this time. Returns the one that it replaces.
     pub fn cancel_at(&mut self, time: Option<Instant>) -> Option<Instant> {
+        self.server.world.give_up_at(time);
         self.lifetime.cancel_at(time)
     }
 

@@ -29,6 +29,7 @@ mod usage;
 
 use std::fs::File;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use wallfacer_engine::model::trace::{Exchange, Trace};
@@ -96,6 +97,11 @@ impl World {
     /// See [`Sandbox::set_start`].
     pub fn set_start(&mut self, start: Start) {
         self.sandbox.set_start(start);
+    }
+
+    /// See [`Sandbox::give_up_at`].
+    pub fn give_up_at(&mut self, time: Option<Instant>) {
+        self.sandbox.give_up_at(time);
     }
 
     /// See [`Sandbox::distrust_quick_start`].

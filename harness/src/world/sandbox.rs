@@ -5,6 +5,7 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use wallfacer_engine::model::effect::Effect;
@@ -67,6 +68,9 @@ pub trait Sandbox: Send {
 
     /// Holds for the coming resets and starts. The first [`Start::Quick`] says that the last server has started well.
     fn set_start(&mut self, _start: Start) {}
+
+    /// Past this time, [`Self::spawn`] does not wait for a fork server.
+    fn give_up_at(&mut self, _time: Option<Instant>) {}
 
     /// Takes the next best way from now on, since a quick start has failed.
     fn distrust_quick_start(&mut self) {}

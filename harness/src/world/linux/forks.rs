@@ -101,7 +101,9 @@ impl Confinement {
         let supervision = Supervision::new(policy.clone(), None);
         let mut process =
             self.start_under(&launch, &supervision, files.as_ref(), OwnedFd::from(its_end).into())?;
-        let answer = await_answer(&socket, &mut process, launch.start_timeout)?;
+        let timeout = Instant::now() + launch.start_timeout;
+        let deadline = self.shortcuts.deadline.map_or(timeout, |deadline| deadline.min(timeout));
+        let answer = await_answer(&socket, &mut process, deadline)?;
         if answer != "ready" {
             let limit = answer.strip_prefix("cut ").and_then(|limit| limit.parse().ok());
             return Err(limit.filter(|limit| *limit < imports.limit).map_or(Refusal::Unsafe, Refusal::Cut));
@@ -172,8 +174,8 @@ impl ForkServer {
     }
 }
 
-fn await_answer(mut socket: &UnixStream, process: &mut Process, timeout: Duration) -> io::Result<String> {
-    let (deadline, mut line) = (Instant::now() + timeout, [0; 32]);
+fn await_answer(mut socket: &UnixStream, process: &mut Process, deadline: Instant) -> io::Result<String> {
+    let mut line = [0; 32];
     socket.set_read_timeout(Some(POLL_INTERVAL))?;
     loop {
         let is_over = process.try_wait().is_some() || Instant::now() > deadline || interrupt::requested();

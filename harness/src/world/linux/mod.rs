@@ -31,6 +31,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use wallfacer_engine::model::effect::Effect;
@@ -301,6 +302,10 @@ impl Sandbox for Confinement {
 
     fn set_start(&mut self, start: Start) {
         self.choose_start(start);
+    }
+
+    fn give_up_at(&mut self, time: Option<Instant>) {
+        self.shortcuts.deadline = time;
     }
 
     fn distrust_quick_start(&mut self) {

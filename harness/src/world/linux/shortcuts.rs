@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use anyhow::Result;
 
@@ -23,6 +24,8 @@ pub struct Shortcuts {
     way: Way,
     /// What the caller wants of the coming starts.
     start: Start,
+    /// For the start of a fork server.
+    pub deadline: Option<Instant>,
     failures: u32,
     has_been_reset: bool,
     starts_since_reset: usize,
