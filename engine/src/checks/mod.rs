@@ -3,6 +3,7 @@
 //! An oracle reads a trace and returns violations. It never runs anything and never panics on a bug.
 
 mod conformance {
+    pub mod input_schema;
     pub mod output_schema;
     pub mod protocol;
     pub mod stdout_noise;
@@ -10,6 +11,11 @@ mod conformance {
 mod errors {
     pub mod error_leak;
     pub mod unhandled_exception;
+}
+mod limits {
+    pub mod oversize_reply;
+    pub mod resource_leak;
+    pub mod slow_input;
 }
 mod liveness {
     pub mod crash;
@@ -26,6 +32,7 @@ mod security {
     pub mod outbound_request;
     pub mod path_escape;
     pub mod read_only_bypass;
+    pub mod regex_injection;
     pub mod secret_leak;
     pub mod sql_injection;
     #[cfg(test)]
@@ -76,6 +83,7 @@ fn detector(check: Check) -> Option<Detector> {
         Check::StdoutNoise => conformance::stdout_noise::DETECTOR,
         Check::Protocol => conformance::protocol::DETECTOR,
         Check::OutputSchema => conformance::output_schema::DETECTOR,
+        Check::InputSchema => conformance::input_schema::DETECTOR,
         Check::UnhandledException => errors::unhandled_exception::DETECTOR,
         Check::ErrorLeak => errors::error_leak::DETECTOR,
         Check::ToolPoisoning => security::tool_poisoning::DETECTOR,
@@ -87,6 +95,7 @@ fn detector(check: Check) -> Option<Detector> {
         Check::ReadOnlyBypass => security::read_only_bypass::DETECTOR,
         Check::OutboundRequest => security::outbound_request::DETECTOR,
         Check::UrlFilterBypass => security::url_filter_bypass::DETECTOR,
+        Check::RegexInjection => security::regex_injection::DETECTOR,
         Check::SecretLeak => security::secret_leak::DETECTOR,
         Check::FalseAnnotation => security::false_annotation::DETECTOR,
         Check::LostUpdate => state::lost_update::DETECTOR,
@@ -100,6 +109,9 @@ fn detector(check: Check) -> Option<Detector> {
         Check::ErrorAsSuccess => web_api::error_as_success::DETECTOR,
         Check::MissingTimeout => web_api::missing_timeout::DETECTOR,
         Check::UpstreamReply => web_api::upstream_reply::DETECTOR,
+        Check::ResourceLeak => limits::resource_leak::DETECTOR,
+        Check::SlowInput => limits::slow_input::DETECTOR,
+        Check::OversizeReply => limits::oversize_reply::DETECTOR,
         Check::Invariant | Check::Sequence => return None,
     })
 }

@@ -53,6 +53,9 @@ table! {
     OutputSchema: "output-schema", SchemaViolation, Medium, Stateless, Nothing, NotOnGuesses,
         "A result broke its schema.",
         "Make the result match the tool's outputSchema, or correct the schema.";
+    InputSchema: "input-schema", SchemaViolation, Medium, Stateless, Nothing, NotOnGuesses,
+        "An input schema is faulty, or allows what the server refuses.",
+        "Make the schema valid and self-contained, and derive it from the code that checks the arguments.";
     UnhandledException: "unhandled-exception", PropertyFailure, Medium, Stateless, Nothing, NotOnGuesses,
         "A programming error left the server's own code.",
         "Handle this input, or refuse it with a message that says why.";
@@ -86,6 +89,9 @@ table! {
     UrlFilterBypass: "url-filter-bypass", PropertyFailure, High, Stateful, Sandbox, Always,
         "A tool that refuses a loopback address reached it by another way.",
         "Resolve the host, check the address that you connect to, and do so again for each redirect.";
+    RegexInjection: "regex-injection", PropertyFailure, Medium, Stateful, Nothing, Always,
+        "An argument offered as plain text was compiled as a pattern.",
+        "Escape the text, or search for it without a pattern. If a pattern is meant, say so in the description.";
     SecretLeak: "secret-leak", PropertyFailure, High, Stateful, Nothing, Always,
         "A reply held one of the server's secrets.",
         "Keep the environment and credentials out of results and errors.";
@@ -125,6 +131,15 @@ table! {
     UpstreamReply: "upstream-reply", PropertyFailure, Medium, Stateless, MockApi, Always,
         "A reply that the API may give caused a programming error.",
         "Check the status before parsing the body, and allow for empty lists and missing members.";
+    ResourceLeak: "resource-leak", PropertyFailure, Medium, Stateful, Nothing, Always,
+        "Processes, threads, descriptors or temporary files were never released.",
+        "Release them on every path out of the handler and when a session ends, and exit when stdin does.";
+    SlowInput: "slow-input", PropertyFailure, Medium, Stateless, Nothing, Always,
+        "Processor time grew much faster than a text did.",
+        "Rewrite the pattern or loop so that it reads each character once, or limit the text's length first.";
+    OversizeReply: "oversize-reply", PropertyFailure, Low, Stateful, Nothing, Always,
+        "An ordinary call returned more than a client passes on.",
+        "Return one page at a time, with an argument that asks for the next.";
     Invariant: "invariant", PropertyFailure, Medium, Stateful, Nothing, LowOnGuesses,
         "A YAML invariant failed.",
         "Correct the tool, or the rule that the message names.";

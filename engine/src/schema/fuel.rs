@@ -11,6 +11,11 @@ impl Fuel {
         Self(Self::FOR_A_VALUE)
     }
 
+    /// For a text of a few words.
+    pub fn little() -> Self {
+        Self(1000)
+    }
+
     /// `None` if there is not that much, and from then on.
     pub fn burn(&mut self, amount: usize) -> Option<()> {
         let rest = self.0.checked_sub(amount);

@@ -9,11 +9,13 @@ pub mod dice;
 mod directive;
 mod docstring;
 mod examples;
+mod formats;
 mod fuel;
 mod generate;
 mod graph;
 pub mod harmless;
 mod pattern;
+mod pump;
 mod references;
 mod samples;
 mod scalar;
@@ -37,6 +39,7 @@ pub use self::examples::is_harmless;
 use self::fuel::Fuel;
 use self::generate::Generator;
 use self::graph::Graph;
+pub use self::pump::Pump;
 pub use self::samples::ODD_TEXTS;
 pub use self::slot::{Kind, Slot};
 use self::slot::{Slots, child_pointer, pointer_keys};
@@ -70,6 +73,8 @@ pub enum Unusable {
     Invalid(String),
     #[error("the schema has a reference that cannot be followed: {0}")]
     Unresolved(String),
+    #[error("the schema's references multiply into too many subschemas")]
+    TooLarge,
     #[error("no value was found that satisfies the schema: {0}")]
     Unsatisfiable(String),
 }
@@ -93,6 +98,8 @@ pub struct Schema(Arc<Compiled>);
 struct Compiled {
     source: Value,
     validator: Option<Validator>,
+    /// `None` if the schema has no `format`.
+    asserting_formats: OnceLock<Option<Validator>>,
     graph: OnceLock<Graph>,
     slots: OnceLock<Slots>,
     witness: OnceLock<Result<Value, Unusable>>,
@@ -113,6 +120,7 @@ impl Schema {
         Self(Arc::new(Compiled {
             source: schema.clone(),
             validator,
+            asserting_formats: OnceLock::new(),
             graph: OnceLock::new(),
             slots: OnceLock::new(),
             witness: OnceLock::new(),
@@ -126,6 +134,18 @@ impl Schema {
 
     pub fn first_mismatch(&self, value: &Value) -> Option<Mismatch> {
         self.0.validator.as_ref()?.first_mismatch(value)
+    }
+
+    /// False for a faulty schema, which admits every value.
+    pub fn has_validator(&self) -> bool {
+        self.0.validator.is_some()
+    }
+
+    /// Like [`Self::first_mismatch`], and asserts each `format` as the official TypeScript client does.
+    pub fn first_misformatted(&self, value: &Value) -> Option<Mismatch> {
+        let source = Some(&self.0.source).filter(|_| self.has_validator());
+        let compile = || Validator::asserting_formats(source.filter(|it| json::mentions(it, "format"))?).ok();
+        self.0.asserting_formats.get_or_init(compile).as_ref()?.first_mismatch(value)
     }
 
     /// Any bytes give a value, and no bytes give the plainest useful one. Where the schema allows an object,

@@ -44,11 +44,23 @@ impl Pattern {
 
     /// A string that probably matches.
     pub fn sample(&self, rng: &mut Rng, style: &Style, fuel: &mut Fuel) -> Option<String> {
-        let syntax = self.syntax.get_or_init(|| regex_syntax::parse(&simplified(&self.source)).ok());
+        let syntax = self.syntax.get_or_init(|| syntax_of(&self.source));
         let mut writer = Writer { rng, style, text: String::new(), fuel };
         writer.write(syntax.as_ref()?)?;
         Some(writer.text)
     }
+}
+
+pub fn syntax_of(source: &str) -> Option<Hir> {
+    regex_syntax::parse(&simplified(source)).ok()
+}
+
+/// Always the same text for a part of an expression. It takes each repetition this often, where that is allowed.
+pub fn plain_sample(syntax: &Hir, repeats: usize) -> Option<String> {
+    let (style, fuel) = (Style { repeats: repeats..=repeats, plain: true }, &mut Fuel::little());
+    let mut writer = Writer { rng: &mut Rng::with_seed(0), style: &style, text: String::new(), fuel };
+    writer.write(syntax)?;
+    Some(writer.text)
 }
 
 struct Writer<'a> {

@@ -197,7 +197,7 @@ fn a_recursive_union_of_many_variants_has_its_slots() {
 fn references_that_multiply_are_kept_from_the_validator() {
     let itself = vec![json!({"$ref": "#"}); 6];
     let multiplying = json!({"type": "object", "allOf": itself, "anyOf": itself});
-    assert!(matches!(Schema::compile(&multiplying), Err(Unusable::Unresolved(_))));
+    assert!(matches!(Schema::compile(&multiplying), Err(Unusable::TooLarge)));
     assert!(plainest(&Schema::lenient(&multiplying)).is_object());
 
     let wide: Vec<_> = (0..2000).map(|number| json!({"const": number})).collect();
@@ -322,7 +322,7 @@ fn most_of_the_official_suite_is_satisfied() {
         for group in groups {
             let has_instance = group["tests"].as_array().unwrap().iter().any(|test| test["valid"] == true);
             let schema = Schema::compile(&group["schema"]);
-            if !has_instance || matches!(schema, Err(Unusable::Unresolved(_))) {
+            if !has_instance || matches!(schema, Err(Unusable::Unresolved(_) | Unusable::TooLarge)) {
                 continue;
             }
             let bytes = seeded_bytes(total, 128);

@@ -6,7 +6,7 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, ValidationError};
 use serde_json::Value;
 
-use super::{Unusable, references};
+use super::{Unusable, formats, references};
 use crate::base::text::shorten;
 
 const MAX_TEXT: usize = 300;
@@ -23,10 +23,22 @@ pub struct Validator(jsonschema::Validator);
 
 impl Validator {
     pub fn new(schema: &Value) -> Result<Self, Unusable> {
+        Self::build(schema, false)
+    }
+
+    pub fn asserting_formats(schema: &Value) -> Result<Self, Unusable> {
+        Self::build(schema, true)
+    }
+
+    fn build(schema: &Value, asserts_formats: bool) -> Result<Self, Unusable> {
         if references::fan_out_without_bound(schema) {
-            return Err(Unusable::Unresolved("it multiplies into too many subschemas".into()));
+            return Err(Unusable::TooLarge);
         }
-        let options = || jsonschema::options().offline().should_validate_formats(false);
+        let options = || {
+            let plain = jsonschema::options().offline().should_validate_formats(asserts_formats);
+            let tests = formats::TESTS.into_iter().filter(|_| asserts_formats);
+            tests.fold(plain, |options, (format, test)| options.with_format(format, test))
+        };
         let older_drafts: &[Draft] =
             if schema.get("$schema").is_some() { &[] } else { &[Draft::Draft7, Draft::Draft4] };
         let in_older_draft =

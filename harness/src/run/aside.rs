@@ -7,6 +7,7 @@ use wallfacer_engine::api::with_replies;
 use wallfacer_engine::model::finding::Stability;
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::model::trace::Trace;
+use wallfacer_engine::model::usage::Measure;
 use wallfacer_engine::model::violation::Check;
 use wallfacer_engine::triage::Confirmed;
 
@@ -23,8 +24,13 @@ pub(super) struct Aside {
     waiting: VecDeque<Program>,
     server: Option<SecondServer<Program, (Program, Trace)>>,
     is_busy: bool,
-    /// It has found what it is for, or cannot run.
-    is_over: bool,
+    /// The checks that have their finding, or cannot run.
+    finished: Vec<Check>,
+}
+
+/// The check that a program waits for.
+fn check_of(program: &Program) -> Check {
+    if program.measures(Measure::Holdings) { Check::ResourceLeak } else { Check::MissingTimeout }
 }
 
 impl Aside {
@@ -43,8 +49,13 @@ fn serve(executor: &mut Executor, post: &Post<Program, (Program, Trace)>) -> any
 
 impl Runner {
     pub(super) fn set_aside(&mut self, program: &Program) {
-        if !self.aside.is_over && self.aside.waiting.len() < MAX_WAITING {
-            self.aside.waiting.push_back(program.clone());
+        let Aside { waiting, finished, .. } = &mut self.aside;
+        // One for each tool may wait for a timeout, so the few that wait for an exit go first.
+        let is_for_an_exit = |program: &Program| check_of(program) == Check::ResourceLeak;
+        let place =
+            if is_for_an_exit(program) { waiting.partition_point(is_for_an_exit) } else { waiting.len() };
+        if !finished.contains(&check_of(program)) && place < MAX_WAITING {
+            waiting.insert(place, program.clone());
         }
     }
 
@@ -55,10 +66,11 @@ impl Runner {
             Some(Err(error)) => {
                 let cause = format!("{error:#}").lines().next().unwrap_or_default().to_owned();
                 self.warn(format!(
-                    "`{}` was not checked, since a second server does not start: {cause}",
+                    "`{}` and the exit at the end of input were not checked, since a second server does not start: {cause}",
                     Check::MissingTimeout
                 ));
-                self.aside = Aside { is_over: true, ..Aside::default() };
+                self.aside =
+                    Aside { finished: vec![Check::MissingTimeout, Check::ResourceLeak], ..Aside::default() };
                 None
             }
             None => None,
@@ -80,8 +92,11 @@ impl Runner {
         self.aside.is_busy = false;
         let judged = self.judge(program, trace, None);
         let violation =
-            judged.violations.into_iter().find(|violation| violation.check == Check::MissingTimeout)?;
-        self.aside = Aside { is_over: true, ..Aside::default() };
+            judged.violations.into_iter().find(|violation| violation.check == check_of(program))?;
+        let Aside { mut waiting, mut finished, .. } = std::mem::take(&mut self.aside);
+        waiting.retain(|program| check_of(program) != violation.check);
+        finished.push(violation.check);
+        self.aside = Aside { waiting, finished, ..Aside::default() };
         let program = with_replies(program, &judged.trace);
         let is_news = self.is_worth_confirming(&violation);
         is_news.then(|| self.record(Confirmed::new(violation, program, Stability::Stable)))

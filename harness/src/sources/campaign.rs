@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use wallfacer_engine::model::catalog::Tool;
 use wallfacer_engine::model::program::{Action, Program};
 use wallfacer_engine::model::summary::Event;
+use wallfacer_engine::model::usage::Measure;
 use wallfacer_engine::model::violation::Check;
 use wallfacer_engine::schema::Mode;
 use wallfacer_engine::search::{Focus, Parents, Proposal, Search};
@@ -125,6 +126,7 @@ impl Campaign {
         let tested = self.runner.step(&mut self.searcher, &proposal)?;
         // The corpus is run again and again, so it takes nothing that costs a restart or a deadline.
         let is_cheap = !proposal.runs_aside
+            && !proposal.program.measures(Measure::Cpu)
             && !tested.judged.trace.broke_down()
             && tested.overhead == Duration::ZERO
             && !proposal.program.steps.iter().any(|step| {

@@ -6,6 +6,8 @@ mod databases;
 mod fuzzing;
 mod http;
 mod layers;
+#[cfg(target_os = "linux")]
+mod limits;
 mod mock_api;
 mod protocol;
 mod rules;

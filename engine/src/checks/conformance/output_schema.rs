@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::Value;
 
 use crate::base::json;
 use crate::base::text::shorten;
@@ -42,7 +43,39 @@ pub fn judge(case: &Case) -> Vec<Violation> {
                 .with_severity(severity),
         )
     };
-    case.calls().filter_map(judge_call).collect()
+    case.calls().filter_map(|call| judge_call(call).or_else(|| misformatted(case, call))).collect()
+}
+
+/// JSON Schema makes `format` a mere annotation, but the official TypeScript client throws such a result away.
+fn misformatted(case: &Case, (index, tool, exchange): (usize, &Tool, &Exchange)) -> Option<Violation> {
+    let result = exchange
+        .result()
+        .filter(|_| exchange.succeeded() && exchange.revision >= Some(Revision::V2025_06_18))?;
+    let content = result.get("structuredContent")?;
+    let mismatch = tool.output()?.first_misformatted(content)?;
+    // A server that hands back a text of ours has only failed to check it.
+    let mut is_ours = !tool.input().is_valid(&exchange.sent);
+    json::visit(content.pointer(&mismatch.instance_path).unwrap_or(content), &mut |_, returned| {
+        for earlier in case.trace.exchanges[..=index].iter().filter(|_| returned.is_string()) {
+            json::visit(&earlier.sent, &mut |_, sent| is_ours |= is_part_of(sent, returned));
+        }
+    });
+    let severity = if is_ours { Severity::Low } else { Severity::Medium };
+    let message =
+        format!("structuredContent{} breaks its `format`: {}", mismatch.instance_path, mismatch.message);
+    let details =
+        format!("the official TypeScript client refuses the result: {}", shorten(&result.to_string(), 2000));
+    Some(
+        Violation::new(Check::OutputSchema, index, &tool.name, "format", message)
+            .with_details(details)
+            .with_severity(severity),
+    )
+}
+
+/// A short word is part of other texts by chance.
+fn is_part_of(sent: &Value, returned: &Value) -> bool {
+    let is_plain = |text: &str| text.len() < 6 && text.chars().all(char::is_alphanumeric);
+    sent == returned || sent.as_str().is_some_and(|text| !is_plain(text) && json::mentions(returned, text))
 }
 
 fn breach(tool: &Tool, exchange: &Exchange) -> Option<(String, String)> {
@@ -74,7 +107,7 @@ fn breach(tool: &Tool, exchange: &Exchange) -> Option<(String, String)> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
     use crate::checks::Examples;
@@ -102,6 +135,19 @@ mod tests {
         assert!(fires(json!({}), json!({"content": []})));
         assert!(!fires(json!({}), json!({"structuredContent": {"n": 1}})));
         assert!(!fires(json!({}), json!({"content": [], "isError": true})));
+    }
+
+    #[test]
+    fn a_format_is_asserted_and_is_low_for_a_text_of_ours() {
+        let severities = |sent: &str, returned: &str| {
+            let tool = json!({"name": "get", "inputSchema": {}, "outputSchema": {"properties": {"at": {"format": "date"}}}});
+            let result = Outcome::Result(json!({"structuredContent": {"at": returned}}));
+            let built = CaseBuilder::default().with_tool(tool).ending("get", json!({"day": sent}), result);
+            Vec::from_iter(judge(&built.case()).iter().map(|it| it.severity))
+        };
+        assert_eq!(severities("a", "2031-03-04"), []);
+        assert_eq!(severities("a", "4 March"), [Severity::Medium]);
+        assert_eq!(severities("4 March", "4 March"), [Severity::Low]);
     }
 
     #[test]

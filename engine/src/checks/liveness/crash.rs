@@ -9,11 +9,11 @@ use crate::checks::Detector;
 use crate::conduct;
 use crate::model::program::Step;
 use crate::model::violation::{Check, Violation};
-use crate::tactics::protocol;
+use crate::tactics::{protocol, wrong_types};
 
 pub const DETECTOR: Detector = Detector {
     oracle: judge,
-    tactics: &[&protocol::WIRE, &protocol::CANCEL, &protocol::SCRAMBLE],
+    tactics: &[&protocol::WIRE, &protocol::CANCEL, &protocol::SCRAMBLE, &wrong_types::TACTIC],
     #[cfg(test)]
     examples: tests::examples,
 };

@@ -96,7 +96,6 @@ fn every_part_of_the_surface_is_eventually_tried() {
         r#"{"seconds":0.2},"parallel":true},{"wait_ms":30},{"cancel":0}"#,
         r#"{"arguments":7,"name":"#,
         r#"{"$nest":300}"#,
-        r#""times":48"#,
     ] {
         assert!(text.contains(expected), "{expected}");
     }

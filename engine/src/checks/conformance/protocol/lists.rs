@@ -82,9 +82,7 @@ fn judge_tool(turn: &Turn, tool: &Value, all: &[Value], revision: Revision) -> V
     }
     let name = tool["name"].as_str().unwrap_or_default();
     if found.is_empty() && revision >= Revision::V2025_11_25 {
-        found.extend(
-            ["inputSchema", "outputSchema"].into_iter().find_map(|key| invalid_schema(turn, tool, key)),
-        );
+        found.extend(invalid_output_schema(turn, tool));
         let is_allowed = |character: char| character.is_ascii_alphanumeric() || "_.-".contains(character);
         if !(1..=MAX_TOOL_NAME).contains(&name.len()) || !name.chars().all(is_allowed) {
             found.push(turn.should("a tool's name does not match [A-Za-z0-9_.-]{1,128}", &tool["name"]));
@@ -101,8 +99,8 @@ fn judge_tool(turn: &Turn, tool: &Value, all: &[Value], revision: Revision) -> V
     found.into_iter().map(named).collect()
 }
 
-fn invalid_schema(turn: &Turn, tool: &Value, key: &str) -> Option<Violation> {
-    let schema = tool.get(key).filter(|schema| schema.is_object())?;
+fn invalid_output_schema(turn: &Turn, tool: &Value) -> Option<Violation> {
+    let schema = tool.get("outputSchema").filter(|schema| schema.is_object())?;
     let (cause, fault, severity) = match Schema::compile(schema).err()? {
         // Which regular expressions are valid differs between engines.
         Unusable::Invalid(fault) if fault.contains("\"regex\"") => {
@@ -112,7 +110,11 @@ fn invalid_schema(turn: &Turn, tool: &Value, key: &str) -> Option<Violation> {
         Unusable::Unresolved(fault) => {
             ("has a `$ref` or `$schema` that cannot be followed", fault, Severity::Low)
         }
-        Unusable::Unsatisfiable(_) => return None,
+        Unusable::TooLarge | Unusable::Unsatisfiable(_) => return None,
     };
-    Some(turn.must(format!("a tool's `{key}` {cause}"), schema).with_details(fault).with_severity(severity))
+    Some(
+        turn.must(format!("a tool's `outputSchema` {cause}"), schema)
+            .with_details(fault)
+            .with_severity(severity),
+    )
 }

@@ -183,11 +183,8 @@ fn the_handshake_names_the_server() {
 #[test]
 fn listed_tools_have_valid_object_schemas() {
     let listing = |revision, name: &str, schema: Value| {
-        verdict(
-            revision,
-            bare("tools/list"),
-            Outcome::Result(json!({"tools": [{"name": name, "inputSchema": schema}], "nextCursor": ""})),
-        )
+        let tool = json!({"name": name, "inputSchema": schema, "outputSchema": schema});
+        verdict(revision, bare("tools/list"), Outcome::Result(json!({"tools": [tool], "nextCursor": ""})))
     };
     let with = |property: Value| json!({"type": "object", "properties": {"a": property}});
     assert_eq!(listing(LEGACY, "a", with(json!(true))), FINE);

@@ -1,6 +1,5 @@
 //! `hang`: a request that is owed an answer gets none, or the server stops answering at all.
 
-mod backtracking;
 mod short_wait;
 
 use std::time::Duration;
@@ -24,13 +23,7 @@ use crate::tactics::protocol;
 
 pub const DETECTOR: Detector = Detector {
     oracle: judge,
-    tactics: &[
-        &protocol::WIRE,
-        &protocol::CANCEL,
-        &protocol::SCRAMBLE,
-        &backtracking::TACTIC,
-        &short_wait::TACTIC,
-    ],
+    tactics: &[&protocol::WIRE, &protocol::CANCEL, &protocol::SCRAMBLE, &short_wait::TACTIC],
     #[cfg(test)]
     examples: tests::examples,
 };
@@ -57,6 +50,10 @@ fn judge_step(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> Op
     // The HTTP and session checks name these causes more exactly.
     let is_slow_body = exchange.http.as_ref().is_some_and(|reply| reply.fault == Some(HttpFault::SlowBody));
     if is_slow_body || is_misrouted(case) {
+        return None;
+    }
+    // `slow-input` judges a call whose processor time is known, and sends it again unmeasured if it has no verdict.
+    if exchange.cpu.is_some() {
         return None;
     }
     if asked_for_a_wait(case, step, exchange)
