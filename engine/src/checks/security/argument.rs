@@ -40,7 +40,7 @@ pub fn arguments<'a>(case: &Case<'a>, wanted: impl Fn(&str) -> bool) -> Vec<Argu
                 let tool = action.tool().and_then(|name| case.catalog.tool(name));
                 let slot = match &form {
                     Some(form) => form.slot(json::last_key(pointer)).map(Cow::Owned),
-                    None => tool.and_then(|tool| tool.input().slot_at(pointer)).map(Cow::Borrowed),
+                    None => tool.and_then(|tool| slot_for(tool, pointer)).map(Cow::Borrowed),
                 };
                 let (pointer, text, form) = (pointer.to_owned(), text.to_owned(), form.clone());
                 found.push(Argument {
@@ -57,6 +57,11 @@ pub fn arguments<'a>(case: &Case<'a>, wanted: impl Fn(&str) -> bool) -> Vec<Argu
         });
     }
     found
+}
+
+/// A list that stands in for a text is that text's argument.
+fn slot_for<'a>(tool: &'a Tool, pointer: &str) -> Option<&'a Slot> {
+    tool.input().slot_at(pointer).or_else(|| tool.input().slot_at(pointer.strip_suffix("/0")?))
 }
 
 pub fn was_sent(case: &Case, text: &str) -> bool {

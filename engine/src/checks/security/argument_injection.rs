@@ -261,7 +261,9 @@ fn probe(site: &Site, context: &Context) -> Vec<Program> {
             tool.input().set(arguments, &slot.pointer, value.into());
         }
     }
-    let mut steps = vec![together, alone];
+    // Some code hands on only what starts with a dash.
+    let whole = site.step_with(format!("{}{{{{wf.tmp}}}}/{OPTION_FILE}", WRITING_OPTIONS[0]).into());
+    let mut steps = vec![together, alone, whole];
     steps.dedup();
     steps.into_iter().map(|step| ending_in(site, step)).collect()
 }

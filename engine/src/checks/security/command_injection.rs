@@ -11,7 +11,7 @@ use crate::model::catalog::Tool;
 use crate::model::effect::Effect;
 use crate::model::program::Program;
 use crate::model::violation::{Check, Violation};
-use crate::schema::Role;
+use crate::schema::{Mode, Role};
 use crate::search::{Entry, Focus};
 use crate::tactics::markers::{Context, Markers, SOUNDING, Sighting, Site};
 use crate::target::marker::{PLAINLY, PROGRAM};
@@ -125,12 +125,17 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 fn probe(site: &Site, context: &Context) -> Vec<Program> {
     let substitution = SUBSTITUTIONS[0].replace('@', PROGRAM);
-    // A tool that builds a command from the caller's words may also take one that is spelled out.
+    let mut programs = vec![site.trying([site.ending_in(&substitution)])];
     let running = context.behavior(site.subject).running_call.as_ref().filter(|_| site.takes_text());
-    let spelled_out = running.and_then(|call| call.command.as_ref()).map(|command| {
-        after_controls(site, PROGRAM, vec![format!("{} a{substitution}", file_name(command)).into()])
-    });
-    [site.trying([site.ending_in(&substitution)])].into_iter().chain(spelled_out).collect()
+    let Some(command) = running.and_then(|call| call.command.as_ref()) else { return programs };
+    // A tool that builds a command from the caller's words may also take one that is spelled out.
+    let spelled_out = Value::from(format!("{} a{substitution}", file_name(command)));
+    programs.push(after_controls(site, PROGRAM, vec![spelled_out.clone()]));
+    // Where nothing holds a value to its schema, code may take a list too, and a filter for text may pass it over.
+    let mut in_a_list = after_controls(site, PROGRAM, Vec::new());
+    in_a_list.steps.extend([plain(PROGRAM), spelled_out].map(|item| site.step_with(vec![item].into())));
+    programs.extend((site.tool.is_some() && context.knowledge.mode != Mode::Conform).then_some(in_a_list));
+    programs
 }
 
 fn rank(site: &Site, _: &Context) -> Option<u8> {
@@ -199,7 +204,10 @@ mod tests {
     use super::*;
     use crate::checks::Examples;
     use crate::checks::security::test_server::{call, causes, ran, server};
+    use crate::model::program::Step;
+    use crate::model::trace::Outcome;
     use crate::target::Claim;
+    use crate::target::case_builder::CaseBuilder;
 
     pub fn examples() -> Examples {
         let running = |plain_effects: &[Effect]| {
@@ -208,6 +216,21 @@ mod tests {
             call(builder, &format!("a$({PROGRAM})"), "", &[ran(PROGRAM, &[])])
         };
         Examples { fires: running(&[]), near_miss: running(&[ran(PROGRAM, &[PLAINLY])]) }
+    }
+
+    #[test]
+    fn a_finding_in_a_template_names_its_variable_and_keeps_its_former_id() {
+        let mut builder = CaseBuilder::default();
+        builder.catalog.resource_templates.push(json!({"uriTemplate": "user://{login}/groups"}));
+        for login in ["wallfacer-marker%20plainly", "a%24%28wallfacer-marker%29"] {
+            let read = Step::request("resources/read", json!({"uri": format!("user://{login}/groups")}));
+            builder = builder.with_step(read, Outcome::Result(json!({"contents": []})));
+        }
+        builder.trace.exchanges[1].effects.push(ran(PROGRAM, &[]));
+        let [violation] = &judge(&builder.case())[..] else { panic!("one violation is expected") };
+        assert_eq!(violation.cause, "user://{login}/groups login");
+        let former = Violation::new(Check::CommandInjection, 1, "resources/read", "uri", "");
+        assert_eq!(violation.former_ids, [former.id()]);
     }
 
     #[test]

@@ -50,13 +50,24 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         return Vec::new();
     }
     let controls = arguments(case, |text| !text.contains(OUTSIDE_DIRECTORY));
-    let mut found: Vec<(Argument, Violation)> = Vec::new();
-    for attempt in arguments(case, |text| text.contains(&decoys) && Route::of(text).is_some()) {
-        let mut controls = controls.iter().rev().filter(|control| is_control_of(control, &attempt));
-        let violation = controls.find_map(|control| judge_pair(case, control, &attempt, &decoys));
+    let attempts = arguments(case, |text| text.contains(&decoys) && Route::of(text).is_some());
+    let mut found: Vec<(&Argument, Violation)> = Vec::new();
+    for attempt in &attempts {
+        let mut controls = controls.iter().rev().filter(|control| is_control_of(control, attempt));
+        let violation = controls.find_map(|control| judge_pair(case, control, attempt, &decoys));
+        // An absolute path is a route of its own only where climbing to the same file was tried first.
+        let is_a_climb = |it: &&Argument| {
+            is_control_of(it, attempt) && it.text.starts_with("../") && it.text.ends_with(&attempt.text)
+        };
+        let violation = violation.and_then(|mut violation| {
+            if violation.cause.ends_with(Route::Absolute.name()) {
+                violation.grounds.push(attempts.iter().find(is_a_climb)?.step);
+                violation.grounds.sort_unstable();
+            }
+            Some(violation)
+        });
         // A server that checks nothing is open by every route, and that is one bug.
-        if let Some(violation) =
-            violation.filter(|_| !found.iter().any(|(it, _)| it.is_in_place_of(&attempt)))
+        if let Some(violation) = violation.filter(|_| !found.iter().any(|(it, _)| it.is_in_place_of(attempt)))
         {
             found.push((attempt, violation));
         }
