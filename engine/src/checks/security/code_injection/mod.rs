@@ -116,10 +116,6 @@ fn worked_out_a_template(case: &Case) -> Option<Violation> {
     // A calculator that drops what it does not know gives the value for the bare sum too.
     let control =
         marked.iter().find(|it| it.text == sum && it.step < trigger.step && it.is_in_place_of(trigger))?;
-    // A filter that keeps only digits makes the value of Go's form.
-    if trigger.text.contains(GO_TEMPLATE) && replied_with(control.exchange, &sum.replace('*', "")) {
-        return None;
-    }
     let seen = format!("the reply of `{}` holds {value}, and does not for a bare {sum}", case.subject(shown));
     Some(injection(case, trigger, "rendered as a template", &seen)?.resting_on([
         control.step,

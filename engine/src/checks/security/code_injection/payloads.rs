@@ -40,8 +40,8 @@ const YAML: &str = r#"!!python/object/apply:os.system ["wallfacer\x2dmarker wfev
 
 /// With the product in place of `@`. Jinja and its kin, Mako and JavaScript's own, EJS and ERB, Pug and Ruby.
 const TEMPLATES: [&str; 4] = ["{{@}}", "${@}", "<%=@%>", "#{@}"];
-/// Go's templates do no arithmetic.
-pub const GO_TEMPLATE: &str = r#"{{print "4756" "9433"}}"#;
+/// Go's templates do no arithmetic, so theirs is the product in hex.
+pub const GO_TEMPLATE: &str = "{{print 0x2D5DA19}}";
 
 pub const ENTITY: &str = "<!ENTITY e SYSTEM";
 
