@@ -3,15 +3,19 @@
 
 import argparse
 import contextlib
+import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import BinaryIO
 
 import peers
 import rig
@@ -20,18 +24,18 @@ SERVERS = ["server-memory", "server-filesystem", "mcp-server-git", "mcp-server-s
 SERVERS += ["calc-mcp", "mcp-taskmanager"]
 PROBES = rig.HERE.parents[1] / "harness/probes"
 COUNT_LINES = "WALLFACER_PROBE_LINES=1"
-MAP_BYTES = (1 << 16) + 2
+MAP_BYTES = (1 << 16) + 3
 
 Lines = set[tuple[str, int]]
 
 
 def lines_in(journal: bytes, kind: str) -> Lines:
     found: Lines = set()
-    for record in journal.splitlines():
-        if record.startswith(b'{"%s"' % kind.encode()):
-            with contextlib.suppress(ValueError):
-                file, numbers = json.loads(record)[kind]
-                found.update((file, number) for number in numbers)
+    # On stderr, a record may follow half a line of the server's log.
+    for record in re.findall(rb'{"%s":.*' % kind.encode(), journal):
+        with contextlib.suppress(ValueError):
+            file, numbers = json.loads(record)[kind]
+            found.update((file, number) for number in numbers)
     return found
 
 
@@ -44,32 +48,34 @@ def plant_probe(bench: rig.Bench) -> list[str]:
     return [COUNT_LINES, f"PYTHONPATH={probe}", f"NODE_OPTIONS=--require={probe}/preload.cjs"]
 
 
-def guided(bench: rig.Bench, seconds: int, seed: int) -> bytes:
-    """Follows the journal of wallfacer's own probe, which is emptied now and then."""
-    command = bench.arguments("fuzz", f"--time={seconds}s", f"--seed={seed}", "--env", COUNT_LINES)
-    read, quiet = bytearray(), subprocess.DEVNULL
-    with tempfile.TemporaryDirectory() as scratch:
+def guided(bench: rig.Bench, flags: list[str]) -> bytes:
+    """Follows the journals of wallfacer's own probes, which are emptied now and then."""
+    command = bench.arguments("fuzz", *flags, "--env", COUNT_LINES)
+    followed: dict[Path, tuple[BinaryIO, bytearray]] = {}
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as files:
         env = bench.env | {"TMPDIR": scratch}
-        run = subprocess.Popen(command, cwd=bench.work, env=env, stdout=quiet)
-        while not (journals := list(Path(scratch).glob("*/journal"))):
-            if run.poll() is not None:
-                sys.exit("wallfacer ended before it had set up its probe")
-            time.sleep(0.02)
-        with journals[0].open("rb", buffering=0) as journal:
-            while run.poll() is None:
-                time.sleep(0.02)
+        run = subprocess.Popen(command, cwd=bench.work, env=env, stdout=subprocess.DEVNULL)
+        while run.poll() is None:
+            time.sleep(0.05)
+            with contextlib.suppress(FileNotFoundError):
+                for path in set(Path(scratch).glob("*/journal")) - set(followed):
+                    followed[path] = files.enter_context(path.open("rb", buffering=0)), bytearray()
+            for journal, read in followed.values():
                 if journal.tell() > os.fstat(journal.fileno()).st_size:
                     journal.seek(0)
                 read += journal.read()
-    return bytes(read)
+    if not followed:
+        sys.exit("wallfacer ended before it had set up its probe")
+    return b"\n".join(read for _, read in followed.values())
 
 
-def blind(bench: rig.Bench, seconds: int, seed: int) -> bytes:
+def blind(bench: rig.Bench, flags: list[str]) -> bytes:
     """The sandbox takes back what the server writes to a file, so the journal is its stderr."""
-    flags = [f"--env={variable}" for variable in plant_probe(bench)]
+    variables = [f"--env={variable}" for variable in plant_probe(bench)]
+    # The last byte has the server's back-off cut short, as it is in the other run.
+    (bench.work / "probe/map").write_bytes(bytes(MAP_BYTES - 1) + b"\1")
     (bench.work / "probe/journal").symlink_to("/dev/stderr")
-    flags += [f"--time={seconds}s", f"--seed={seed}", "--feedback=none", "-v"]
-    return bench.run("fuzz", *flags).stderr.encode()
+    return bench.run("fuzz", *flags, *variables, "--feedback=none", "-v").stderr.encode()
 
 
 def by_peer(bench: rig.Bench, name: str, seconds: int) -> bytes:
@@ -81,30 +87,53 @@ def by_peer(bench: rig.Bench, name: str, seconds: int) -> bytes:
         return opened.read()
 
 
+def listing(every_line: Lines, with_feedback: Lines, without: Lines) -> Iterator[str]:
+    """The missed lines. `+` only feedback reached, `-` only the blind run, `!` neither."""
+    missed = sorted(every_line - (with_feedback & without))
+    for file, lines in itertools.groupby(missed, key=lambda line: line[0]):
+        source = Path(file).read_text(errors="replace").split("\n")
+        yield f"\n{file}\n"
+        for line in lines:
+            mark = "+" if line in with_feedback else "-" if line in without else "!"
+            yield f"{mark} {line[1]:5} {source[line[1] - 1][:160]}\n"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=SERVERS, help="of current_servers.toml")
+    parser.add_argument("names", nargs="*", help="of the list's servers")
+    parser.add_argument("--api", action="store_true", help="the servers of api_servers.toml")
     parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--max-calls", type=int, help="bound by calls, not by time; without peers")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--parallel", type=int, default=1, help="fuzzers to run at once")
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--missed", type=Path, metavar="DIR", help="list the missed lines there")
     args = parser.parse_args()
     ours = {"wallfacer": guided, "`--feedback none`": blind}
-    fuzzers = [*ours, *([] if args.no_peers else peers.ALL)]
+    fuzzers = [*ours, *([] if args.no_peers or args.max_calls or args.api else peers.ALL)]
+    limit = f"--max-calls={args.max_calls}" if args.max_calls else f"--time={args.seconds}s"
+    if args.api:
+        servers = rig.load("api_servers.toml", args.names)
+    else:
+        servers = rig.load("current_servers.toml", args.names or SERVERS)
 
     def journal_of(server: rig.Server, fuzzer: str) -> bytes:
         with rig.bench(server) as bench:
             if fuzzer in ours:
-                return ours[fuzzer](bench, args.seconds, args.seed)
+                return ours[fuzzer](bench, [limit, f"--seed={args.seed}"])
             return by_peer(bench, fuzzer, args.seconds)
 
     rig.heading("Server", "Lines", *fuzzers)
     with ThreadPoolExecutor(args.parallel) as pool:
-        for server in rig.load("current_servers.toml", args.names):
+        for server in servers:
             journals = list(pool.map(journal_of, [server] * len(fuzzers), fuzzers))
             every_line = lines_in(b"\n".join(journals), "lines")
-            reached = (len(lines_in(journal, "reached") & every_line) for journal in journals)
-            rig.row(server.name, len(every_line), *reached)
+            reached = [lines_in(journal, "reached") & every_line for journal in journals]
+            rig.row(server.name, len(every_line), *map(len, reached))
+            if args.missed:
+                args.missed.mkdir(parents=True, exist_ok=True)
+                text = "".join(listing(every_line, reached[0], reached[1]))
+                (args.missed / f"{server.name}.txt").write_text(text)
 
 
 if __name__ == "__main__":
