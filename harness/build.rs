@@ -52,7 +52,7 @@ fn main() -> io::Result<()> {
 
 /// With `WALLFACER_REQUIRE_SANDBOX` set, the tests that need a sandbox fail where there is none.
 fn mark_skipped_tests(output: &Path) -> io::Result<()> {
-    println!("cargo::rustc-check-cfg=cfg(no_sandbox, not_root)");
+    println!("cargo::rustc-check-cfg=cfg(no_sandbox, not_root, no_go)");
     println!("cargo::rerun-if-env-changed=WALLFACER_REQUIRE_SANDBOX");
     // The embedded copy has no tests.
     let may_skip = Path::new("tests").exists() && env::var_os("WALLFACER_REQUIRE_SANDBOX").is_none();
@@ -61,6 +61,9 @@ fn mark_skipped_tests(output: &Path) -> io::Result<()> {
     }
     if output.metadata()?.uid() != 0 {
         println!("cargo::rustc-cfg=not_root");
+    }
+    if !env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join("go").is_file()) {
+        println!("cargo::rustc-cfg=no_go");
     }
     Ok(())
 }

@@ -25,8 +25,10 @@ SERVERS = {
     "python": [sys.executable, str(GATES / "gates.py")],
     "node": ["node", str(GATES / "gates.mjs")],
     "rust": [str(RUST_SERVER / "target/debug/gates")],
+    "go": [str(GATES / "go/gates")],
 }
-OPENED = (70, -signal.SIGABRT)
+# The exit statuses of an open gate. A panic in Go gives 2.
+OPENED = (70, 2, -signal.SIGABRT)
 REQUEST, CRASH = b".", b"!"
 
 
@@ -88,6 +90,9 @@ def main() -> None:
     if "rust" in arguments.languages:
         build = [arguments.wallfacer, "instrument", "--", "cargo", "build", "--bin", "gates"]
         subprocess.run([*build, "--target-dir", "target"], cwd=RUST_SERVER, check=True)
+    if "go" in arguments.languages:
+        build = [arguments.wallfacer, "instrument", "--", "go", "build"]
+        subprocess.run(build, cwd=GATES / "go", check=True)
 
     def median(gate: str, language: str, feedback: str) -> str:
         limits = ["--feedback", feedback, "--max-calls", str(arguments.max_calls)]

@@ -51,6 +51,10 @@ const RUST_ENDINGS: Ending = Ending::With(&["exit status 101", "exit status 134"
 /// `go run` turns 2 into 1.
 const GO_ENDINGS: Ending = Ending::With(&["exit status 2", "exit status 1", ABORTED]);
 
+const GO_STANDARD_PACKAGES: &str = "archive bufio bytes cmp compress container context crypto database debug embed \
+    encoding errors expvar flag fmt go hash html image index internal io iter log maps math mime net os path plugin \
+    reflect regexp runtime slices sort strconv strings structs sync syscall testing text time unicode unique vendor weak";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Frame {
     pub file: String,
@@ -147,7 +151,9 @@ impl Frame {
     /// 0 for the server's own code, 1 for an installed package, 2 for the language's runtime.
     fn distance(&self) -> u8 {
         let has = |parts: &[&str]| parts.iter().any(|part| self.file.contains(part));
-        if has(&["site-packages/", "dist-packages/", "node_modules/", "/.cargo/", "/pkg/mod/"]) {
+        if self.file.ends_with(".go") {
+            self.distance_in_go()
+        } else if has(&["site-packages/", "dist-packages/", "node_modules/", "/.cargo/"]) {
             1
         } else if self.function == "<module>"
             || has(&[
@@ -157,7 +163,6 @@ impl Frame {
                 "/rustc/",
                 "sanitizer",
                 "compiler-rt",
-                "/src/runtime/",
                 "/usr/include/",
                 "wallfacer-probe",
             ])
@@ -165,6 +170,19 @@ impl Frame {
             2
         } else {
             0
+        }
+    }
+
+    /// Go may be installed anywhere, and `-trimpath` leaves no sign of where, so the function's package decides.
+    fn distance_in_go(&self) -> u8 {
+        let package = self.function.split(['/', '.']).next().unwrap_or_default();
+        let folder = format!("{package}/");
+        let is_standard = GO_STANDARD_PACKAGES.split_whitespace().any(|name| name == package)
+            && (self.file.starts_with(&folder) || self.file.contains(&format!("/src/{folder}")));
+        if is_standard || self.file.contains("/src/runtime/") || self.file.starts_with("runtime/") {
+            2
+        } else {
+            u8::from(self.file.contains("@v") || self.file.contains("/vendor/"))
         }
     }
 }
@@ -197,12 +215,9 @@ fn rust(text: &str) -> Option<Backtrace> {
 
 fn go(text: &str) -> Option<Backtrace> {
     let panic = GO_PANIC.captures(text)?;
-    trace(
-        "panic",
-        &panic[1],
-        GO_ENDINGS,
-        GO_FRAME.captures_iter(&text[panic.get(0)?.end()..]).map(|found| Frame::of(&found)),
-    )
+    // The goroutines after the first are bystanders.
+    let stack = text[panic.get(0)?.end()..].split("\ngoroutine ").nth(1)?;
+    trace("panic", &panic[1], GO_ENDINGS, GO_FRAME.captures_iter(stack).map(|found| Frame::of(&found)))
 }
 
 /// The last exception that is not a mere group of others.
@@ -319,6 +334,23 @@ json.decoder.JSONDecodeError: Expecting value: line 1 column 1 (char 0)"#;
         assert_eq!(identity(rust).unwrap(), "panic in main.rs: 12");
         assert_eq!(identity(asan).unwrap(), "heap-buffer-overflow in s.c: copy");
         assert_eq!(identity(go).unwrap(), "panic in main.go: main.pick");
+    }
+
+    #[test]
+    fn go_passes_over_its_library_and_dependencies_wherever_they_lie() {
+        for [go, modules, own] in [["/opt/go/src/", "/home/a/go/pkg/mod/", "/src/"], [""; 3]] {
+            let log = format!(
+                "panic: strings: negative Repeat count\n\ngoroutine 7 [running]:\n\
+                 panic({{0x1, 0x2}})\n\t{go}runtime/panic.go:8 +0x1\n\
+                 strings.Repeat({{0x1, 0x2}}, 0x3)\n\t{go}strings/strings.go:6 +0x1\n\
+                 b.invalid/pad.Left(...)\n\t{modules}b.invalid/pad@v1.0.0/pad.go:4\n\
+                 shop/text.(*Page).draw(0x1)\n\t{own}shop/text/page.go:31 +0x1\n\n\
+                 goroutine 1 [select]:\nmain.main()\n\t{own}shop/main.go:9 +0x1"
+            );
+            assert_eq!(identity(&log).unwrap(), "panic in page.go: shop/text.(*Page).draw");
+            let without_own = log.replace("page.go", "page.s");
+            assert_eq!(identity(&without_own).unwrap(), "panic in pad.go: b.invalid/pad.Left");
+        }
     }
 
     #[test]

@@ -5,6 +5,7 @@
 //! to both, so nothing read from them is trusted, and a failure to read them only costs feedback.
 
 mod directory;
+mod go;
 mod isolated_python;
 mod journal;
 mod map;

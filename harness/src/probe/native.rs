@@ -13,15 +13,22 @@ const OWNERSHIP: &str = include_str!("../../probes/native/ownership.h");
 const WRAPPER: &str = include_str!("../../probes/native/compile.sh");
 const COMPILERS: [&str; 7] = ["cc", "c++", "gcc", "g++", "clang", "clang++", "rustc"];
 
-/// `build` as a command whose compilers instrument what they compile. `cache` keeps the runtime.
-pub fn instrumented(build: &[String], cache: &Path) -> anyhow::Result<Command> {
+/// `build` as a command whose compilers instrument what they compile. `cache` keeps the runtime, and
+/// `scratch` what only this build needs.
+pub fn instrumented(build: &[String], cache: &Path, scratch: &Path) -> anyhow::Result<Command> {
     let (program, arguments) = build.split_first().context("name the command that builds the server")?;
-    let wrapper =
-        install(cache).with_context(|| format!("cannot prepare the runtime in {}", cache.display()))?;
     let name = program.rsplit('/').next().unwrap_or_default();
     // Such as `clang-18` or `aarch64-linux-gnu-gcc`.
     let is_compiler = name.split('-').any(|part| COMPILERS.contains(&part));
+    if name == "go" || (!is_compiler && name != "cargo" && Path::new("go.mod").exists()) {
+        let flags = super::go::flags(if name == "go" { program } else { "go" }, scratch)?;
+        let mut command = Command::new(program);
+        command.args(arguments).env("GOFLAGS", flags);
+        return Ok(command);
+    }
 
+    let wrapper =
+        install(cache).with_context(|| format!("cannot prepare the runtime in {}", cache.display()))?;
     let mut command = Command::new(if is_compiler { wrapper.as_os_str() } else { program.as_ref() });
     command.args(if is_compiler { build } else { arguments });
     if name == "cargo" {

@@ -89,3 +89,21 @@ fn a_sanitizer_s_report_names_the_crash_of_a_compiled_server() {
     assert!(crash["message"].as_str().unwrap().contains("heap-buffer-overflow"), "{crash}");
     assert_eq!(crash["location"]["line"], 9, "{crash}");
 }
+
+#[test]
+#[cfg_attr(no_go, ignore = "needs `go` on the PATH")]
+fn a_go_server_s_gate_is_passed_and_its_panic_located() {
+    let project = Project::new();
+    let mut build = project.command();
+    build.current_dir(repository("examples/gates/go")).env("GOCACHE", project.path("cache"));
+    Run::of(
+        build.args(["instrument", "--", "go", "build", "-buildvcs=false", "-o"]).arg(project.path("gates")),
+    )
+    .exits(0);
+
+    let run = project.fuzz("--seed 1 --max-calls 3000", &["./gates", "nested"]).exits(1);
+    assert_eq!(run.json()["stats"]["feedback"], "native");
+    assert_eq!(run.bugs(), ["crash check_record"]);
+    let crash = run.findings().into_iter().find(|finding| finding["check"] == "crash").unwrap();
+    assert!(crash["location"]["file"].as_str().unwrap().ends_with("main.go"), "{crash}");
+}

@@ -1,0 +1,3 @@
+module example.invalid/gates
+
+go 1.21
