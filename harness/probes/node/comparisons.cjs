@@ -10,6 +10,7 @@ const MOST_NOTES = 2048;
 const MOST_NOTES_OF_A_SITE = 32;
 const MOST_OTHERS = 64;
 const LONGEST_OPERAND = 256;
+const SAMPLES_OF_JSON = ['{"name":"alpha"}', '["alpha"]', '[{"name":"alpha"}]'];
 
 /** @type {unknown[]} */
 const held = new Array(SLOTS).fill(undefined);
@@ -89,6 +90,8 @@ function describe(operation, left, right) {
       return ["matches", right, typeof right === "string" && isNaN(+right) ? ["^[1-9]{2}$"] : []];
     case "replaces":
       return ["matches", left, undefined]; // A text, not a pattern, is replaced.
+    case "json":
+      return ["equal", right, typeof right === "string" && !/^[[{]/.test(right) ? SAMPLES_OF_JSON : []];
     case "key":
       return ["equal", right, members(left, true)];
     case "field": {

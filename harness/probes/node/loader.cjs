@@ -50,14 +50,15 @@ function withoutTypes(source) {
  */
 function instrumented(file, source, format) {
   try {
-    if (!ownership.isOwn(file) || source.includes("/*>*/")) return source;
-    const key = `${file} ${COUNTS_LINES} ${process.sourceMapsEnabled} ${source}`;
+    const isOwn = ownership.isOwn(file);
+    if (!(isOwn || ownership.isLibrary(file)) || source.includes("/*>*/")) return source;
+    const key = `${file} ${COUNTS_LINES} ${isOwn} ${process.sourceMapsEnabled} ${source}`;
     const digest = require("node:crypto").createHash("sha256").update(key).digest("hex");
     const cacheFile = `${__dirname}/cache-${digest}`;
     if (!fs.existsSync(cacheFile)) {
       const plain = format?.endsWith("typescript") ? withoutTypes(source) : source;
       const parser = nodeSources()["internal/deps/acorn/acorn/dist/acorn"];
-      const rewritten = require("./rewrite.cjs").rewrite(file, plain, parser, COUNTS_LINES);
+      const rewritten = require("./rewrite.cjs").rewrite(file, plain, parser, isOwn && COUNTS_LINES, isOwn);
       // Another process may be reading the cache, so the file appears whole or not at all.
       fs.writeFileSync(`${cacheFile}.${process.pid}`, rewritten);
       fs.renameSync(`${cacheFile}.${process.pid}`, cacheFile);

@@ -112,6 +112,23 @@ noteDeadlines(globalThis, "setTimeout", 1);
 noteDeadlines(AbortSignal, "timeout", 0);
 noteDeadlines(net.Socket.prototype, "setTimeout", 0);
 
+/** A client that brings its own bundle of authorities passes over `NODE_EXTRA_CA_CERTS`. */
+function trustTheMock(/** @type {string} */ file) {
+  const tls = require("node:tls");
+  const certificate = require("node:fs").readFileSync(file);
+  tls.createSecureContext = new Proxy(tls.createSecureContext, {
+    apply(create, receiver, [options]) {
+      const widened = options?.ca ? { ...options, ca: [options.ca, certificate].flat() } : options;
+      return Reflect.apply(create, receiver, [widened]);
+    },
+  });
+}
+try {
+  if (process.env.WALLFACER_MOCK_CERTIFICATE) trustTheMock(process.env.WALLFACER_MOCK_CERTIFICATE);
+} catch {
+  // The server's requests then fail, and the run says why.
+}
+
 function take() {
   if (notes.size === 0) return "";
   const records = [...notes].join("");

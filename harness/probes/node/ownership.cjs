@@ -17,6 +17,14 @@ const FOREIGN = new Set([
   ..."sdk core server client node".split(" ").map((name) => `@modelcontextprotocol/${name}`),
 ]);
 
+/** In a package's name, these say nothing of its subject, or that it is part of the HTTP stack. */
+const PLAIN_WORDS = new Set(
+  `mcp modelcontextprotocol server api client sdk core lib js node http https fetch request axios
+  undici`.split(/\s+/),
+);
+/** In bytes of source. A larger library would slow every start and call by more than it tells. */
+const LARGEST_LIBRARY = 400_000;
+
 const INSTALLED = /.*\/node_modules\/((?:@[^/]+\/)?[^/]+)\//;
 const YARN = /\/\.yarn\/|\/\.pnp\.[^/]*$/;
 
@@ -66,6 +74,38 @@ function isOwn(file) {
   return (installed === undefined || packages.has(installed)) && !FOREIGN.has(packageOf(file));
 }
 
+/** @type {(name: string) => string[]} */
+const wordsOf = (name) => name.match(/[a-z0-9]+/g) ?? [];
+
+/** @type {Map<string, boolean>} */
+const isSmall = new Map();
+
+/** @param {string} directory */
+function sizeOfScripts(directory) {
+  let size = 0;
+  for (const entry of fs.readdirSync(directory, { withFileTypes: true })) {
+    const child = path.join(directory, entry.name);
+    if (entry.isDirectory() && entry.name !== "node_modules") size += sizeOfScripts(child);
+    else if (entry.isFile() && /\.[cm]?js$/.test(entry.name)) size += fs.statSync(child).size;
+    if (size > LARGEST_LIBRARY) break;
+  }
+  return size;
+}
+
+/**
+ * Whether a file is part of the package that the server is named after, and mostly wraps.
+ * @param {string} file
+ */
+function isLibrary(file) {
+  const [directory, name] = INSTALLED.exec(file) ?? [];
+  if (!directory || !name || FOREIGN.has(name)) return false;
+  const subject = wordsOf(name).filter((word) => !PLAIN_WORDS.has(word));
+  const isNamesake = (/** @type {string} */ own) => subject.every((word) => wordsOf(own).includes(word));
+  if (subject.length === 0 || ![...packages].some(isNamesake)) return false;
+  if (!isSmall.has(directory)) isSmall.set(directory, sizeOfScripts(directory) <= LARGEST_LIBRARY);
+  return isSmall.get(directory);
+}
+
 function isLauncher() {
   return LAUNCHERS.has(entryPackage) || YARN.test(entry);
 }
@@ -86,4 +126,4 @@ function claimProcess() {
   process.env.WALLFACER_PROBE_OUTPUT = output();
 }
 
-module.exports = { claimProcess, isHelper, isLauncher, isOwn, packages };
+module.exports = { claimProcess, isHelper, isLauncher, isLibrary, isOwn, packages };

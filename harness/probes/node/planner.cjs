@@ -20,7 +20,11 @@ const METHODS = new Map(
   }).flatMap(([operation, names]) => names.split(" ").map((name) => [name, operation])),
 );
 
-const PARSERS = ["Number", "parseInt", "parseFloat", "BigInt"];
+/** What a function makes of a text. */
+function parsedBy(/** @type {Node} */ callee) {
+  if (["Number", "parseInt", "parseFloat", "BigInt"].includes(callee.name)) return "number";
+  return callee.object?.name === "JSON" && callee.property.name === "parse" ? "json" : undefined;
+}
 
 /** @type {Record<string, string[]>} The children whose source V8 may quote in an error message. */
 const QUOTED = {
@@ -84,8 +88,10 @@ class Planner {
    * @param {number} firstId
    * @param {(start: number, end: number) => boolean} isDependency
    * @param {((position: number) => string) | undefined} reach What to put before each statement.
+   * @param {boolean} isOwn A library only guides the search: its errors are not the server's.
    */
-  constructor(firstId, isDependency, reach) {
+  constructor(firstId, isDependency, reach, isOwn) {
+    this.isOwn = isOwn;
     this.lastEdge = this.lastSite = firstId;
     this.isDependency = isDependency;
     this.reach = reach;
@@ -135,7 +141,7 @@ class Planner {
       else if (!/^(Import|ExportAll)Declaration/.test(node.type) && !node.directive) {
         this.markQuoted(node);
         this.planEdges(node);
-        this.planExceptions(node);
+        if (this.isOwn) this.planExceptions(node);
         this.planComparisons(node);
         this.noteNames(node);
         this.visitChildren(node);
@@ -156,7 +162,7 @@ class Planner {
   /** @param {Node} node */
   visitFunction(node) {
     const { body, params } = node;
-    const rethrow = "}catch(__error){throw __wf.escaped(__error)}";
+    const rethrow = this.isOwn ? "}catch(__error){throw __wf.escaped(__error)}" : "}finally{}";
     const outerVariables = this.variables;
     this.variables = new Set();
     for (const parameter of params) this.visit(parameter);
@@ -287,9 +293,9 @@ class Planner {
       const { type, name } = node.property;
       const isIndex = /^[ij]$|index$|idx$/i.test(name ?? "");
       if (/^(Identifier|Member|Call)/.test(type) && !isIndex) this.watch("key", node.object, node.property);
-    } else if (node.type === "CallExpression" && PARSERS.includes(node.callee.name)) {
+    } else if (node.type === "CallExpression" && parsedBy(node.callee)) {
       const [text] = node.arguments;
-      const before = `__wf.release(${++this.lastSite},"number",`;
+      const before = `__wf.release(${++this.lastSite},"${parsedBy(node.callee)}",`;
       if (text && text.type !== "SpreadElement") this.wrap(text, before, ")");
     } else if (node.type === "CallExpression" && node.callee.computed === false) {
       const { object, property } = node.callee;

@@ -62,8 +62,9 @@ function dependencyFinder(source) {
  * @param {string} source
  * @param {string} parser The source of acorn.
  * @param {boolean} countsLines
+ * @param {boolean} isOwn
  */
-function rewrite(file, source, parser, countsLines) {
+function rewrite(file, source, parser, countsLines, isOwn) {
   if (!acorn.parse) new Function("exports", "module", parser)(acorn, {});
   const breaks = source.matchAll(/\r\n?|[\n\u2028\u2029]/g);
   const lineStarts = [0, ...Array.from(breaks, (found) => found.index + found[0].length)];
@@ -87,7 +88,7 @@ function rewrite(file, source, parser, countsLines) {
   // Numbered in a row from a hash: alike on every machine, and no two of a file collide.
   const withoutPaths = source.split("//# sourceMappingURL=")[0];
   const firstId = createHash("sha256").update(withoutPaths).digest().readUInt32LE() >>> 3;
-  const planner = new Planner(firstId, dependencyFinder(source), countsLines ? reach : undefined);
+  const planner = new Planner(firstId, dependencyFinder(source), countsLines ? reach : undefined, isOwn);
   planner.visit(parse(source));
 
   let rewritten = "";

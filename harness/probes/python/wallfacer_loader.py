@@ -46,10 +46,11 @@ def note_imports_or_fork() -> None:
 
 def _get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
     try:
-        if ownership.is_own_module(fullname, self.path):
+        is_own = ownership.is_own_module(fullname, self.path)
+        if is_own or ownership.is_library_module(fullname, self.path):
             source = self.get_data(self.path)
             if not _is_transformed(self, source):
-                return _instrumented(fullname, self.path, source)
+                return _instrumented(fullname, self.path, source, is_own)
     except Exception:
         pass  # If the file is at fault, the plain loader says so in its own words.
     return _plain_get_code(self, fullname)
@@ -155,14 +156,14 @@ def _cached(key: str, source: bytes, make: Callable[[], CodeType]) -> CodeType:
     return made
 
 
-def _instrumented(name: str, path: str, source: bytes) -> CodeType:
+def _instrumented(name: str, path: str, source: bytes, is_own: bool = True) -> CodeType:
     runtime = _import_ours("wallfacer_runtime")
     code = _cached(
-        f"{name} {path} {runtime.COUNTS_LINES}",
+        f"{name} {path} {runtime.COUNTS_LINES} {is_own}",
         source,
-        lambda: _import_ours("wallfacer_rewrite").compile_instrumented(name, path, source),
+        lambda: _import_ours("wallfacer_rewrite").compile_instrumented(name, path, source, is_own),
     )
     ownership.claim_process()
     _import_ours("wallfacer_network")
-    linked: CodeType = runtime.link(code)
+    linked: CodeType = runtime.link(code, is_own)
     return linked

@@ -11,6 +11,13 @@ FOREIGN = frozenset(
     setuptools _distutils_hack coverage debugpy sitecustomize usercustomize""".split()
 )
 
+# In a package's name, these say nothing of its subject, or that it is part of the HTTP stack.
+PLAIN_WORDS = frozenset(
+    "mcp server api client sdk core lib py python http httpx aiohttp requests urllib3".split()
+)
+# In bytes of source. A larger library would slow every start and call by more than it tells.
+LARGEST_LIBRARY = 400_000
+
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 PACKAGE_DIRECTORIES = ("site-packages", "dist-packages")
 
@@ -18,6 +25,7 @@ PACKAGE_DIRECTORIES = ("site-packages", "dist-packages")
 packages = set(os.environ.get("WALLFACER_OWN_CODE", "").split(","))
 
 _holds_distributions: dict[str, bool] = {}
+_is_small: dict[str, bool] = {}
 
 
 def find_entry_packages() -> None:
@@ -61,6 +69,25 @@ def is_own_module(name: str, path: str) -> bool:
     if path.startswith(STANDARD_LIBRARY):
         return False
     return package in packages or not _is_install_target(_import_root(name, path))
+
+
+def is_library_module(name: str, path: str) -> bool:
+    """Whether it is part of the package that the server is named after, and mostly wraps."""
+    package = name.partition(".")[0]
+    subject = _words(package) - PLAIN_WORDS
+    if not subject or package in FOREIGN or not any(subject <= _words(own) for own in packages):
+        return False
+    root = _import_root(name, path)
+    if package not in _is_small:
+        folders = os.walk(os.path.join(root, package))
+        files = {os.path.join(folder, file) for folder, _, files in folders for file in files}
+        size = sum(os.path.getsize(file) for file in files | {path} if file.endswith(".py"))
+        _is_small[package] = size <= LARGEST_LIBRARY
+    return _is_small[package] and os.path.basename(root) in PACKAGE_DIRECTORIES
+
+
+def _words(package: str) -> set[str]:
+    return set(package.lower().split("_"))
 
 
 def _import_root(name: str, path: str) -> str:

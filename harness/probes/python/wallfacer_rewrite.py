@@ -30,10 +30,10 @@ METHODS = {
 COMPILERS = ("jit", "vectorize", "cfunc")
 
 
-def compile_instrumented(name: str, path: str, source: bytes) -> CodeType:
+def compile_instrumented(name: str, path: str, source: bytes, is_own: bool) -> CodeType:
     """Also reports the module's constants and lines, which is needed only once in a run."""
     tree = ast.parse(source, path)
-    rewriter = Rewriter(path, source)
+    rewriter = Rewriter(path, source, is_own)
     rewriter.visit(tree)
     if name == "__main__":
         # A script has none of these, but we have it loaded like a module.
@@ -41,7 +41,7 @@ def compile_instrumented(name: str, path: str, source: bytes) -> CodeType:
         tree.body = _after_preamble(tree.body, reset)
     code = compile(tree, path, "exec", dont_inherit=True)
     runtime.report("constants", list(rewriter.constants))
-    if runtime.COUNTS_LINES:
+    if rewriter.counts_lines:
         runtime.report("lines", [rewriter.path, sorted(rewriter.lines)])
     return code
 
@@ -74,6 +74,16 @@ def _ours(name: str) -> ast.expr:
     return ast.Attribute(ast.Constant(runtime.PLACEHOLDER), name, ast.Load())
 
 
+def _parsed_by(function: ast.expr) -> str | None:
+    """What a function makes of a text."""
+    match function:
+        case ast.Name("int" | "float"):
+            return "number"
+        case ast.Attribute(ast.Name("json"), "loads"):
+            return "json"
+    return None
+
+
 def _call(hook: str, *arguments: ast.expr | int | str) -> ast.expr:
     nodes = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]
     return ast.Call(_ours(hook), nodes, [])
@@ -94,7 +104,10 @@ def _literals(pattern: ast.pattern) -> list[ast.expr]:
 
 
 class Rewriter(ast.NodeTransformer):
-    def __init__(self, path: str, source: bytes) -> None:
+    def __init__(self, path: str, source: bytes, is_own: bool) -> None:
+        # A library only guides the search: its errors and its lines are not the server's.
+        self.is_own = is_own
+        self.counts_lines = is_own and runtime.COUNTS_LINES
         self.path = os.path.realpath(path)
         self.constants: dict[str | float, None] = {}
         self.lines: set[int] = set()
@@ -118,7 +131,7 @@ class Rewriter(ast.NodeTransformer):
         return _at(value, ast.BoolOp(ast.Or(), [_call("hit", self.new_edge()), value]))
 
     def visit(self, node: ast.AST) -> Any:
-        if not runtime.COUNTS_LINES or not isinstance(node, ast.stmt) or _is_preamble(node):
+        if not self.counts_lines or not isinstance(node, ast.stmt) or _is_preamble(node):
             return super().visit(node)
         self.lines.add(node.lineno)
         reach = _at(node, ast.Expr(_call("reach", self.path, node.lineno)))
@@ -145,7 +158,8 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
         self.generic_visit(node)
-        node.body[:0] = [self.counter(node), _at(node, ast.Expr(_call("caught")))]
+        caught = [_at(node, ast.Expr(_call("caught")))] if self.is_own else []
+        node.body[:0] = [self.counter(node), *caught]
         return node
 
     def visit_Return(self, node: ast.Return) -> list[ast.stmt]:
@@ -179,7 +193,8 @@ class Rewriter(ast.NodeTransformer):
         length: int = _preamble_length(node.body)
         body = [self.counter(node), *node.body[length:]]
         # For special methods and properties, KeyError and AttributeError are ways to answer.
-        if not node.name.endswith("__") and not any("property" in each for each in decorators):
+        may_answer = node.name.endswith("__") or any("property" in each for each in decorators)
+        if self.is_own and not may_answer:
             report = [ast.Expr(_call("escaped")), ast.Raise()]
             body = [
                 _at(
@@ -239,10 +254,10 @@ class Rewriter(ast.NodeTransformer):
         has_plain_arguments = arguments and not any(
             isinstance(each, ast.Starred) for each in arguments
         )
-        if has_plain_arguments and isinstance(method, ast.Name) and method.id in ("int", "float"):
+        if has_plain_arguments and (parsed := _parsed_by(method)):
             self.last_site += 1
             held = _call("hold", self.last_site, arguments[0])
-            arguments[0] = _at(arguments[0], _call("release", self.last_site, "number", held))
+            arguments[0] = _at(arguments[0], _call("release", self.last_site, parsed, held))
         if not isinstance(method, ast.Attribute) or not has_plain_arguments:
             return node
         is_of_re = isinstance(method.value, ast.Name) and method.value.id in ("re", "regex")

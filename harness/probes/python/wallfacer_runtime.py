@@ -22,6 +22,7 @@ ROUND, KIND, HURRY = EDGES, EDGES + 1, EDGES + 2
 MOST_REPORTS_OF_A_SITE = 32
 MOST_OTHERS = 64
 LONGEST_OPERAND = 256
+SAMPLES_OF_JSON = ('{"name":"alpha"}', '["alpha"]', '[{"name":"alpha"}]')
 
 COUNTS_LINES = "WALLFACER_PROBE_LINES" in os.environ
 
@@ -41,9 +42,10 @@ _own_files: set[str] = set()
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
-def link(code: CodeType) -> CodeType:
+def link(code: CodeType, is_own: bool) -> CodeType:
     """Makes instrumented code ready to run."""
-    _own_files.add(code.co_filename)
+    if is_own:
+        _own_files.add(code.co_filename)
     counters[KIND] = ord("p")
 
     def linked(constant: object) -> object:
@@ -132,6 +134,9 @@ def _describe(site: int, operation: str, left: Any, right: Any) -> None:
     elif operation == "number":
         if type(left) is str and not left.isdigit():
             _compared(site, "matches", left, ["^[1-9]{2}$"])
+    elif operation == "json":
+        if type(left) is str and not left.startswith(("{", "[")):
+            _compared(site, "equal", left, SAMPLES_OF_JSON)
     elif operation == "matches" or (operation == "contains" and type(left) is re.Pattern):
         if type(left) is re.Pattern:
             left = f"(?x){left.pattern}" if left.flags & re.VERBOSE else left.pattern

@@ -311,7 +311,8 @@ fn compiled_programs_report_edges_and_comparisons() {
         "cc -O1 server.c -o server",
         "rustc --crate-type bin --crate-name server --out-dir . --edition 2021 --extern dependency -L . server.rs",
     ] {
-        let mut compiler = native::instrumented(&words(build), &project.path().join("cache")).unwrap();
+        let mut compiler =
+            native::instrumented(&words(build), &project.path().join("cache"), project.path()).unwrap();
         assert!(compiler.current_dir(&project).status().unwrap().success());
         let server = project.path().join("server");
         let mut probed = Probed::start(&project, server.to_str().unwrap(), &[]);
@@ -323,5 +324,39 @@ fn compiled_programs_report_edges_and_comparisons() {
         assert!(!probed.probe.take_comparisons().iter().any(of_dependency));
         assert_eq!(probed.probe.kind(), Some(Feedback::Native));
         assert!(Command::new(server).stdin(Stdio::null()).status().unwrap().success());
+    }
+}
+
+#[test]
+fn the_library_that_a_server_is_named_after_guides_the_search_and_is_not_its_own_code() {
+    let python_library = |word| format!("def test(text):\n    return text == '{word}'\n");
+    let node_library = |word| format!("exports.test = (text) => text === '{word}';");
+    let project = project(&[
+        ("site-packages/pets_api/__init__.py", &python_library("named")),
+        ("site-packages/pets_store/__init__.py", &python_library("other")),
+        ("site-packages/pets/__init__.py", &(python_library("large") + &"#".repeat(400_000))),
+        (
+            "site-packages/mcp_pets.py",
+            "import sys, pets, pets_api, pets_store\nfor line in sys.stdin:\n    \
+             print([it.test(line.strip()) for it in (pets, pets_api, pets_store)], flush=True)",
+        ),
+        ("node_modules/pets-api/index.js", &node_library("named")),
+        ("node_modules/pets-store/index.js", &node_library("other")),
+        ("node_modules/pets/index.js", &(node_library("large") + &"/".repeat(400_000))),
+        (
+            "node_modules/mcp-pets/mcp_pets.js",
+            "const all = ['pets', 'pets-api', 'pets-store'].map(require);\n\
+             require('readline').createInterface(process.stdin)\
+             .on('line', (line) => console.log(all.map((it) => it.test(line))));",
+        ),
+    ]);
+    let packages = project.path().join("site-packages").display().to_string();
+    for (command, file) in
+        [("python3 -m mcp_pets", "mcp_pets.py"), ("node node_modules/mcp-pets/mcp_pets.js", "mcp_pets.js")]
+    {
+        let mut probed = Probed::start(&project, command, &[LINES, ("PYTHONPATH", &packages)]);
+        assert_eq!(probed.files(), [file]);
+        let compared: Vec<_> = probed.probe.take_comparisons().into_iter().flat_map(|it| it.others).collect();
+        assert_eq!(compared, [json!("named")], "{command}");
     }
 }
