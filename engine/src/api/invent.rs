@@ -81,6 +81,18 @@ pub fn is_better_absent(name: &str) -> bool {
     )
 }
 
+/// For such a member, in a reply that has it after all.
+pub fn unwelcome(name: &str) -> Value {
+    match name {
+        _ if has_word(name, "more") || name_words(name).first().is_some_and(|word| word == "has") => {
+            true.into()
+        }
+        _ if is_plural(name) => json!([placeholder()]),
+        _ if has_word(name, "next cursor continuation") => format!("{name}{TEXT_ENDING}").into(),
+        _ => placeholder(),
+    }
+}
+
 pub fn is_plural(name: &str) -> bool {
     let is_plural = |word: &String| singular(word) != *word && !word.ends_with("us") && !word.ends_with("is");
     ends_in(name, "list children people") || name_words(name).last().is_some_and(is_plural)

@@ -46,6 +46,13 @@ impl Learner {
         Self { adds_only: true, ..Self::default() }
     }
 
+    /// For a step that has replies of its own, and goes on from them.
+    pub fn adding_to(replies: &[ApiReply]) -> Self {
+        let mut learner = Self::adding_only();
+        learner.draft.replies = replies.to_vec();
+        learner
+    }
+
     /// The replies to try next, until there is nothing left to learn.
     pub fn next_replies(&self) -> Option<&[ApiReply]> {
         (!self.is_over).then_some(&self.draft.replies)

@@ -5,7 +5,7 @@
 mod complaints;
 mod documented;
 mod draft;
-mod invent;
+pub(crate) mod invent;
 mod learned;
 mod learner;
 mod responder;

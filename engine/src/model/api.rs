@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::base::text::shorten;
 
@@ -148,6 +148,17 @@ impl ApiReply {
 
     pub fn reset_after(milliseconds: u64) -> Self {
         Self { reset_after_ms: Some(milliseconds), ..Self::default() }
+    }
+
+    /// A success that becomes a failure gets a body to match. No file vouches for the result.
+    pub fn change_status(&mut self, status: u16) {
+        if status >= 400 && self.status < 400 {
+            *self = Self {
+                to: std::mem::take(&mut self.to),
+                ..Self::json(status, json!({"message": "message-1"}))
+            };
+        }
+        (self.status, self.documented) = (status, None);
     }
 
     /// Any API may fail in any of these ways.

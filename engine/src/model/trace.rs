@@ -18,6 +18,8 @@ pub struct Trace {
     pub exchanges: Vec<Exchange>,
     /// Set when the server's process ended without being asked to.
     pub exit: Option<Exit>,
+    /// Set by a search, when whatever was new about the run was no edge.
+    pub has_only_known_edges: bool,
 }
 
 /// One step, and what happened from its start until the next one's.
@@ -141,6 +143,10 @@ impl HttpReply {
 }
 
 impl Exchange {
+    pub fn announces_new_tools(&self) -> bool {
+        self.messages.iter().any(|message| message["method"] == "notifications/tools/list_changed")
+    }
+
     /// Any result, a failed tool call's too.
     pub fn result(&self) -> Option<&Value> {
         match &self.outcome {

@@ -126,7 +126,7 @@ mod tests {
         let opening = Exchange { effects: vec![Effect::Opened { path: "a".into() }], ..Exchange::default() };
         let mut batches = Batches::default();
         for (tool, exchange) in [("quick", Exchange::default()), ("slow", slow), ("opening", opening)] {
-            let trace = Trace { exchanges: vec![exchange], exit: None };
+            let trace = Trace { exchanges: vec![exchange], ..Trace::default() };
             (0..DULL_CALLS_BEFORE_BATCHES).for_each(|_| batches.observe(&call(tool), &trace, false));
         }
         let admitted = ["quick", "slow", "opening", "unseen"].map(|tool| batches.admits(&call(tool), false));

@@ -227,7 +227,7 @@ mod tests {
             elapsed: Duration::from_millis(milliseconds),
             ..Exchange::default()
         };
-        Trace { exchanges: vec![exchange], exit: None }
+        Trace { exchanges: vec![exchange], ..Trace::default() }
     }
 
     #[test]

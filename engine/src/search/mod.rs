@@ -25,6 +25,7 @@ mod tactic;
 mod tests;
 mod turns;
 mod values;
+mod variation;
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -51,7 +52,8 @@ use crate::schema::Mode;
 use crate::target::Case;
 
 /// The tactics that get further into a server, whatever is checked there.
-pub static TACTICS: [&Entry; 3] = [&first_contact::TACTIC, &reply_learning::TACTIC, &compared::TACTIC];
+pub static TACTICS: [&Entry; 4] =
+    [&first_contact::TACTIC, &reply_learning::TACTIC, &compared::TACTIC, &variation::TACTIC];
 
 /// The weight of mutating the corpus, beside those of the tactics.
 const MUTATION_WEIGHT: u32 = 40;

@@ -30,6 +30,10 @@ impl Shapes {
     pub fn mark(&mut self, program: &Program, trace: &Trace, mut mark: impl FnMut(usize)) {
         for (step, exchange) in program.steps.iter().zip(&trace.exchanges) {
             let Some(reply) = exchange.reply() else { continue };
+            // A result that passes on replies which we chose has a shape of our own making.
+            if !step.api.is_empty() && exchange.succeeded() {
+                continue;
+            }
             // All unknown methods count as one subject, or each mutated name would be new.
             let subject = if reply["code"] == -32601 { "" } else { step.subject() };
             if !self.seen.contains_key(subject) && self.seen.len() < MAX_SUBJECTS {

@@ -27,7 +27,9 @@ pub struct Proposal {
     pub record_comparisons: bool,
     /// Run it on a new process with fresh files.
     pub fresh_server: bool,
-    /// Have the probe report what is read from the mock API's replies, and keep them if the last step works.
+    /// Have the probe report what is read from the mock API's replies.
+    pub watches_replies: bool,
+    /// The same, and keep the replies if the last step works.
     pub learns_replies: bool,
     /// It waits for a long time, so it runs on another server while the search goes on. No tactic sees its trace.
     pub runs_aside: bool,
@@ -41,6 +43,7 @@ impl From<Program> for Proposal {
             program,
             record_comparisons: false,
             fresh_server: false,
+            watches_replies: false,
             learns_replies: false,
             runs_aside: false,
             parts: Vec::new(),
@@ -54,6 +57,13 @@ pub struct Run<'a> {
     pub novel: bool,
     /// This tactic proposed it.
     pub own: bool,
+}
+
+impl Run<'_> {
+    /// Stricter than `novel`, which a known edge that is taken more often also earns, or a reply in new words.
+    pub fn reached_new_code(&self) -> bool {
+        self.novel && !self.case.trace.has_only_known_edges
+    }
 }
 
 /// The part of the input space that a fuzz target explores.

@@ -47,7 +47,7 @@ fn run(program: &Program, next_ticket: &mut u64) -> Trace {
         let result = json!({"isError": answer.is_err(), "content": [{"type": "text", "text": answer.unwrap_or_else(String::from)}]});
         exchanges.push(Exchange { sent, outcome: Outcome::Result(result), ..Exchange::default() });
     }
-    Trace { exchanges, exit: None }
+    Trace { exchanges, ..Trace::default() }
 }
 
 fn explore(search: &mut Search, seed: u64, programs: u64, mut inspect: impl FnMut(&Program)) {

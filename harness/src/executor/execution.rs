@@ -126,7 +126,7 @@ impl<'a> Execution<'a> {
         }
         self.finish();
         self.exchanges.pop();
-        Ok(Trace { exchanges: self.exchanges, exit: self.exit })
+        Ok(Trace { exchanges: self.exchanges, exit: self.exit, ..Trace::default() })
     }
 
     pub fn start_timeout(&self) -> Duration {

@@ -203,7 +203,7 @@ mod tests {
             elapsed: Duration::from_millis(milliseconds),
             ..Exchange::default()
         };
-        let trace = Trace { exchanges: vec![exchange], exit: None };
+        let trace = Trace { exchanges: vec![exchange], ..Trace::default() };
         (0..count).for_each(|_| journal.record(&Step::call("a", json!({})).into(), &trace));
     }
 
@@ -225,7 +225,7 @@ mod tests {
         record_calls(&mut journal, 500, 1);
         journal.record(&read.clone().into(), &Trace::default());
         let exchange = Exchange { sent: json!({"id": "n1"}), ..Exchange::default() };
-        let history = journal.history(&Trace { exchanges: vec![exchange], exit: None });
+        let history = journal.history(&Trace { exchanges: vec![exchange], ..Trace::default() });
         let endings: Vec<_> = history.endings().collect();
         assert_eq!((&endings[2].steps, endings[3].steps.len()), (&vec![make, read], 502));
     }

@@ -49,7 +49,7 @@ impl Executor {
         let tool = self.users.all().first().and_then(|user| user.login.as_ref()).map(|login| &login.tool);
         if let Some((tool, exchange)) = tool.zip(first_login) {
             let (program, trace) =
-                (Step::call(tool, json!({})).into(), Trace { exchanges: vec![exchange], exit: None });
+                (Step::call(tool, json!({})).into(), Trace { exchanges: vec![exchange], ..Trace::default() });
             self.totals.tally.record(&self.catalog, &program, &trace, &mut self.totals.stats);
         }
         (1..self.users.all().len()).try_for_each(|position| self.check_user(position).map(drop))

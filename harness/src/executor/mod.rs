@@ -109,7 +109,9 @@ struct Connection {
 pub struct Options {
     pub patience: Patience,
     pub record_comparisons: bool,
-    /// Reports what is read from the mock API's replies, and keeps them if the last step works.
+    /// Reports what is read from the mock API's replies.
+    pub watches_replies: bool,
+    /// The same, and keeps the replies if the last step works.
     pub learns_replies: bool,
     /// Ends with a liveness request, so that a crash just after the last reply belongs to this program.
     pub settle: bool,

@@ -80,7 +80,7 @@ impl Execution<'_> {
             sent: &sent,
             replies: &step.api,
             overlaps: self.pending.iter().any(|pending| pending.patience.is_some()),
-            learns_replies: self.options.learns_replies,
+            learns_replies: self.options.learns_replies || self.options.watches_replies,
         });
         self.exchanges[index] = Exchange {
             revision,

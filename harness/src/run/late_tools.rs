@@ -25,10 +25,6 @@ pub(super) struct LateTools {
     unsearched: Vec<Tool>,
 }
 
-fn announces_a_change(exchange: &Exchange) -> bool {
-    exchange.messages.iter().any(|message| message["method"] == "notifications/tools/list_changed")
-}
-
 impl LateTools {
     pub fn select(&mut self, selection: Selection) {
         self.selection = selection;
@@ -45,7 +41,7 @@ impl Runner {
     ) -> anyhow::Result<Vec<Found>> {
         let mut findings = Vec::new();
         self.adopt_listed(program, trace);
-        let announcer = trace.exchanges.iter().position(announces_a_change);
+        let announcer = trace.exchanges.iter().position(Exchange::announces_new_tools);
         // After a crash or a hang the next request may go to a fresh server, which has none of the late tools.
         if announcer.is_some() && !trace.broke_down() && self.is_time_to_look() {
             for (list, trace) in self.list_tools_again()? {

@@ -85,11 +85,12 @@ impl Runner {
         let options = Options {
             patience: self.policy.patience,
             record_comparisons: proposal.record_comparisons,
+            watches_replies: proposal.watches_replies,
             learns_replies: proposal.learns_replies,
             skips_known_hangs: true,
             ..Options::default()
         };
-        let trace = self.executor.run_meanwhile(&proposal.program, options, &mut || source.prepare())?;
+        let mut trace = self.executor.run_meanwhile(&proposal.program, options, &mut || source.prepare())?;
         // Any call of a batch may be to blame, so the search repeats them one by one. Only a crash or a hang goes
         // to triage at once: it may need the overlap, or the state that a restart would lose.
         let is_batch = !proposal.parts.is_empty();
@@ -98,7 +99,9 @@ impl Runner {
         let asks_for_a_start = proposal.fresh_server || program.steps.iter().any(|step| step.session != 0);
         let overhead = self.executor.take_overhead(asks_for_a_start);
         let take_in = if is_batch { Coverage::glimpse } else { Coverage::record };
+        let edges = self.coverage.edges(self.executor.probe());
         let novel = take_in(&mut self.coverage, program, &trace, self.executor.probe_mut());
+        trace.has_only_known_edges = novel && self.coverage.edges(self.executor.probe()) == edges;
         self.status.check_credentials(program, &trace)?;
         let mut judged = self.judge(program, trace, source.oracle());
         // Of a program that was cut off, only an exit is a fact.

@@ -46,7 +46,7 @@ fn pretend(program: &Program) -> Trace {
         elapsed: Duration::from_millis(1),
         ..Exchange::default()
     };
-    Trace { exchanges: program.steps.iter().map(exchange).collect(), exit: None }
+    Trace { exchanges: program.steps.iter().map(exchange).collect(), ..Trace::default() }
 }
 
 /// What the tactics propose in 150 turns each, one program to a line.

@@ -40,8 +40,11 @@ fn judge(case: &Case) -> Vec<Violation> {
 
 fn judge_use(at: ApiUse, uses: &[ApiUse]) -> Option<Violation> {
     let ApiUse { step, tool, exchange } = at;
-    // A 404 may be the answer that was asked for.
-    let all_failed = exchange.api.iter().all(|call| call.reply.is_failure() && call.reply.status != 404);
+    // "Not there", "there already" and "gone" may be the answer that was asked for.
+    let all_failed = exchange
+        .api
+        .iter()
+        .all(|call| call.reply.is_failure() && ![404, 409, 410].contains(&call.reply.status));
     if !all_failed || !exchange.succeeded() || tool.name_has(&DIAGNOSTIC_WORDS) || reports_on_any_request(at)
     {
         return None;

@@ -209,7 +209,10 @@ fn compare(value: &Value, usual: &Value, pointer: &str, differences: &mut Vec<Op
         (Value::Array(items), Value::Array(usual)) if items.len() == usual.len() => {
             items.iter().zip(usual).for_each(|(item, usual)| compare(item, usual, pointer, differences));
         }
-        (Value::String(_), usual) if is_invented_text(usual) => differences.push(Some(Difference::Text)),
+        // A word that the server compares with may stand for another shape of reply, which we have not given.
+        (Value::String(text), usual) if is_invented_text(usual) && TEXTS.contains(&text.as_str()) => {
+            differences.push(Some(Difference::Text))
+        }
         (Value::Null, _) if !pointer.is_empty() => {
             differences.push(Some(Difference::Missing(pointer[1..].replace('/', "."))))
         }
@@ -310,6 +313,7 @@ mod tests {
             (html(), "Unexpected token '<', \"<p>\" is not valid JSON", medium),
             (html(), "The API answered 502: Expecting value: line 1 column 1", None),
             (success(json!({"notes": [{"title": ""}]})), MISTAKE, medium),
+            (success(json!({"notes": [{"title": "archived"}]})), MISTAKE, None),
             (documented, "Bad: notes: Required", medium),
             (success(json!({"notes": null})), MISTAKE, low),
             (refused(), MISTAKE, low),

@@ -3,11 +3,13 @@
 //! Each place in the code has a queue. A place sinks with every try that reaches nothing new, and in the end is
 //! given up.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::edit::{Confidence, Edit};
+use super::edit::{Confidence, Edit, Part};
 use super::numbers;
+use crate::base::json;
 use crate::model::program::Program;
 use crate::model::trace::Trace;
 use crate::search::fingerprint;
@@ -27,6 +29,8 @@ const MAX_GOALS: usize = 1 << 17;
 /// Attempts of a lower rank come before the recording of further programs.
 const PROMISING_RANK: u32 = 3;
 
+type Rank = (u32, bool, Reverse<bool>, Reverse<u64>);
+
 pub struct Attempt {
     /// Its last step made the comparison.
     pub base: Rc<Program>,
@@ -37,9 +41,22 @@ pub struct Attempt {
 impl Attempt {
     fn program(&self) -> Program {
         let mut program = Program::clone(&self.base);
-        let payload = program.steps[self.edit.step].payload_mut();
-        if let Some(leaf) = payload.and_then(|payload| payload.pointer_mut(&self.edit.pointer)) {
-            *leaf = self.edit.value.clone();
+        let Edit { step, part, pointer, value, .. } = &self.edit;
+        let step = &mut program.steps[*step];
+        let holder = match *part {
+            Part::Payload => step.payload_mut(),
+            Part::Body(index) => {
+                step.api[index].documented = None;
+                step.api[index].json.as_mut()
+            }
+            Part::Status(index) => {
+                step.api[index]
+                    .change_status(value.as_u64().and_then(|it| it.try_into().ok()).unwrap_or(500));
+                None
+            }
+        };
+        if let Some(leaf) = holder.and_then(|holder| holder.pointer_mut(pointer)) {
+            *leaf = value.clone();
         }
         program
     }
@@ -47,7 +64,7 @@ impl Attempt {
     /// Names the link that the edit supposes: that this leaf feeds this side of this comparison.
     fn link(&self) -> u64 {
         let subject = self.base.steps[self.edit.step].subject();
-        fingerprint((self.site, subject, &self.edit.pointer, self.edit.is_of_subject))
+        fingerprint((self.site, subject, self.edit.part, &self.edit.pointer, self.edit.is_of_subject))
     }
 }
 
@@ -87,8 +104,9 @@ impl Queued {
 }
 
 impl Site {
-    /// Lower goes first. Among equals the newest does, which follows a chain of conditions to its end.
-    fn rank(&self) -> Option<(u32, std::cmp::Reverse<u64>)> {
+    /// Lower goes first. Among equals, one whose last try paid or that has had none; then a table, whose keys
+    /// each stand for code of their own; then the newest, which follows a chain of conditions to its end.
+    fn rank(&self) -> Option<Rank> {
         let Queued { attempt, number, .. } = self.queue.last()?;
         let doubt = match attempt.edit.confidence {
             Confidence::Sure => 0,
@@ -97,7 +115,14 @@ impl Site {
         };
         // A try that moved the operand counts for little: a table's keys all look alike until the odd one.
         let failures = self.fruitless / 4 + 2 * self.misses;
-        Some((doubt + failures + 4 * u32::from(self.is_shared), std::cmp::Reverse(*number)))
+        // What all tools do with a reply is the server's own logic all the same.
+        let is_plumbing = self.is_shared && attempt.edit.part == Part::Payload;
+        Some((
+            doubt + failures + 4 * u32::from(is_plumbing),
+            self.fruitless > 0,
+            Reverse(attempt.edit.is_a_key),
+            Reverse(*number),
+        ))
     }
 
     fn admits(&self, attempt: &Attempt) -> bool {
@@ -128,9 +153,16 @@ impl Agenda {
             self.goals.clear();
             self.proposed.clear();
         }
-        let contexts =
-            self.goals.entry(fingerprint((subject, attempt.link(), attempt.edit.goal))).or_default();
-        if contexts.len() < MAX_CONTEXTS && !contexts.contains(&context) {
+        // The replies of many tools go through the same code, where each value is worth one try.
+        let (goal, most) = match attempt.edit.part {
+            Part::Payload => (fingerprint((subject, attempt.link(), attempt.edit.goal)), MAX_CONTEXTS),
+            Part::Status(index) => (fingerprint((attempt.site, index, &attempt.edit.value)), 1),
+            Part::Body(_) => {
+                (fingerprint((attempt.site, json::last_key(&attempt.edit.pointer), attempt.edit.goal)), 1)
+            }
+        };
+        let contexts = self.goals.entry(goal).or_default();
+        if contexts.len() < most && !contexts.contains(&context) {
             let is_repeat = !contexts.is_empty();
             contexts.push(context);
             self.enqueue(attempt, is_repeat);
@@ -154,7 +186,7 @@ impl Agenda {
     }
 
     pub fn is_promising(&self) -> bool {
-        self.sites.values().filter_map(Site::rank).any(|(rank, _)| rank < PROMISING_RANK)
+        self.sites.values().filter_map(Site::rank).any(|(rank, ..)| rank < PROMISING_RANK)
     }
 
     pub fn pop(&mut self) -> Option<(Attempt, Program)> {

@@ -12,6 +12,8 @@ use crate::search::fingerprint;
 use crate::target::Target;
 
 const MAX_LEAVES_OF_A_STEP: usize = 48;
+/// A comparison with more values than this is a look-up in a table.
+const FEW_OTHERS: usize = 4;
 /// In bytes. Searching longer strings costs more than it finds.
 const MAX_LEAF_LEN: usize = 2048;
 
@@ -25,9 +27,18 @@ pub enum Confidence {
     Sure,
 }
 
-/// A node of a step's payload.
+/// Where in a step a leaf lies. A number is the index of one of its replies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Part {
+    Payload,
+    Status(usize),
+    Body(usize),
+}
+
+/// A node of a step's payload, or of what the mock API answers to it.
 pub struct Leaf<'a> {
     step: usize,
+    part: Part,
     pointer: String,
     /// As the program has it.
     template: &'a Value,
@@ -41,9 +52,19 @@ impl<'a> Leaf<'a> {
         let leaves = places(payload).into_iter().filter_map(move |pointer| {
             let (template, sent) = (payload.pointer(&pointer)?, sent.pointer(&pointer)?);
             let is_short = sent.as_str().is_none_or(|text| text.len() <= MAX_LEAF_LEN);
-            (is_short && Directive::of(template).is_none()).then_some(Self { step, pointer, template, sent })
+            (is_short && Directive::of(template).is_none()).then_some(Self {
+                step,
+                part: Part::Payload,
+                pointer,
+                template,
+                sent,
+            })
         });
         leaves.take(MAX_LEAVES_OF_A_STEP)
+    }
+
+    pub fn of_reply(step: usize, part: Part, pointer: &str, value: &'a Value) -> Self {
+        Self { step, part, pointer: pointer.to_owned(), template: value, sent: value }
     }
 }
 
@@ -64,6 +85,7 @@ impl Change {
 #[derive(Clone, Debug)]
 pub struct Edit {
     pub step: usize,
+    pub part: Part,
     pub pointer: String,
     /// The number that the leaf held, while a second look at the comparison may still correct the edit.
     pub origin: Option<f64>,
@@ -74,6 +96,8 @@ pub struct Edit {
     pub wanted: Value,
     /// Whether `seen` is the comparison's subject, and not one of the others.
     pub is_of_subject: bool,
+    /// Whether the leaf was looked up in a table, and this is one of the table's keys.
+    pub is_a_key: bool,
     /// The same for every edit with the same aim, whatever the leaf held.
     pub goal: u64,
 }
@@ -93,6 +117,7 @@ pub fn suggested_by(comparison: &Comparison, leaves: &[Leaf], step: usize, targe
                 {
                     edits.push(Edit {
                         step: leaf.step,
+                        part: leaf.part,
                         pointer: leaf.pointer.clone(),
                         origin: leaf.sent.as_f64().filter(|_| confidence == Confidence::Guess),
                         value,
@@ -100,6 +125,7 @@ pub fn suggested_by(comparison: &Comparison, leaves: &[Leaf], step: usize, targe
                         seen: seen.clone(),
                         wanted: wanted.clone(),
                         is_of_subject: std::ptr::eq(seen, subject),
+                        is_a_key: others.len() > FEW_OTHERS && leaf.sent == subject,
                         goal: fingerprint((wanted, variant)),
                     });
                 }
@@ -111,7 +137,7 @@ pub fn suggested_by(comparison: &Comparison, leaves: &[Leaf], step: usize, targe
         return edits;
     }
     // A lookup in a table compares with every member, so guessing would make an edit for each.
-    let least = if others.len() > 4 { Confidence::Likely } else { Confidence::Guess };
+    let least = if others.len() > FEW_OTHERS { Confidence::Likely } else { Confidence::Guess };
     // A key that happens to be part of the argument being looked up did not come from it.
     let is_look_up = others.len() > 1 && leaves.iter().any(|leaf| leaf.sent == subject);
     for other in others.iter().rev() {

@@ -1,13 +1,14 @@
 //! Gets past a condition by sending the value that the server compared ours with.
 //!
 //! A program that reaches something new is run again with comparisons recorded. Each operand that can be traced
-//! to a leaf of the input gives an edit, and the edited program is recorded in its turn, so nested conditions
+//! to a leaf of the arguments or of the mock API's replies gives an edit, and the edited program is recorded in its turn, so nested conditions
 //! fall one after another at a call or two each. Tracing is by resemblance, since probes follow no data flow;
 //! the [`Agenda`] keeps the wrong guesses from taking over.
 
 mod agenda;
 mod edit;
 mod numbers;
+mod replies;
 #[cfg(test)]
 mod tests;
 mod texts;
@@ -20,7 +21,9 @@ use serde_json::Value;
 
 use self::agenda::{Agenda, Attempt};
 use self::edit::{Confidence, Leaf};
+use self::replies::{ReplyLeaves, can_hold};
 use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic, fingerprint};
+use crate::api::replies_of;
 use crate::model::program::{Program, Step};
 use crate::model::trace::Exchange;
 use crate::target::Case;
@@ -83,12 +86,22 @@ impl Tactic for Compared {
                 self.to_rename = Some(case.program.clone());
             }
             if let Some(Turn::Trying(attempt)) = turn {
-                self.agenda.settle(*attempt, case.trace, run.novel);
+                // Each set of tools is switched on by the same code.
+                let brings_out_tools = case.trace.exchanges.iter().any(Exchange::announces_new_tools);
+                self.agenda.settle(*attempt, case.trace, run.novel || brings_out_tools);
             }
             if is_worth_repeating(case) {
                 self.plan(case);
             }
-        } else if run.novel && (self.has_probe || self.recordings < PATIENCE) && is_worth_repeating(case) {
+        } else if run.novel && has_comparisons(case) {
+            // Another tactic has had them recorded, which saves a call.
+            if is_worth_repeating(case) && !case.program.has_parallel_steps() {
+                self.plan(case);
+            }
+        } else if run.reached_new_code()
+            && (self.has_probe || self.recordings < PATIENCE)
+            && is_worth_repeating(case)
+        {
             self.unrecorded.truncate(MAX_UNRECORDED - 1);
             self.unrecorded.push_back(case.program.serialized());
         }
@@ -104,11 +117,18 @@ impl Compared {
             leaves.extend(Leaf::all_of(index, step.payload().unwrap_or(&Value::Null), &exchange.sent));
             self.has_probe |= !exchange.comparisons.is_empty();
             let subject = fingerprint(case.subject(index));
-            let mut found = Vec::new();
+            let replies = replies_of(&exchange.api);
+            let reply_leaves = ReplyLeaves::of(&replies);
+            let (mut found, mut in_replies) = (Vec::new(), Vec::new());
             for comparison in &exchange.comparisons {
                 if self.agenda.is_open(comparison.site, subject) {
                     let edits = edit::suggested_by(comparison, &leaves, index, case.target);
                     found.extend(edits.into_iter().map(|edit| (comparison.site, edit)));
+                    let leaves = reply_leaves.compared_in(comparison, index);
+                    let edits = edit::suggested_by(comparison, &leaves, index, case.target).into_iter();
+                    let edits =
+                        edits.filter(|it| it.confidence == Confidence::Sure && can_hold(it.part, &it.value));
+                    in_replies.extend(edits.map(|edit| (comparison.site, edit)));
                 }
             }
             // The way that the input took to get here, as far as its conditions tell.
@@ -117,9 +137,14 @@ impl Compared {
             sites.dedup();
             context = fingerprint((context, subject, sites));
 
-            let base = Rc::new(case.program.retaining(|earlier| earlier <= index));
-            for (site, edit) in found {
-                self.agenda.push(Attempt { base: base.clone(), site, edit }, subject, context);
+            let base = case.program.retaining(|earlier| earlier <= index);
+            let mut with_replies = base.clone();
+            let Some(step) = with_replies.steps.get_mut(index) else { return };
+            step.api = replies;
+            for (base, edits) in [(Rc::new(base), found), (Rc::new(with_replies), in_replies)] {
+                for (site, edit) in edits {
+                    self.agenda.push(Attempt { base: base.clone(), site, edit }, subject, context);
+                }
             }
         }
     }
@@ -127,11 +152,19 @@ impl Compared {
 
 /// Only short, plain exchanges: the rest is slow, or is about the protocol and not about values.
 fn is_worth_repeating(case: &Case) -> bool {
-    let is_plain = |step: &Step| step.awaits_reply() && step.id.is_none();
+    let is_plain = |step: &Step| {
+        step.awaits_reply()
+            && step.id.is_none()
+            && step.api.iter().all(|reply| reply.reset_after_ms <= Some(0))
+    };
     case.program.steps.len() <= MAX_STEPS
         && case.program.steps.iter().all(is_plain)
         && case.trace.exit.is_none()
         && case.steps().all(|(_, _, exchange)| exchange.reply().is_some())
+}
+
+fn has_comparisons(case: &Case) -> bool {
+    case.trace.exchanges.iter().any(|exchange| !exchange.comparisons.is_empty())
 }
 
 fn says_taken(exchange: &Exchange) -> bool {

@@ -4,6 +4,7 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::model::api::ApiReply;
 use crate::model::observation::Comparison;
 use crate::model::observation::Relation::{self, *};
 use crate::target::case_builder::CaseBuilder;
@@ -182,6 +183,33 @@ fn comparisons_that_owe_nothing_to_the_input_are_given_up() {
     });
     assert_eq!(calls, None);
     assert!(counter.get() < 120);
+}
+
+/// The replies that are proposed after a call that got `reply` and made one comparison.
+fn replies_after(reply: ApiReply, subject: Value, others: Value) -> Vec<ApiReply> {
+    let mut built = CaseBuilder::default().saying("get", json!({}), "a pet").requesting("GET /pets", reply);
+    let others = others.as_array().unwrap().clone();
+    built.trace.exchanges[0].comparisons.push(Comparison { site: 1, relation: Equal, subject, others });
+    let knowledge = Knowledge::new(built.catalog.clone(), built.target.clone(), |_| true, &[]).0;
+    let mut tactic = Compared::default();
+    tactic.observe(&knowledge, &Run { case: built.case(), novel: true, own: false });
+    let proposals = std::iter::from_fn(|| tactic.propose(&knowledge, &mut Unstructured::new(&[])));
+    proposals.map(|mut proposal| proposal.program.steps.remove(0).api.remove(0)).collect()
+}
+
+#[test]
+fn a_compared_word_goes_into_the_reply_which_is_a_guess_from_then_on() {
+    let pets = |state| json!({"pets": [{"name": "name-1", "state": state}]});
+    let reply = || ApiReply { documented: Some(Default::default()), ..ApiReply::json(200, pets("state-1")) };
+    let [changed] = &replies_after(reply(), json!("STATE-1"), json!(["SOLD"]))[..] else { panic!() };
+    assert!(changed.is_guessed() && changed.json == Some(pets("SOLD")), "{changed:?}");
+    assert_eq!(replies_after(reply(), json!("state"), json!(["SOLD"])), []);
+}
+
+#[test]
+fn a_compared_status_is_given_if_it_can_stand_alone() {
+    let replies = replies_after(ApiReply::json(200, json!({})), json!(200), json!([101, 302, 409, 9000]));
+    assert_eq!(replies.iter().map(|reply| reply.status).collect::<Vec<_>>(), [409]);
 }
 
 #[test]
