@@ -51,15 +51,18 @@ def plant_probe(bench: rig.Bench) -> list[str]:
 def guided(bench: rig.Bench, flags: list[str]) -> bytes:
     """Follows the journals of wallfacer's own probes, which are emptied now and then."""
     command = bench.arguments("fuzz", *flags, "--env", COUNT_LINES)
-    followed: dict[Path, tuple[BinaryIO, bytearray]] = {}
+    followed: dict[int, tuple[BinaryIO, bytearray]] = {}
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as files:
         env = bench.env | {"TMPDIR": scratch}
         run = subprocess.Popen(command, cwd=bench.work, env=env, stdout=subprocess.DEVNULL)
         while run.poll() is None:
             time.sleep(0.05)
             with contextlib.suppress(FileNotFoundError):
-                for path in set(Path(scratch).glob("*/journal")) - set(followed):
-                    followed[path] = files.enter_context(path.open("rb", buffering=0)), bytearray()
+                # A server that is started ahead brings a new file, which takes the old one's name.
+                for path in Path(scratch).glob("*/*journal*"):
+                    if path.stat().st_ino not in followed:
+                        journal = files.enter_context(path.open("rb", buffering=0))
+                        followed[os.fstat(journal.fileno()).st_ino] = journal, bytearray()
             for journal, read in followed.values():
                 if journal.tell() > os.fstat(journal.fileno()).st_size:
                     journal.seek(0)
