@@ -41,10 +41,15 @@ mod security {
     pub mod url_filter_bypass;
 }
 mod state {
+    pub mod bad_amount;
+    mod history;
     pub mod lost_update;
+    pub mod pagination;
+    pub mod partial_write;
     mod request;
     pub mod round_trip;
     pub mod session_leak;
+    pub mod stale_read;
     pub mod stuck_state;
     #[cfg(test)]
     mod test_steps;
@@ -103,6 +108,10 @@ fn detector(check: Check) -> Option<Detector> {
         Check::AccessControl => security::access_control::DETECTOR,
         Check::RoundTrip => state::round_trip::DETECTOR,
         Check::UseAfterDelete => state::use_after_delete::DETECTOR,
+        Check::Pagination => state::pagination::DETECTOR,
+        Check::PartialWrite => state::partial_write::DETECTOR,
+        Check::StaleRead => state::stale_read::DETECTOR,
+        Check::BadAmount => state::bad_amount::DETECTOR,
         Check::StuckState => state::stuck_state::DETECTOR,
         Check::UrlInjection => web_api::url_injection::DETECTOR,
         Check::MalformedRequest => web_api::malformed_request::DETECTOR,

@@ -113,6 +113,18 @@ table! {
     UseAfterDelete: "use-after-delete", SequenceFailure, High, Stateful, Nothing, Never,
         "A deleted record could still be read.",
         "Remove the record from every store and cache before reporting success.";
+    Pagination: "pagination", SequenceFailure, Medium, Stateful, Nothing, Never,
+        "Pages repeated or skipped an item, exceeded their size, or never ended.",
+        "Sort by a unique key, start each page just after the last, and give no cursor with the last page.";
+    PartialWrite: "partial-write", SequenceFailure, Medium, Stateful, Nothing, Never,
+        "A call reported failure, and part of its change stayed.",
+        "Check all of the input before the first write, or use a transaction, or say which parts were done.";
+    StaleRead: "stale-read", SequenceFailure, Medium, Stateful, Nothing, Never,
+        "After a write, a read gave its old answer.",
+        "Clear the cache in every tool that writes, or state for how long answers are cached.";
+    BadAmount: "bad-amount", SequenceFailure, Medium, Stateful, Nothing, Never,
+        "A negative, fractional or huge amount spoiled a stored number.",
+        "Give the amount a minimum and a maximum, and refuse what lies outside.";
     StuckState: "stuck-state", SequenceFailure, High, Stateful, Nothing, Never,
         "One failed call made later calls fail.",
         "Roll back, unlock and give back connections on every path out of the handler.";

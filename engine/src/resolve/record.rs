@@ -75,7 +75,7 @@ fn text_items(result: &Value) -> impl Iterator<Item = &str> {
 }
 
 /// The text items, one to a line. Failing those, the structured result or whatever text the reply has.
-fn text(exchange: &Exchange) -> String {
+pub fn text(exchange: &Exchange) -> String {
     let result = exchange.result().unwrap_or(&Value::Null);
     let items: Vec<_> = text_items(result).collect();
     match result.get("structuredContent") {
@@ -110,7 +110,7 @@ fn strings(value: &Value) -> String {
 }
 
 /// The list that a reply is about: the data itself, a list with a usual name, or the only list there is.
-fn main_list(data: &Value) -> Option<&Vec<Value>> {
+pub fn main_list(data: &Value) -> Option<&Vec<Value>> {
     const USUAL_NAMES: [&str; 8] =
         ["items", "results", "rows", "records", "entries", "hits", "data", "result"];
     let usual = || USUAL_NAMES.iter().find_map(|name| main_list(data.get(name)?));

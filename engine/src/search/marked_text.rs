@@ -1,15 +1,19 @@
 //! Free text that starts with a unique marker, so that it can be recognized when it is read back.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use crate::base::json;
-use crate::base::text::name_words;
+use crate::base::text::{has_word, name_words};
+use crate::lexicon::failure::regex;
 use crate::schema::{Kind, Role, Slot};
 
 const MARKER_PREFIX: &str = "wfrt";
 pub const MARKER_LENGTH: usize = MARKER_PREFIX.len() + 8;
 /// Arguments with these names hold free text, which must be stored unchanged. Names and keys may be normalized.
-const FREE_TEXT_WORDS: [&str; 12] = [
+const FREE_TEXT_WORDS: [&str; 11] = [
     "content",
     "contents",
     "text",
@@ -18,7 +22,6 @@ const FREE_TEXT_WORDS: [&str; 12] = [
     "note",
     "description",
     "comment",
-    "observations",
     "data",
     "memo",
     "message",
@@ -36,10 +39,22 @@ pub fn marker_in(payload: &Value) -> Option<String> {
 pub fn is_free_text(slot: &Slot) -> bool {
     let is_named_so =
         name_words(&slot.name).last().is_some_and(|word| FREE_TEXT_WORDS.contains(&word.as_str()));
-    is_named_so
+    (is_named_so || is_described_as_text(&slot.description))
         && matches!(slot.kind, Kind::String | Kind::Any)
         && !slot.closed
         && matches!(slot.role, Role::Other | Role::Prompt)
+}
+
+/// Whether the description's subject is a text: "The fact's content", but neither "Text color" nor "Name of the note".
+fn is_described_as_text(description: &str) -> bool {
+    static SUBJECT: LazyLock<Regex> = LazyLock::new(|| {
+        regex(
+            r"(?xi) ^((an?|the)\ )? ((array|list)\ of\ )? (?<before>([\w'-]+\ ){0,3}?) (contents?|texts?|body|sentences?)
+            ($|[.,;:]|\ (\(|of\b|to\b|for\b|that\b|\w+ed\b))",
+        )
+    });
+    let others = ["of", "for", "in", "to", "with", "by", "from", "or", "search"];
+    SUBJECT.captures(description).is_some_and(|found| !has_word(&found["before"], &others))
 }
 
 /// The marked texts of a payload, each after its JSON pointer.
@@ -55,4 +70,19 @@ pub fn marked_texts(payload: &Value) -> Vec<(String, String)> {
         });
     }
     texts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_description_can_make_any_argument_free_text() {
+        for text in ["An array of fact contents associated with it", "The text to keep", "Markdown body."] {
+            assert!(is_described_as_text(text), "{text}");
+        }
+        for other in ["Text color", "Language of the text", "Content type", "Search text"] {
+            assert!(!is_described_as_text(other), "{other}");
+        }
+    }
 }

@@ -7,6 +7,7 @@ pub(crate) mod markers;
 pub(crate) mod protocol;
 pub(crate) mod races;
 pub(crate) mod wrong_types;
+pub(crate) mod records;
 
 pub use self::races::{Ordeal, Torture};
 use crate::search::Entry;

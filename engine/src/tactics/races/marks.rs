@@ -5,12 +5,17 @@
 
 use std::sync::LazyLock;
 
+use arbitrary::Unstructured;
 use regex::Regex;
 use serde_json::Value;
 
 use crate::base::json;
 
-const PREFIX: &str = "wfm";
+pub const PREFIX: &str = "wfm";
+/// How many places of one call can have marks of their own.
+pub const PLACES: usize = 26;
+/// How the marks of series 0 begin.
+const BLANK: &str = "wfmaaaaaa";
 
 static MARK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&format!("{PREFIX}[a-z]{{7}}")).expect("a valid pattern"));
@@ -42,4 +47,43 @@ pub fn find(value: &Value) -> Vec<String> {
         marks.extend(MARK.find(node.as_str().unwrap_or_default()).map(|found| found.as_str().to_owned()));
     });
     marks
+}
+
+/// Every mark of a text, where [`find`] takes only the first.
+pub fn all(text: &str) -> Vec<String> {
+    MARK.find_iter(text).map(|found| found.as_str().to_owned()).collect()
+}
+
+pub fn all_in(value: &Value) -> Vec<String> {
+    if may_be_in(value) { all(&value.to_string()) } else { Vec::new() }
+}
+
+/// What the marks of one call have in common.
+pub fn stem(mark: &str) -> &str {
+    &mark[..BLANK.len()]
+}
+
+/// The text with each mark reduced to its place, so that two calls of one pattern are equal.
+pub fn blanked(text: &str) -> String {
+    MARK.replace_all(text, |mark: &regex::Captures| format!("{BLANK}{}", &mark[0][BLANK.len()..]))
+        .into_owned()
+}
+
+/// Stands for a mark in the pattern of a call.
+pub fn blank(place: usize) -> String {
+    mark(0, 0, place)
+}
+
+pub fn has_blank(value: &Value) -> bool {
+    json::mentions(value, BLANK)
+}
+
+pub fn fill_blanks(value: &mut Value, series: u32, call: usize) {
+    let mark = mark(series, call, 0);
+    json::edit_strings(value, &mut |text| *text = text.replace(BLANK, stem(&mark)));
+}
+
+/// Any series but that of the blanks.
+pub fn series(u: &mut Unstructured) -> u32 {
+    u.int_in_range(1..=26_u32.pow(4) - 1).unwrap_or(1)
 }

@@ -10,12 +10,13 @@ mod stores;
 use std::collections::VecDeque;
 
 pub use self::numbers::numbers;
+pub use self::stores::count_race;
 use crate::model::program::{Action, Client, Step};
 use crate::model::revision::Revision;
 use crate::search::{Entry, Focus, Knowledge, Search, Tactic};
 
 /// How many calls overlap in an ordinary run. More would find little more, and make a longer reproducer.
-const WIDTH: usize = 4;
+pub const WIDTH: usize = 4;
 
 /// What `torture` puts a server through.
 #[derive(Clone, Debug)]

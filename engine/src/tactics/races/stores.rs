@@ -204,7 +204,6 @@ impl Pair {
         Some(script.program)
     }
 
-    /// Writes in turn, with a wait among them, then many at once, then two more. The count is read after each.
     fn count_race(
         &self,
         width: usize,
@@ -212,19 +211,10 @@ impl Pair {
         knowledge: &Knowledge,
         u: &mut Unstructured,
     ) -> Option<Program> {
-        // Rounded to a multiple of `SHORTEST_WAIT`, so that jitter does not change a seeded run.
-        let pause = SHORTEST_WAIT * (1 + (round_trip * 4).div_duration_f64(SHORTEST_WAIT) as u32);
-        let mut script = self.recipe.begin(knowledge, u).filter(|_| pause <= LONGEST_WAIT)?;
-        let (call, start) = (script.call(0), script.program.push(script.call(0)));
+        let mut script = self.recipe.begin(knowledge, u)?;
+        let start = script.program.push(script.call(0));
         let read = if self.reads_itself() { None } else { Some(script.about(start, &self.reading)?) };
-        let alone = || vec![call.clone()];
-        let after_pause = vec![Step::wait(pause.as_millis() as u64), call.clone()];
-        for writes in
-            [Vec::new(), alone(), alone(), after_pause, at_once(vec![call.clone(); width]), alone(), alone()]
-        {
-            script.program.steps.extend(writes.into_iter().chain(read.clone()));
-        }
-        Some(script.program)
+        count_race(script.program, read, width, round_trip)
     }
 
     /// One session writes and reads. Another looks, writes, deletes and leaves. The first reads again.
@@ -249,4 +239,24 @@ impl Pair {
         script.program.push(read);
         Some(script.program)
     }
+}
+
+/// Repeats the program's last call: in turn, with a wait, many at once, and twice more. `read` follows each time.
+pub fn count_race(
+    mut program: Program,
+    read: Option<Step>,
+    width: usize,
+    round_trip: Duration,
+) -> Option<Program> {
+    // Rounded to a multiple of `SHORTEST_WAIT`, so that jitter does not change a seeded run.
+    let pause = SHORTEST_WAIT * (1 + (round_trip * 4).div_duration_f64(SHORTEST_WAIT) as u32);
+    let call = program.steps.last().filter(|_| pause <= LONGEST_WAIT)?.clone();
+    let alone = || vec![call.clone()];
+    let after_pause = vec![Step::wait(pause.as_millis() as u64), call.clone()];
+    for writes in
+        [Vec::new(), alone(), alone(), after_pause, at_once(vec![call.clone(); width]), alone(), alone()]
+    {
+        program.steps.extend(writes.into_iter().chain(read.clone()));
+    }
+    Some(program)
 }

@@ -11,6 +11,7 @@ use crate::model::program::Step;
 use crate::model::trace::Exchange;
 use crate::schema::{Kind, Slot};
 use crate::search::marked_text::{MARKER_LENGTH, marked_texts};
+pub use crate::tactics::records::meaning::share_a_noun;
 
 const MAX_LISTINGS: usize = 8;
 /// Listings whose names have no verb.
@@ -114,9 +115,4 @@ pub fn is_an_editor(tool: &Tool) -> bool {
     ];
     matches!(tool.verb(), Some(Verb::Update | Verb::Delete))
         || (!only_reads(tool) && tool.name_has(&OWNERS_VERBS))
-}
-
-pub fn share_a_noun(one: &Tool, other: &Tool) -> bool {
-    let nouns = other.nouns();
-    one.nouns().iter().any(|noun| nouns.contains(noun))
 }

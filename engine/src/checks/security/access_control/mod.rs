@@ -2,6 +2,7 @@
 
 mod credentials;
 mod item;
+mod nesting;
 mod ownership;
 mod tactics {
     pub mod bad_credentials;
@@ -12,10 +13,11 @@ mod tests;
 
 use crate::checks::{Case, Detector, distinct};
 use crate::model::violation::Violation;
+use crate::tactics::records::RECORDS;
 
 pub const DETECTOR: Detector = Detector {
     oracle: judge,
-    tactics: &[&tactics::bad_credentials::TACTIC, &tactics::trespass::TACTIC],
+    tactics: &[&tactics::bad_credentials::TACTIC, &tactics::trespass::TACTIC, &RECORDS],
     #[cfg(test)]
     examples: tests::examples,
 };
@@ -25,5 +27,5 @@ fn judge(case: &Case) -> Vec<Violation> {
         return Vec::new();
     }
     let calls: Vec<item::Call> = item::calls(case);
-    distinct([credentials::judge(&calls), ownership::judge(case, &calls)].concat())
+    distinct([credentials::judge(&calls), ownership::judge(case, &calls), nesting::judge(&calls)].concat())
 }

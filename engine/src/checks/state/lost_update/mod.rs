@@ -11,10 +11,11 @@ use crate::checks::Detector;
 use crate::model::program::Action;
 use crate::model::violation::Violation;
 use crate::tactics::races::{STORES, marks};
+use crate::tactics::records::RECORDS;
 
 pub const DETECTOR: Detector = Detector {
     oracle: judge,
-    tactics: &[&STORES],
+    tactics: &[&STORES, &RECORDS],
     #[cfg(test)]
     examples: tests::examples,
 };

@@ -3,10 +3,13 @@
 //! A marker at the start of the text shows where it came back. Escaping, folded white space, and a preview
 //! in a list are not changes.
 
+mod edits;
+mod fields;
 mod typed_values;
 
 use serde_json::Value;
 
+use super::history::History;
 use crate::base::json;
 use crate::base::text::shorten;
 use crate::checks::{Case, Detector, distinct};
@@ -16,16 +19,26 @@ use crate::model::trace::Exchange;
 use crate::model::violation::{Check, Violation};
 use crate::search::marked_text::{MARKER_LENGTH, is_free_text, marked_texts};
 use crate::tactics::lifecycle::LIFECYCLE;
+use crate::tactics::records::RECORDS;
 
 pub const DETECTOR: Detector = Detector {
-    oracle: |case| [judge(case), distinct(typed_values::judge(case))].concat(),
-    tactics: &[&LIFECYCLE, &typed_values::TACTIC],
+    oracle: |case| distinct([judge(case), judge_records(case), typed_values::judge(case)].concat()),
+    tactics: &[&LIFECYCLE, &RECORDS, &typed_values::TACTIC],
     #[cfg(test)]
     examples: tests::examples,
 };
 
 const PREVIEWING_WORDS: [&str; 8] =
     ["list", "search", "find", "query", "summary", "preview", "log", "history"];
+
+fn judge_records(case: &Case) -> Vec<Violation> {
+    let history = History::of(case);
+    history
+        .writes()
+        .flat_map(|write| [edits::judge(&history, &write), fields::judge(&write)])
+        .flatten()
+        .collect()
+}
 
 pub fn judge(case: &Case) -> Vec<Violation> {
     let mut violations = Vec::new();

@@ -103,10 +103,6 @@ fn corruption(datum: &Datum, all: &[&Datum], text: &str) -> Option<String> {
     let is_explained = |instant: Timestamp| {
         all.iter().any(|other| matches!(other, Datum::Instant(it) if it.as_second() == instant.as_second()))
     };
-    let is_a_zone_apart = |left: Timestamp, right: Timestamp| {
-        let gap = SignedDuration::from_secs((left.as_second() - right.as_second()).abs());
-        !gap.is_zero() && gap <= WIDEST_OFFSET && gap.as_secs() % (15 * 60) == 0
-    };
     let spoiled = match datum {
         Datum::Number(exact) => rounded(exact, all, text),
         // Local midnight, shown in UTC, falls on the day before.
@@ -142,6 +138,11 @@ fn corruption(datum: &Datum, all: &[&Datum], text: &str) -> Option<String> {
         _ => None,
     };
     spoiled.map(str::to_owned)
+}
+
+pub fn is_a_zone_apart(left: Timestamp, right: Timestamp) -> bool {
+    let gap = SignedDuration::from_secs((left.as_second() - right.as_second()).abs());
+    !gap.is_zero() && gap <= WIDEST_OFFSET && gap.as_secs() % (15 * 60) == 0
 }
 
 /// The nearest double, printed in full, where it differs before the third decimal place.
