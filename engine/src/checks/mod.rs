@@ -42,6 +42,7 @@ mod security {
 }
 mod state {
     pub mod bad_amount;
+    pub mod corrupt_file;
     mod history;
     pub mod lost_update;
     pub mod pagination;
@@ -112,6 +113,7 @@ fn detector(check: Check) -> Option<Detector> {
         Check::PartialWrite => state::partial_write::DETECTOR,
         Check::StaleRead => state::stale_read::DETECTOR,
         Check::BadAmount => state::bad_amount::DETECTOR,
+        Check::CorruptFile => state::corrupt_file::DETECTOR,
         Check::StuckState => state::stuck_state::DETECTOR,
         Check::UrlInjection => web_api::url_injection::DETECTOR,
         Check::MalformedRequest => web_api::malformed_request::DETECTOR,

@@ -125,6 +125,9 @@ table! {
     BadAmount: "bad-amount", SequenceFailure, Medium, Stateful, Nothing, Never,
         "A negative, fractional or huge amount spoiled a stored number.",
         "Give the amount a minimum and a maximum, and refuse what lies outside.";
+    CorruptFile: "corrupt-file", SequenceFailure, High, Stateful, Sandbox, Always,
+        "A call broke the format of a file that was sound.",
+        "Write through the format's own library, into a new file that then takes the old one's place.";
     StuckState: "stuck-state", SequenceFailure, High, Stateful, Nothing, Never,
         "One failed call made later calls fail.",
         "Roll back, unlock and give back connections on every path out of the handler.";

@@ -28,6 +28,8 @@ pub enum Effect {
     Queried(Statement),
     /// A table of that database was made or dropped, or its rows were written, and this was committed.
     Stored { table: String },
+    /// A change broke the format of a file.
+    Damaged(Damage),
 }
 
 impl Effect {
@@ -59,5 +61,50 @@ impl fmt::Display for Change {
             Self::Renamed { to } => write!(formatter, "renamed to {to}"),
             plain => plain.serialize(formatter),
         }
+    }
+}
+
+/// The formats that say when a file is sound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    Json,
+    Sqlite,
+    /// Office documents too.
+    Zip,
+    GitIndex,
+}
+
+/// A file that was sound before a call, and is not after it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Damage {
+    pub path: String,
+    pub format: Format,
+    pub reason: String,
+    /// The start of what it holds now.
+    #[serde(skip)]
+    pub opening: String,
+}
+
+impl Format {
+    /// Whether a file starts as one of this format does.
+    pub fn starts(self, content: &[u8]) -> bool {
+        match self {
+            Self::Json => matches!(content.trim_ascii_start().first(), Some(b'{' | b'[')),
+            Self::Sqlite => content.starts_with(b"SQLite format 3\0"),
+            Self::Zip => content.starts_with(b"PK\x03\x04"),
+            Self::GitIndex => content.starts_with(b"DIRC"),
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Json => "a JSON file",
+            Self::Sqlite => "a SQLite database",
+            Self::Zip => "a zip-based document",
+            Self::GitIndex => "a git repository",
+        })
     }
 }

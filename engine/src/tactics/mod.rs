@@ -6,8 +6,8 @@ pub(crate) mod lifecycle;
 pub(crate) mod markers;
 pub(crate) mod protocol;
 pub(crate) mod races;
-pub(crate) mod wrong_types;
 pub(crate) mod records;
+pub(crate) mod wrong_types;
 
 pub use self::races::{Ordeal, Torture};
 use crate::search::Entry;

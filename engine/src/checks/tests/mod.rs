@@ -1,6 +1,7 @@
 //! What must hold of every check, and of the search with all their tactics.
 
 mod protocol_tactics;
+mod record_tactics;
 
 use super::searches::tactics_of;
 use super::{Examples, built_in, detector};

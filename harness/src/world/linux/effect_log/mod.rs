@@ -1,11 +1,13 @@
 //! The record of what a server did. It turns attempts on files into results, by comparing before and after.
 
+mod formats;
+
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use wallfacer_engine::base::text::{printable, shorten};
-use wallfacer_engine::model::effect::{Change, Effect};
+use wallfacer_engine::model::effect::{Change, Damage, Effect};
 
 use super::caller::under;
 
@@ -14,6 +16,8 @@ const MAX_EFFECTS: usize = 64;
 const MAX_TOUCHED: usize = 256;
 const MAX_COMPARED_BYTES: u64 = 256 << 10;
 const MAX_EXAMPLES: usize = 3;
+/// For a server that replies first and saves afterwards.
+const TIME_TO_FINISH_A_WRITE: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 pub struct EffectLog {
@@ -87,8 +91,20 @@ impl EffectLog {
             };
             effects.push(Effect::Changed { path: path.display().to_string(), change });
         }
+        if changed.iter().any(|(after, before, path)| damage(path, before, after).is_some()) {
+            std::thread::sleep(TIME_TO_FINISH_A_WRITE);
+            let lasting = changed
+                .iter()
+                .filter_map(|(_, before, path)| damage(path, before, &State::of(&under(top, path))));
+            effects.extend(lasting.map(Effect::Damaged));
+        }
         effects
     }
+}
+
+fn damage(path: &Path, before: &State, after: &State) -> Option<Damage> {
+    let (State::Content(before), State::Content(after)) = (before, after) else { return None };
+    formats::damage(path, before, after)
 }
 
 impl State {
