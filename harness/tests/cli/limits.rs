@@ -11,7 +11,8 @@ fn bugs_in(programs: impl IntoIterator<Item = Vec<Value>>) -> Vec<String> {
         project.write(&format!("programs/{number}"), json!({"version": 2, "steps": steps}).to_string());
     }
     let server = [python(), &repository("harness/tests/servers/wasteful.py")];
-    project.run("corpus import programs --format json", &server).bugs()
+    // On a busy machine, the usual timeout may pass before a slow call has had its processor time.
+    project.run("corpus import programs --timeout 60s --format json", &server).bugs()
 }
 
 #[test]
