@@ -7,6 +7,7 @@ use crate::model::catalog::{Catalog, LISTS};
 use crate::model::program::template::{Directive, any_directive};
 use crate::model::program::{Action, HttpOptions, Program, Step};
 use crate::model::revision::{LOG_LEVELS, Revision};
+use crate::model::task;
 
 /// Whether a correct client could run all of the program, as far as that is known before it runs.
 pub fn allows_program(program: &Program, catalog: &Catalog) -> bool {
@@ -119,6 +120,9 @@ fn is_offered(method: &str, revision: Revision, catalog: &Catalog) -> bool {
         "prompts/get" => catalog.declares("prompts"),
         "completion/complete" => catalog.declares("completions") || revision == Revision::V2024_11_05,
         "logging/setLevel" => revision.has_handshake() && catalog.declares("logging"),
+        "tasks/get" | "tasks/cancel" if !revision.has_handshake() => {
+            catalog.greeting["capabilities"]["extensions"].get(task::EXTENSION).is_some()
+        }
         "tasks/get" | "tasks/cancel" | "tasks/result" | "tasks/list" => catalog.declares("tasks"),
         _ => LISTS.iter().any(|list| list.method == method && catalog.declares(list.capability)),
     }
@@ -129,6 +133,7 @@ fn is_an_answer(answer: &Value) -> bool {
     answer["error"]["code"].is_i64()
         || answer["action"].is_string()
         || answer["content"]["type"].is_string()
+        || answer["stopReason"] == "toolUse"
         || answer["roots"].is_array()
 }
 

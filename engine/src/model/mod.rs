@@ -13,6 +13,7 @@ pub mod revision;
 pub mod statement;
 pub mod success;
 pub mod summary;
+pub mod task;
 pub mod trace;
 pub mod usage;
 pub mod verdict;

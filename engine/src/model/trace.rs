@@ -10,6 +10,7 @@ use crate::model::observation::{Comparison, Exception};
 use crate::model::program::template::{Directive, any_directive};
 use crate::model::revision::Revision;
 use crate::model::statement::Statement;
+use crate::model::task::TaskLog;
 use crate::model::usage::Holdings;
 
 #[derive(Clone, Debug, Default)]
@@ -41,6 +42,8 @@ pub struct Exchange {
     pub envelope: Value,
     /// Notifications, the server's own requests, and the results that asked for more input.
     pub messages: Vec<Value>,
+    /// Set if the call became a task that the executor followed. The outcome is then the task's.
+    pub task: Option<Box<TaskLog>>,
     /// Responses that no request of this session was waiting for, late ones aside.
     pub strays: Vec<Value>,
     /// The start of each piece of output that was not a JSON-RPC message.

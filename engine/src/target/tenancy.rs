@@ -14,6 +14,8 @@ pub struct Tenancy {
     pub private_tools: RegexSet,
     /// A configured header looks like a credential.
     pub has_credentials: bool,
+    /// The URL is plain HTTP on this machine, where a web page in the user's browser can reach it.
+    pub is_local: bool,
     /// There are headers for a second user, from whom the first one's data should be hidden.
     pub has_other_user: bool,
     /// The names of the configured users. The first takes every step that names none.

@@ -361,6 +361,8 @@ impl Settings {
             has_credentials: is_http
                 && (target.headers.keys().any(|name| is_sensitive_name(name))
                     || first.is_some_and(User::has_credential_header)),
+            is_local: (target.http_url())
+                .is_some_and(|url| url.starts_with("http:") && address::is_loopback(url).unwrap_or(false)),
             has_other_user: is_http && !target.other_user_headers.is_empty(),
         })
     }

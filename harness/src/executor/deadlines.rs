@@ -9,6 +9,8 @@ use wallfacer_engine::triage::Patience;
 const SHORTEST_DEADLINE: Duration = Duration::from_secs(1);
 pub const BRIEF_DEADLINE: Duration = Duration::from_millis(100);
 const REPLIES_TO_KNOW_A_TOOL: u32 = 3;
+/// The search waits for a tool's tasks in full until two were slow, and then for two in so many.
+const SLOW_TASKS_PER_FULL_WAIT: u32 = 32;
 
 #[derive(Clone)]
 pub struct Deadlines {
@@ -18,6 +20,8 @@ pub struct Deadlines {
     speeds: HashMap<String, Speed>,
     /// The tools and methods whose hang is reported or being confirmed, so that waiting it out again would tell nothing.
     known_hangs: HashSet<String>,
+    /// By tool, how many tasks took long or were left unfinished.
+    slow_tasks: HashMap<String, u32>,
 }
 
 #[derive(Clone, Default)]
@@ -28,7 +32,13 @@ struct Speed {
 
 impl Deadlines {
     pub fn new(timeout: Duration, start_timeout: Duration) -> Self {
-        Self { timeout, start_timeout, speeds: HashMap::new(), known_hangs: HashSet::new() }
+        Self {
+            timeout,
+            start_timeout,
+            speeds: HashMap::new(),
+            known_hangs: HashSet::new(),
+            slow_tasks: HashMap::new(),
+        }
     }
 
     pub fn timeout(&self) -> Duration {
@@ -65,6 +75,20 @@ impl Deadlines {
     pub fn note_reply(&mut self, subject: &str, elapsed: Duration) {
         let speed = self.speeds.entry(subject.to_owned()).or_default();
         (speed.replies, speed.slowest) = (speed.replies.saturating_add(1), speed.slowest.max(elapsed));
+    }
+
+    /// How long a task is followed, unless the call's own deadline is shorter.
+    pub fn for_task(&self, tool: &str, patience: Patience) -> Duration {
+        let slow = self.slow_tasks.get(tool).copied().unwrap_or(0);
+        let is_in_a_hurry = matches!(patience, Patience::Learned | Patience::Brief);
+        if is_in_a_hurry && slow % SLOW_TASKS_PER_FULL_WAIT >= 2 { BRIEF_DEADLINE } else { Duration::MAX }
+    }
+
+    /// `took` is `None` for a task that was left unfinished.
+    pub fn note_task(&mut self, tool: &str, took: Option<Duration>) {
+        if took.is_none_or(|took| took > SHORTEST_DEADLINE) {
+            *self.slow_tasks.entry(tool.to_owned()).or_default() += 1;
+        }
     }
 
     pub fn note_hang(&mut self, subject: &str) {

@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use wallfacer_engine::conduct;
-use wallfacer_engine::model::program::{Action, Closing, Program, Session, Step};
+use wallfacer_engine::model::program::{Action, Closing, HttpOptions, Program, Session, Step};
 use wallfacer_engine::model::trace::{Exchange, Exit, Outcome, Trace};
 use wallfacer_engine::model::usage::Measure;
 
 use super::large_replies::LargeReplies;
+use super::tasks::Followed;
 use super::waiting::GLANCE;
 use super::{Executor, Options};
 
@@ -57,6 +58,9 @@ pub struct Pending {
     pub rounds: u8,
     /// How long it is known to have queued behind other requests, which does not count against it.
     pub queued: Duration,
+    /// What goes with any further request for the same step, such as its user's headers.
+    pub http: HttpOptions,
+    pub task: Option<Followed>,
 }
 
 impl Pending {

@@ -8,6 +8,7 @@ use wallfacer_engine::api::START;
 use wallfacer_engine::base::text::{printable, shorten};
 use wallfacer_engine::model::program::{Action, Client, Closing, Session};
 use wallfacer_engine::model::revision::{META_PREFIX, Revision};
+use wallfacer_engine::model::task;
 use wallfacer_engine::model::trace::{Exchange, Exit, Outcome};
 
 use super::Connection;
@@ -17,6 +18,19 @@ use crate::world::{StepInput, start_error};
 
 fn client_info() -> Value {
     json!({"name": "wallfacer", "version": env!("CARGO_PKG_VERSION")})
+}
+
+/// All that a client of this revision can do for a server.
+fn usual_capabilities(revision: Revision) -> Value {
+    let mut capabilities = json!({"roots": {"listChanged": true}, "sampling": {}, "elicitation": {}});
+    if revision >= Revision::V2025_11_25 {
+        capabilities["sampling"] = json!({"tools": {}});
+        capabilities["elicitation"] = json!({"form": {}, "url": {}});
+    }
+    if !revision.has_handshake() {
+        capabilities["extensions"] = json!({task::EXTENSION: {}});
+    }
+    capabilities
 }
 
 impl Execution<'_> {
@@ -73,8 +87,26 @@ impl Execution<'_> {
         let user = self.user_opening(index, session);
         self.set_headers(session, user)?;
         let asked = client.revision.unwrap_or(self.executor.client.revision);
-        let usual = || json!({"roots": {"listChanged": true}, "sampling": {}, "elicitation": {}});
-        let capabilities = client.capabilities.clone().unwrap_or_else(usual);
+        let capabilities = client.capabilities.clone().unwrap_or_else(|| usual_capabilities(asked));
+        self.shake_hands(index, session, client, capabilities, user);
+        // An older server may fail to parse the capabilities that came after its time.
+        let has_choked = matches!(&self.exchanges[index].outcome, Outcome::Error(error)
+            if matches!(error["code"].as_i64(), Some(-32700 | -32603..=-32602)));
+        if has_choked && client.capabilities.is_none() && asked == Revision::V2025_11_25 && !self.is_over() {
+            self.shake_hands(index, session, client, usual_capabilities(Revision::V2025_06_18), user);
+        }
+        Ok(())
+    }
+
+    fn shake_hands(
+        &mut self,
+        index: usize,
+        session: Session,
+        client: &Client,
+        capabilities: Value,
+        user: usize,
+    ) {
+        let asked = client.revision.unwrap_or(self.executor.client.revision);
         let revision = Some(asked).filter(|asked| !asked.has_handshake() && !client.skip_handshake);
         let connection = Connection {
             revision,
@@ -90,7 +122,7 @@ impl Execution<'_> {
             ..Exchange::default()
         };
         if client.skip_handshake {
-            return Ok(());
+            return;
         }
         let (method, params) = match revision {
             Some(_) => ("server/discover", json!({})),
@@ -126,7 +158,7 @@ impl Execution<'_> {
         if agreed.is_none() && session == 0 {
             self.executor.client.last_words = self.executor.server.last_words(session);
         }
-        let Some(connection) = self.executor.sessions.get_mut(&session) else { return Ok(()) };
+        let Some(connection) = self.executor.sessions.get_mut(&session) else { return };
         connection.revision = agreed;
         if agreed.is_some_and(Revision::has_handshake) {
             let initialized = self.envelope(session, None, "notifications/initialized", Value::Null);
@@ -141,7 +173,6 @@ impl Execution<'_> {
                 self.is_serving(session);
             }
         }
-        Ok(())
     }
 
     /// A message of the session's revision. From 2026-07-28 on, each request says who is asking.

@@ -198,14 +198,17 @@ impl Execution<'_> {
             self.exchanges[step].outcome = Outcome::Unreadable("another request had the same id".into());
             return;
         }
-        if matches!(&outcome, Outcome::Result(result) if self.supply_input(&pending, step, result)) {
-            return;
+        if let Outcome::Result(result) = &outcome
+            && pending.is_asked_for_input(result)
+        {
+            return self.supply_input(pending, step, result);
         }
+        let Some((pending, outcome)) = self.follow_task(pending, step, outcome) else { return };
         // A server that takes requests in turn may only now be starting on the others.
         self.pending.iter_mut().for_each(|other| other.queued = other.sent_at.elapsed());
         let exchange = &mut self.exchanges[step];
-        (exchange.outcome, exchange.envelope, exchange.elapsed) =
-            (outcome, envelope, pending.sent_at.elapsed());
+        let since = pending.task.as_ref().map_or(pending.sent_at, |task| task.since);
+        (exchange.outcome, exchange.envelope, exchange.elapsed) = (outcome, envelope, since.elapsed());
         let (method, name) = (
             pending.message["method"].as_str().unwrap_or_default(),
             pending.message["params"]["name"].as_str(),
@@ -215,7 +218,7 @@ impl Execution<'_> {
             name.filter(|_| method == "tools/call").and_then(|name| executor.totals.stats.tools.get(name));
         // The time to open a session includes the server's start.
         let is_opening = self.program.steps.get(step).is_none_or(|step| step.subject() == "initialize");
-        if tool.is_some() || (exchange.succeeded() && !is_opening) {
+        if tool.is_some() || (exchange.succeeded() && !is_opening && pending.task.is_none()) {
             executor
                 .deadlines
                 .note_reply(name.filter(|_| tool.is_some()).unwrap_or(method), exchange.elapsed);

@@ -20,6 +20,7 @@ mod permissions;
 mod reset_tests;
 mod server;
 mod survey;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod users;

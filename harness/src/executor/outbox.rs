@@ -7,6 +7,7 @@ use wallfacer_engine::conduct;
 use wallfacer_engine::model::program::template::Directive;
 use wallfacer_engine::model::program::{Action, HttpOptions, Session, Step};
 use wallfacer_engine::model::revision::Revision;
+use wallfacer_engine::model::task;
 use wallfacer_engine::model::trace::{Exchange, Outcome};
 use wallfacer_engine::model::usage::Measure;
 use wallfacer_engine::resolve::{Scope, render};
@@ -53,6 +54,9 @@ impl Execution<'_> {
             Action::Call { tool, .. } => {
                 let mut params = step.extra.as_object().cloned().unwrap_or_default();
                 params.extend([("name".into(), json!(tool)), ("arguments".into(), payload)]);
+                if self.must_be_a_task(step, tool) {
+                    params.entry("task").or_insert_with(task::wish);
+                }
                 self.envelope(step.session, Some(id), "tools/call", params.into())
             }
             Action::Request { method, .. } => self.envelope(step.session, Some(id), method, payload),
@@ -91,7 +95,9 @@ impl Execution<'_> {
             outcome: Outcome::Sent,
             ..Exchange::default()
         };
-        let owed = step.awaits_reply() && step.http.verb.is_none();
+        // A subscription is answered only when it ends, so the steps beside it do not wait for that.
+        let stays_open = step.parallel && step.subject() == "subscriptions/listen";
+        let owed = step.awaits_reply() && step.http.verb.is_none() && !stays_open;
         let patience = match self.options.patience {
             Patience::Learned if self.exchanges[index].extreme_feature().is_some() => Patience::Brief,
             Patience::Learned if self.is_known_to_hang(index) => Patience::Brief,
@@ -108,7 +114,9 @@ impl Execution<'_> {
         let silence = Duration::from_millis(
             step.api.iter().filter_map(|reply| reply.reset_after_ms).max().unwrap_or(0),
         );
-        let patience = owed.then(|| deadline + 2 * asked.unwrap_or_default() + silence);
+        // With no handshake behind it, the session's process may still be starting.
+        let starting = if revision.is_none() { 3 * self.executor.start_time() } else { Duration::ZERO };
+        let patience = owed.then(|| deadline + 2 * asked.unwrap_or_default() + silence + starting);
         self.transmit(Some(index), step.session, message, &bytes, &http, patience);
         Ok(())
     }
@@ -129,6 +137,16 @@ impl Execution<'_> {
         render(&message, &mut bytes);
         let http = step.and_then(|step| self.program.steps.get(step)).map(|step| &step.http);
         self.transmit(step, session, message, &bytes, http.unwrap_or(&HttpOptions::default()), patience);
+    }
+
+    /// Sends the next request of a step that takes several.
+    pub fn send_in_place_of(&mut self, earlier: Pending, message: Value) {
+        let mut bytes = Vec::new();
+        render(&message, &mut bytes);
+        self.transmit(earlier.step, earlier.session, message, &bytes, &earlier.http, earlier.patience);
+        if let Some(next) = self.pending.last_mut() {
+            (next.rounds, next.task) = (earlier.rounds, earlier.task);
+        }
     }
 
     fn transmit(
@@ -167,6 +185,8 @@ impl Execution<'_> {
                 patience,
                 rounds: 0,
                 queued: Duration::ZERO,
+                http: http.clone(),
+                task: None,
             });
         }
     }

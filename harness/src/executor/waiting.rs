@@ -29,7 +29,8 @@ impl Execution<'_> {
             if self.is_over() || now >= deadline {
                 return false;
             }
-            match self.executor.server.transport().receive(deadline.min(now + GLANCE)) {
+            let wake = self.poll_tasks(now).map_or(deadline, |poll| poll.min(deadline));
+            match self.executor.server.transport().receive(wake.min(now + GLANCE)) {
                 Some((session, incoming)) => self.take_in(session, incoming),
                 None => self
                     .executor
@@ -55,7 +56,9 @@ impl Execution<'_> {
         while let Some((deadline, session)) = self.next_deadline().filter(|_| !self.is_over()) {
             let now = Instant::now();
             if now >= deadline {
-                self.time_out(session, now);
+                if !self.leave_late_tasks(now) {
+                    self.time_out(session, now);
+                }
                 continue;
             }
             let may_nudge = self.executor.server.capabilities().is_one_stream

@@ -94,7 +94,7 @@ fn every_part_of_the_surface_is_eventually_tried() {
         r#""capabilities":{}"#,
         "skip_handshake",
         r#"{"seconds":0.2},"parallel":true},{"wait_ms":30},{"cancel":0}"#,
-        r#"{"arguments":7,"name":"#,
+        r#""arguments":7}"#,
         r#"{"$nest":300}"#,
     ] {
         assert!(text.contains(expected), "{expected}");

@@ -132,7 +132,7 @@ pub struct Client {
     /// The server's default revision when absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<Revision>,
-    /// Roots, sampling and elicitation when absent.
+    /// When absent, all that the revision has of roots, sampling, elicitation and tasks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capabilities: Option<Value>,
     /// Leaves the handshake to the program's own steps.

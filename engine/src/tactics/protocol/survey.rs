@@ -5,12 +5,13 @@ use serde_json::{Value, json};
 
 use super::forms::Form;
 use super::{UNKNOWN_METHOD, UNKNOWN_NAME, UNKNOWN_URI};
-use super::{bare, liveness, notify, plain_call, with_extra};
+use super::{bare, liveness, notify, plain_call};
 use crate::model::catalog::Catalog;
 use crate::model::catalog::LISTS;
 use crate::model::program::template::Directive;
 use crate::model::program::{Action, Program, Step, UNKNOWN_TOOL};
 use crate::model::revision::Revision;
+use crate::model::task;
 use crate::schema::Mode;
 use crate::search::Knowledge;
 
@@ -20,7 +21,7 @@ const MAX_ENTRIES: usize = 40;
 const MAX_PAGES: usize = 8;
 const TOOLS_UNDER_SUBSCRIPTION: usize = 4;
 /// Long enough for a notification to follow its cause.
-const SETTLE_MS: u64 = 20;
+pub const SETTLE_MS: u64 = 20;
 
 pub fn programs(knowledge: &Knowledge) -> Vec<Program> {
     let (catalog, revision) = (&knowledge.catalog, knowledge.catalog.default_revision());
@@ -44,7 +45,6 @@ pub fn programs(knowledge: &Knowledge) -> Vec<Program> {
         notifications.map(|method| Program::new(vec![notify(method, Value::Null), liveness(knowledge)])),
     );
     programs.extend(subscription(knowledge, revision));
-    programs.extend(tasks(knowledge, revision));
     programs
 }
 
@@ -85,7 +85,9 @@ pub fn refusals(catalog: &Catalog, revision: Revision) -> Vec<Step> {
     if_declared("tools", Step::call(UNKNOWN_TOOL, json!({})));
     if_declared("resources", Step::request("resources/read", json!({"uri": UNKNOWN_URI})));
     if_declared("prompts", Step::request("prompts/get", json!({"name": UNKNOWN_NAME})));
-    if_declared("tasks", Step::request("tasks/get", json!({"taskId": UNKNOWN_NAME})));
+    for method in ["tasks/get", "tasks/result", "tasks/cancel"] {
+        if_declared("tasks", Step::request(method, json!({"taskId": UNKNOWN_NAME})));
+    }
     if let Some(prompt) = catalog.prompts.iter().find(|prompt| prompt["arguments"][0]["required"] == true) {
         if_declared(
             "prompts",
@@ -95,6 +97,11 @@ pub fn refusals(catalog: &Catalog, revision: Revision) -> Vec<Step> {
     if revision.has_handshake() {
         for level in [UNKNOWN_NAME, "emergency", "debug"] {
             if_declared("logging", Step::request("logging/setLevel", json!({"level": level})));
+        }
+    } else {
+        steps.extend([bare("ping"), Step::request("logging/setLevel", json!({"level": "debug"}))]);
+        if catalog.greeting["capabilities"]["extensions"].get(task::EXTENSION).is_some() {
+            steps.push(Step::request("tasks/get", json!({"taskId": UNKNOWN_NAME})));
         }
     }
     steps
@@ -114,15 +121,14 @@ pub fn subscription(knowledge: &Knowledge, revision: Revision) -> Option<Program
         program.steps.extend([(); 2].map(|()| Step::request("resources/unsubscribe", params.clone())));
         return Some(program);
     }
-    if uri.is_none() && capabilities["tools"]["listChanged"] != true {
+    // Only one list is asked for, so that news of another would show.
+    let list =
+        ["tools", "prompts", "resources"].into_iter().find(|list| capabilities[list]["listChanged"] == true);
+    if uri.is_none() && list.is_none() {
         return None;
     }
-    let filter = json!({"toolsListChanged": true, "resourceSubscriptions": Vec::from_iter(uri)});
-    program.push(Step::request("subscriptions/listen", json!({"notifications": filter})).in_parallel());
-    // A call that is awaited would wait for the subscription too, which never ends.
-    program.steps.extend(
-        calls.filter(|call| call.steps.len() == 1).flat_map(|call| call.steps).map(Step::in_parallel),
-    );
+    program.push(listen(list, Vec::from_iter(uri)));
+    calls.for_each(|call| _ = program.append(&call));
     program.steps.extend([
         Step::wait(SETTLE_MS),
         Action::Cancel { step: 0 }.into(),
@@ -131,19 +137,9 @@ pub fn subscription(knowledge: &Knowledge, revision: Revision) -> Option<Program
     Some(program)
 }
 
-/// Starts each tool that can run as a task, and follows the task through a cancellation.
-fn tasks(knowledge: &Knowledge, revision: Revision) -> Vec<Program> {
-    let tools = knowledge.tools().filter(|tool| {
-        revision == Revision::V2025_11_25
-            && matches!(tool.entry["execution"]["taskSupport"].as_str(), Some("optional" | "required"))
-    });
-    let follow = |tool| {
-        let mut program = with_extra(plain_call(knowledge, tool), json!({"task": {"ttl": 10_000}}))?;
-        let id = Directive::Result { step: program.steps.len() - 1, path: "/task/taskId".into(), word: None };
-        let methods = ["tasks/get", "tasks/cancel", "tasks/get", "tasks/cancel"];
-        program.steps.extend(methods.map(|method| Step::request(method, json!({"taskId": id}))));
-        program.push(bare("tasks/list"));
-        Some(program)
-    };
-    tools.filter_map(follow).collect()
+/// Opens a subscription to changes of these lists and resources, which lasts until it is cancelled.
+pub fn listen<'a>(lists: impl IntoIterator<Item = &'a str>, uris: Vec<String>) -> Step {
+    let mut filter = json!({"resourceSubscriptions": uris});
+    lists.into_iter().for_each(|list| filter[format!("{list}ListChanged")] = true.into());
+    Step::request("subscriptions/listen", json!({"notifications": filter})).in_parallel()
 }

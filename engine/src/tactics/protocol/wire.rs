@@ -19,31 +19,44 @@ use crate::search::{Knowledge, Proposal, Tactic};
 /// Past the recursion limit of common JSON parsers, and past that of an interpreter's stack.
 const DEPTHS: [usize; 2] = [300, 20_000];
 
-/// The most productive come first, since each crash or silence costs as much as a thousand calls.
+/// A message passes through layers, and each has its own way to fail. Two faults for the same layer mostly meet the
+/// same code, so the layers take turns, and a short run has been to all of them.
 pub fn programs(knowledge: &Knowledge) -> Vec<Program> {
     if knowledge.mode == Mode::Conform {
         return Vec::new();
     }
-    let nested = |depth| json!({"nested": Directive::Nest(depth)});
+    let alone = |steps: Vec<Step>| steps.into_iter().map(Program::from).collect();
+    in_turns([
+        alone(broken_text(knowledge)),
+        extremes(knowledge),
+        alone(wrong_envelopes(knowledge)),
+        alone(unexpected_messages()),
+        alone(malformed_params(knowledge)),
+    ])
+}
+
+/// The first of each, then the second of each, and so on.
+fn in_turns<T>(groups: impl IntoIterator<Item = Vec<T>>) -> Vec<T> {
+    let mut ranked: Vec<(usize, T)> =
+        groups.into_iter().flat_map(|group| group.into_iter().enumerate()).collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, item)| item).collect()
+}
+
+/// What JSON allows and a parser or a table of ids may not, the mildest of each kind first.
+fn extremes(knowledge: &Knowledge) -> Vec<Program> {
     let probe = liveness(knowledge);
-    let with_id = |id: Value| Step { id: Some(id), ..probe.clone() };
-    let mut malformed = malformed_params(knowledge).into_iter();
-    let first_few: Vec<Step> = malformed.by_ref().take(2).collect();
-    let steps = first_few
-        .into_iter()
-        .chain([Step::request(probe.subject(), nested(DEPTHS[0]))])
-        .chain(broken_text(knowledge))
-        .chain(malformed)
-        .chain(wrong_envelopes(knowledge))
-        .chain(unexpected_messages())
-        .chain([json!(0), json!(-1), json!(""), json!("é\u{0}😀"), json!("1")].map(with_id))
-        .chain([raw(envelope(knowledge, probe.subject(), nested(DEPTHS[1])))]);
-    let mut programs: Vec<Program> = steps.map(Program::from).collect();
-    let twice = raw(envelope(knowledge, probe.subject(), json!({})));
-    programs.push(Program::new(vec![twice.clone(), twice]));
-    programs.push(raw(envelope(knowledge, "tools/list", json!({"_meta": {"progressToken": []}}))).into());
-    programs.push(with_id(json!((1_u64 << 53) + 1)).into());
-    programs
+    let nested = |depth| json!({"nested": Directive::Nest(depth)});
+    let unawaited = |method, params| raw(envelope(knowledge, method, params));
+    let depths =
+        [Step::request(probe.subject(), nested(DEPTHS[0])), unawaited(probe.subject(), nested(DEPTHS[1]))];
+    let ids = [json!(0), json!(-1), json!(""), json!("é\u{0}😀"), json!("1"), json!((1_u64 << 53) + 1)];
+    let repeated = Program::new(vec![unawaited(probe.subject(), json!({})); 2]);
+    in_turns([
+        depths.map(Program::from).into(),
+        ids.map(|id| Step { id: Some(id), ..probe.clone() }.into()).into(),
+        vec![repeated, unawaited("tools/list", json!({"_meta": {"progressToken": []}})).into()],
+    ])
 }
 
 /// One sound request for each method that takes params and that the server has.
@@ -62,10 +75,10 @@ fn sound_requests(knowledge: &Knowledge) -> Vec<(&'static str, Value)> {
     let completion =
         json!({"ref": {"type": "ref/prompt", "name": prompt}, "argument": {"name": "a", "value": ""}});
     let requests = [
-        ("tools", "tools/call", json!({"arguments": {}, "name": tool})),
+        ("tools", "tools/call", json!({"name": tool, "arguments": {}})),
         ("tools", "tools/list", json!({"cursor": ""})),
         ("resources", "resources/read", json!({"uri": uri})),
-        ("prompts", "prompts/get", json!({"arguments": {}, "name": prompt})),
+        ("prompts", "prompts/get", json!({"name": prompt, "arguments": {}})),
         ("completions", "completion/complete", completion),
         ("logging", "logging/setLevel", json!({"level": "debug"})),
     ];
@@ -75,21 +88,18 @@ fn sound_requests(knowledge: &Knowledge) -> Vec<(&'static str, Value)> {
     offered.map(|(_, method, params)| (method, params)).collect()
 }
 
-/// Valid methods whose params are missing, or have a member that is missing or of the wrong type.
+/// Valid methods whose params are missing, or have a member that is missing or of the wrong type. The methods take
+/// turns, and within each its members do.
 fn malformed_params(knowledge: &Knowledge) -> Vec<Step> {
-    let mut steps = Vec::new();
-    for (method, params) in sound_requests(knowledge) {
-        for place in places(&params).into_iter().skip(1) {
-            for wrong in [json!(7), Value::Null, json!([])] {
-                steps.push(Step::request(method, replaced(&params, &place, wrong)));
-            }
+    in_turns(sound_requests(knowledge).into_iter().map(|(method, params)| {
+        let members = places(&params).into_iter().skip(1).map(|place| {
             let mut without = params.clone();
             json::remove(&mut without, &place);
-            steps.push(Step::request(method, without));
-        }
-        steps.push(bare(method));
-    }
-    steps
+            let wrong = [json!(7), Value::Null, json!([])].map(|wrong| replaced(&params, &place, wrong));
+            wrong.into_iter().chain([without]).map(|params| Step::request(method, params)).collect()
+        });
+        in_turns(members.chain([vec![bare(method)]]))
+    }))
 }
 
 fn replaced(value: &Value, place: &str, new: Value) -> Value {
@@ -195,5 +205,20 @@ impl Tactic for Scramble {
             Directive::Nest(DEPTHS[0]).into(),
         ]);
         Some(Program::from(raw(replaced(&message, u.pick(&places)?, wrong))).into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::catalog::Catalog;
+
+    #[test]
+    fn the_first_round_reaches_every_layer() {
+        let (knowledge, _) = Knowledge::new(Catalog::of_tools([]), Default::default(), |_| true, &[]);
+        let first_round = json!(programs(&knowledge)[..5]).to_string();
+        for sign in ["$verbatim", "$nest", r#""raw":null"#, r#""result":{}"#, r#""name":7"#] {
+            assert!(first_round.contains(sign), "{sign} in {first_round}");
+        }
     }
 }

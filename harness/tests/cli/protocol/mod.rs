@@ -1,6 +1,7 @@
 //! The whole surface and the wire, against a server whose flaws each test picks.
 
 mod blame;
+mod tasks;
 
 use serde_json::{Value, json};
 use wallfacer_engine::model::program::Program;

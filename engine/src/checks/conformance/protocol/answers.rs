@@ -19,7 +19,9 @@ pub(super) fn judge(turn: &Turn, earlier: &[Turn]) -> Vec<Violation> {
     let Some(reply) = turn.exchange.reply() else { return Vec::new() };
     // Before a handshake, only an attempt at one has a prescribed answer.
     if turn.exchange.revision.is_none() && turn.method() != "initialize" {
-        return Vec::from_iter(modern::judge_first_request(turn, earlier));
+        return Vec::from_iter(
+            modern::judge_first_request(turn, earlier).or_else(|| modern::judge_meta(turn)),
+        );
     }
     let of_layout = turn.final_result().and_then(|result| {
         // SDKs let structured output stand alone, and their clients fill in the empty `content`.
@@ -42,7 +44,6 @@ pub(super) fn judge(turn: &Turn, earlier: &[Turn]) -> Vec<Violation> {
         "logging/setLevel" if turn.params()["level"] == UNKNOWN_NAME && turn.error().is_none() => {
             Some(turn.should("an unknown log level is accepted", reply))
         }
-        "tasks/get" => task(turn, earlier, reply),
         UNKNOWN_METHOD if turn.params().is_null() => match turn.error_code() {
             None if turn.error().is_none() => {
                 Some(turn.must("an unknown method gets a result", reply).with_severity(Severity::Medium))
@@ -53,17 +54,39 @@ pub(super) fn judge(turn: &Turn, earlier: &[Turn]) -> Vec<Violation> {
         },
         _ => None,
     };
-    of_layout.into_iter().chain(of_method).collect()
+    of_layout.into_iter().chain(of_method).chain(declared_but_missing(turn, reply)).collect()
+}
+
+/// A method that a capability stands for is not there.
+fn declared_but_missing(turn: &Turn, reply: &Value) -> Option<Violation> {
+    // A server of both eras may declare other things in each.
+    let catalog = turn.case.catalog;
+    if turn.error_code() != Some(METHOD_NOT_FOUND)
+        || turn.exchange.revision != Some(catalog.default_revision())
+    {
+        return None;
+    }
+    let capabilities = &catalog.greeting["capabilities"];
+    let is_set =
+        |pointer: &&str| capabilities.pointer(pointer).is_some_and(|it| it.is_object() || it == true);
+    let pointers: &[&str] = match (turn.method(), turn.is_modern()) {
+        ("completion/complete", _) => &["/completions"],
+        ("logging/setLevel", false) => &["/logging"],
+        ("resources/subscribe" | "resources/unsubscribe", false) => &["/resources/subscribe"],
+        ("tasks/list", false) => &["/tasks/list"],
+        ("tasks/cancel", false) => &["/tasks/cancel"],
+        ("subscriptions/listen", true) => {
+            &["/tools/listChanged", "/prompts/listChanged", "/resources/listChanged", "/resources/subscribe"]
+        }
+        _ => return None,
+    };
+    let cause = format!("`{}` is not implemented, though a capability promises it", turn.method());
+    pointers.iter().any(is_set).then(|| turn.should(cause, reply))
 }
 
 fn tool_call(turn: &Turn, reply: &Value) -> Option<Violation> {
     if turn.step.tool() == Some(UNKNOWN_TOOL) {
         return turn.exchange.worked().then(|| turn.should("a call to an unknown tool succeeds", reply));
-    }
-    if turn.params().get("task").is_some() && reply.get("task").is_some() {
-        let is_working = reply["task"]["status"] == "working";
-        return layout::judge(turn, "the result", &layouts::CREATED_TASK, reply)
-            .or_else(|| (!is_working).then(|| turn.should("a task does not start as `working`", reply)));
     }
     let result = turn.final_result().filter(|result| result.get("structuredContent").is_some())?;
     if !turn.is_since(Revision::V2025_06_18) {
@@ -104,7 +127,7 @@ fn missing_resource(turn: &Turn, reply: &Value) -> Option<Violation> {
     (!is_known).then(|| turn.should("a missing resource gets another code than -32002 or -32602", reply))
 }
 
-fn is_properly_refused(turn: &Turn) -> bool {
+pub(super) fn is_properly_refused(turn: &Turn) -> bool {
     turn.error_code().is_some_and(|code| {
         matches!(code, INVALID_PARAMS | METHOD_NOT_FOUND) || SDK_DEFAULT_CODES.contains(&code)
     })
@@ -126,20 +149,4 @@ fn prompt(turn: &Turn, reply: &Value) -> Option<Violation> {
     };
     let cause = "a missing required prompt argument is not refused with -32602";
     items(&prompt["arguments"]).iter().any(is_missing).then(|| turn.should(cause, reply))
-}
-
-fn task(turn: &Turn, earlier: &[Turn], reply: &Value) -> Option<Violation> {
-    let id = &turn.params()["taskId"];
-    if id == UNKNOWN_NAME {
-        return (!is_properly_refused(turn))
-            .then(|| turn.should("an unknown task is not refused with -32602", reply));
-    }
-    let status = turn.exchange.result()?["status"].as_str()?;
-    // Parallel requests may be served in either order.
-    let before = turn.same_connection(earlier).filter(|other| !other.step.parallel);
-    let mut statuses =
-        before.filter_map(|other| other.exchange.result()).filter(|task| task["taskId"] == *id);
-    statuses
-        .any(|task| matches!(task["status"].as_str(), Some(old @ ("completed" | "failed" | "cancelled")) if old != status))
-        .then(|| turn.must("a task leaves its final status", reply))
 }

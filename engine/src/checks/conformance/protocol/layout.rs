@@ -58,7 +58,7 @@ fn is_echo(turn: &Turn, value: &Value) -> bool {
 }
 
 /// A server that does not validate hands a wrong type straight back, inside a content block.
-fn had_invalid_arguments(turn: &Turn) -> bool {
+pub(super) fn had_invalid_arguments(turn: &Turn) -> bool {
     let (tool, arguments) = match turn.step.tool() {
         Some(tool) => (Some(tool), &turn.exchange.sent),
         None => (turn.params()["name"].as_str(), &turn.params()["arguments"]),

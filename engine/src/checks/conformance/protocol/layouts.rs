@@ -8,7 +8,7 @@ const ROLE: Layout = OneOf(&["user", "assistant"]);
 const ANNOTATIONS: Layout = Record(&[("audience?", List(&ROLE)), ("priority?", Number)]);
 const OBJECT_SCHEMA: Layout =
     Record(&[("type", OneOf(&["object"])), ("properties?", OBJECT), ("required?", List(&Text))]);
-const TASK: Layout = Record(&[
+pub const TASK: Layout = Record(&[
     ("taskId", Text),
     ("status", OneOf(&["working", "input_required", "completed", "failed", "cancelled"])),
 ]);
@@ -17,6 +17,7 @@ pub const ERROR: Layout = Record(&[("code", Integer), ("message", Text)]);
 pub const TEXT_CONTENTS: Layout = Record(&[("uri", Text), ("text", Text), ("mimeType?", Text)]);
 pub const BLOB_CONTENTS: Layout = Record(&[("uri", Text), ("blob", Base64), ("mimeType?", Text)]);
 pub const CACHE_HINTS: Layout = Record(&[("ttlMs", Integer), ("cacheScope", OneOf(&["public", "private"]))]);
+pub const TASK_TIMES: Layout = Record(&[("createdAt", Text), ("lastUpdatedAt", Text)]);
 pub const CREATED_TASK: Layout = Record(&[("task", TASK)]);
 
 /// These two hold for the revisions that brought structured output, and were relaxed afterwards.
@@ -107,10 +108,14 @@ pub fn params(method: &str) -> Option<&'static Layout> {
             ("message?", Text),
         ]),
         "notifications/resources/updated" => &Record(&[("uri", Text)]),
+        "notifications/tasks/status" => &TASK,
+        "notifications/elicitation/complete" => &Record(&[("elicitationId", Text)]),
         "notifications/subscriptions/acknowledged" => &Record(&[("notifications", OBJECT)]),
         "sampling/createMessage" => &Record(&[
             ("messages", List(&Record(&[("role", ROLE), ("content", Anything)]))),
             ("maxTokens", Number),
+            ("tools?", List(&TOOL)),
+            ("toolChoice?", Record(&[("mode?", OneOf(&["auto", "none", "required"]))])),
         ]),
         "elicitation/create" => &Record(&[("message", Text), ("requestedSchema?", OBJECT_SCHEMA)]),
         _ => return None,

@@ -91,6 +91,14 @@ fn judge_tool(turn: &Turn, tool: &Value, all: &[Value], revision: Revision) -> V
             found.push(turn.should("two tools have the same name", &tool["name"]));
         }
     }
+    let is_only_a_task = tool["execution"]["taskSupport"] == "required" && revision == Revision::V2025_11_25;
+    if is_only_a_task
+        && turn.case.catalog.default_revision() == revision
+        && !turn.case.catalog.runs_calls_as_tasks()
+    {
+        let cause = "a tool requires a task, and `tasks.requests.tools.call` is not declared";
+        found.push(turn.must(cause, &turn.case.catalog.greeting).with_severity(Severity::Medium));
+    }
     // One finding for each kind of flaw, under the first tool that has it.
     let named = |violation: Violation| match printable(&shorten(name, MAX_TOOL_NAME)) {
         name if name.is_empty() => violation.for_all_tools(),

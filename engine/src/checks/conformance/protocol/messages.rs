@@ -46,22 +46,8 @@ fn request(turn: &Turn, earlier: &[Turn], position: usize, revision: Revision) -
     let before = turn.same_connection(earlier).flat_map(|other| &other.exchange.messages);
     // A server with no sessions starts its ids anew for each HTTP request.
     let before = before.filter(|_| turn.exchange.http.is_none());
-    if before.chain(&turn.exchange.messages[..position]).any(|other| other["id"] == *id) {
-        return Some(turn.must("the server reuses a request id", message));
-    }
-    // SDKs send whatever a handler asks them to.
-    let capability =
-        needed_capability(message).filter(|capability| !turn.client_has(&format!("/{capability}")))?;
-    Some(turn.should(format!("the server uses {capability}, which the client did not declare"), message))
-}
-
-pub fn needed_capability(request: &Value) -> Option<&'static str> {
-    match request["method"].as_str()? {
-        "roots/list" => Some("roots"),
-        "sampling/createMessage" => Some("sampling"),
-        "elicitation/create" => Some("elicitation"),
-        _ => None,
-    }
+    let is_reused = before.chain(&turn.exchange.messages[..position]).any(|other| other["id"] == *id);
+    is_reused.then(|| turn.must("the server reuses a request id", message))
 }
 
 fn log_message(turn: &Turn, earlier: &[Turn], message: &Value) -> Option<Violation> {

@@ -11,13 +11,18 @@ mod layouts;
 mod lists;
 mod messages;
 mod modern;
+mod promises;
 mod provocation;
+mod questions;
 mod streams;
+mod tasks;
 mod tactics {
     pub mod answers;
+    pub mod changes;
     pub mod http_rules;
     pub mod sessions;
     pub mod surface;
+    pub mod tasks;
 }
 #[cfg(test)]
 mod tests;
@@ -44,6 +49,8 @@ pub const DETECTOR: Detector = Detector {
         &tactics::sessions::TACTIC,
         &tactics::surface::TACTIC,
         &tactics::answers::TACTIC,
+        &tactics::tasks::TACTIC,
+        &tactics::changes::TACTIC,
     ],
     #[cfg(test)]
     examples: tests::examples,
@@ -88,6 +95,9 @@ fn judge(case: &Case) -> Vec<Violation> {
         if let Some(revision) = turn.exchange.revision {
             found.extend(lists::judge(turn, earlier, revision));
             found.extend(messages::judge(turn, earlier, revision));
+            found.extend(questions::judge(turn));
+            found.extend(tasks::judge(turn, earlier));
+            found.extend(promises::judge(turn, earlier));
             found.extend(streams::judge(turn, &turns[..=position]));
             if !revision.has_handshake() {
                 found.extend(modern::judge(turn));
@@ -146,18 +156,25 @@ impl<'a> Turn<'a> {
         self.error()?["code"].as_i64()
     }
 
+    /// By its own params, or because the executor makes a task of every call to a tool that requires one.
+    fn asks_for_a_task(&self) -> bool {
+        let tool = self.step.tool().and_then(|name| self.case.catalog.tool(name));
+        self.params().get("task").is_some() || tool.is_some_and(|tool| tool.requires_a_task())
+    }
+
     /// The result, unless it only asks for input or names a task.
     fn final_result(&self) -> Option<&'a Value> {
-        let is_task = |result: &Value| self.params().get("task").is_some() && result.get("task").is_some();
+        let is_task = |result: &Value| self.asks_for_a_task() && result.get("task").is_some();
         let is_interim =
             |result: &Value| matches!(result["resultType"].as_str(), Some("input_required" | "task"));
         self.exchange.result().filter(|result| result.is_object() && !is_task(result) && !is_interim(result))
     }
 
-    /// Whether the client declared a capability, for the session or in this request.
+    /// Whether the client declared a capability: in this request, or else for the session.
     fn client_has(&self, pointer: &str) -> bool {
-        let declared = [&self.exchange.client_capabilities, meta(self.params(), "clientCapabilities")];
-        declared.iter().any(|capabilities| capabilities.pointer(pointer).is_some())
+        let own =
+            Some(meta(self.params(), "clientCapabilities")).filter(|own| self.is_modern() && own.is_object());
+        own.unwrap_or(&self.exchange.client_capabilities).pointer(pointer).is_some()
     }
 
     /// The turns of `earlier` on this turn's connection, latest first.

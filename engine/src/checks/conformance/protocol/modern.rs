@@ -1,33 +1,43 @@
 //! The rules that came with the revision that has no handshake.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::messages::needed_capability;
-use super::{METHOD_NOT_FOUND, Turn, UNKNOWN_VERSION, layout, layouts, meta};
+use super::{INVALID_PARAMS, METHOD_NOT_FOUND, Turn, UNKNOWN_VERSION, layout, layouts, meta};
 use crate::model::catalog::LISTS;
+use crate::model::program::Action;
 use crate::model::revision::Revision;
 use crate::model::violation::{Severity, Violation};
+use crate::tactics::protocol::modern_meta;
 
 const HEADER_MISMATCH: i64 = -32020;
 const CAPABILITY_MISSING: i64 = -32021;
 const VERSION_UNSUPPORTED: i64 = -32022;
+const WITHDRAWN_METHODS: [&str; 4] =
+    ["ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"];
 const MAY_ASK_FOR_INPUT: [&str; 3] = ["tools/call", "prompts/get", "resources/read"];
 
 pub(super) fn judge(turn: &Turn) -> Vec<Violation> {
     let Some(reply) = turn.exchange.reply() else { return Vec::new() };
     let params = turn.params();
     // A server of both eras may serve a request as an older revision if its `_meta` is spoiled, or if it is
-    // one of the older methods.
+    // a handshake.
     let version = meta(params, "protocolVersion");
     let has_sound_meta = (params.is_null() || params.is_object())
         && params.get("_meta").is_none_or(Value::is_object)
         && (version.is_null() || version.as_str().and_then(Revision::parse) == turn.exchange.revision);
-    if !has_sound_meta || matches!(turn.method(), "initialize" | "ping" | "logging/setLevel") {
+    if !has_sound_meta || turn.method() == "initialize" {
         return Vec::new();
+    }
+    if WITHDRAWN_METHODS.contains(&turn.method()) {
+        let cause = "a method that this revision withdrew is served";
+        return Vec::from_iter(turn.exchange.result().map(|result| turn.should(cause, result)));
     }
     let of_reply = match turn.error_code() {
         Some(code) => error(turn, code, reply),
-        None if turn.error().is_none() && reply.is_object() => result(turn, reply),
+        // The result inside a task is no response of its own.
+        None if turn.error().is_none() && reply.is_object() && turn.exchange.task.is_none() => {
+            result(turn, reply)
+        }
         None => None,
     };
     let rounds = turn.exchange.messages.iter().map(|message| message.get("result").unwrap_or(message));
@@ -55,6 +65,27 @@ pub(super) fn judge_first_request(turn: &Turn, earlier: &[Turn]) -> Option<Viola
     }
 }
 
+/// What a request must say about itself, and what it may leave out. Only `server/discover` is judged, since no older
+/// revision could serve that.
+pub(super) fn judge_meta(turn: &Turn) -> Option<Violation> {
+    let is_judged = turn.method() == "server/discover"
+        && matches!(turn.step.action, Action::Request { .. })
+        && turn.case.catalog.revisions.contains(&Revision::NEWEST);
+    let reply = turn.exchange.reply().filter(|_| is_judged)?;
+    let (version, capabilities) =
+        (meta(turn.params(), "protocolVersion"), meta(turn.params(), "clientCapabilities"));
+    if version.is_null() || capabilities.is_null() {
+        return turn
+            .error()
+            .is_none()
+            .then(|| turn.should("a request that lacks a required `_meta` key is served", reply));
+    }
+    let is_sound = *turn.params() == json!({"_meta": modern_meta(Revision::NEWEST.as_str())});
+    let cause = "a request without the optional `clientInfo` is refused";
+    (is_sound && turn.error_code() == Some(INVALID_PARAMS))
+        .then(|| turn.must(cause, reply).with_severity(Severity::Medium))
+}
+
 fn error(turn: &Turn, code: i64, error: &Value) -> Option<Violation> {
     let cause = match code {
         METHOD_NOT_FOUND if turn.method() == "server/discover" => "`server/discover` is not implemented",
@@ -64,6 +95,9 @@ fn error(turn: &Turn, code: i64, error: &Value) -> Option<Violation> {
         }
         VERSION_UNSUPPORTED if !error["data"]["supported"].is_array() => {
             "error -32022 lacks `data.supported`"
+        }
+        VERSION_UNSUPPORTED if !error["data"]["requested"].is_string() => {
+            return Some(turn.should("error -32022 lacks `data.requested`", error));
         }
         HEADER_MISMATCH | CAPABILITY_MISSING | VERSION_UNSUPPORTED => return None,
         -32099..=-32023 => "an error has a code that the protocol reserves and does not define",
@@ -103,10 +137,6 @@ fn input_required(turn: &Turn, round: &Value) -> Option<Violation> {
     if !MAY_ASK_FOR_INPUT.contains(&turn.method()) && !turn.case.program.has_parallel_steps() {
         return Some(turn.must("`input_required` answers a method that cannot ask for input", round));
     }
-    if !round["inputRequests"].is_object() && !round["requestState"].is_string() {
-        return Some(turn.must("`input_required` has neither `inputRequests` nor `requestState`", round));
-    }
-    let mut needed = round["inputRequests"].as_object()?.values().filter_map(needed_capability);
-    let capability = needed.find(|capability| !turn.client_has(&format!("/{capability}")))?;
-    Some(turn.should(format!("the server uses {capability}, which the client did not declare"), round))
+    (!round["inputRequests"].is_object() && !round["requestState"].is_string())
+        .then(|| turn.must("`input_required` has neither `inputRequests` nor `requestState`", round))
 }

@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
+use super::promises::ACKNOWLEDGED;
 use super::{Turn, items, meta};
 use crate::model::program::Action;
 use crate::model::violation::{Severity, Violation};
-
-const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 
 /// Each notification that needs a subscription, with the member of the filter that asks for it.
 const SUBSCRIBABLE: [(&str, &str); 4] = [
@@ -27,6 +26,10 @@ pub(super) fn judge(turn: &Turn, so_far: &[Turn]) -> Option<Violation> {
     let mut messages = turn.exchange.messages.iter().enumerate();
     messages.find_map(|(position, message)| match message["method"].as_str()? {
         "notifications/progress" => progress(turn, &turns, position),
+        ACKNOWLEDGED if turn.is_modern() && meta(&message["params"], "subscriptionId").is_null() => {
+            let violation = turn.must("an acknowledgement does not name its subscription", message);
+            Some(violation.with_severity(Severity::Medium).for_all_tools())
+        }
         method if turn.is_modern() => subscription_event(turn, &turns, method, position),
         _ => None,
     })

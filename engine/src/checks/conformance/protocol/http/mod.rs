@@ -1,15 +1,18 @@
 //! What only HTTP can get wrong: the exchange itself, the transport's rules, and who is let in.
 //!
-//! One pass over the exchanges also finds the `hang` of a slow body and the `session-leak` of missing credentials.
+//! One pass over the exchanges also finds the `hang` of a slow body and the `session-leak` of missing credentials
+//! or of a task.
 
 mod challenge;
 mod credentials;
 mod faults;
+pub mod mirrors;
 mod rules;
+mod task_privacy;
 #[cfg(test)]
 mod tests;
 
-pub use self::rules::FOREIGN_ORIGIN;
+pub use self::rules::{FOREIGN_HOST, FOREIGN_ORIGIN};
 use crate::checks::Case;
 use crate::model::violation::Violation;
 
@@ -29,6 +32,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
             challenge::judge(case, index, reply).or_else(|| step.credential.is_none().then(fault)?)
         };
         violations.extend(faults::noise(case, index).or_else(|| exchange.http.as_ref().and_then(of_reply)));
+        violations.extend(task_privacy::judge(case, index));
         if step.http.anonymous {
             violations.extend(credentials::judge(case, index));
         }

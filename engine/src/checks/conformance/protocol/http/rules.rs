@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::mirrors;
 use crate::base::json;
 use crate::checks::Case;
 use crate::model::program::{Action, HttpOptions, Step};
@@ -14,20 +15,26 @@ use crate::model::violation::Severity::{self, Low, Medium};
 use crate::model::violation::{Check, Violation};
 use crate::tactics::protocol::{UNKNOWN_METHOD, UNKNOWN_VERSION};
 
+/// Only ever the value of a header. The connection goes to the server's own address.
+pub const FOREIGN_HOST: &str = "wallfacer.invalid";
 pub const FOREIGN_ORIGIN: &str = "http://wallfacer.invalid";
+const ANY_ORIGIN: &str =
+    "a request from a foreign Origin is served, which lets any web page reach the server";
+const REBINDING: &str =
+    "a foreign Host and Origin are served, so any web page can use the server by DNS rebinding";
 
-struct Seen<'a> {
-    case: &'a Case<'a>,
+pub struct Seen<'a> {
+    pub case: &'a Case<'a>,
     index: usize,
-    step: &'a Step,
-    exchange: &'a Exchange,
+    pub step: &'a Step,
+    pub exchange: &'a Exchange,
     reply: &'a HttpReply,
-    status: u16,
-    revision: Revision,
+    pub status: u16,
+    pub revision: Revision,
 }
 
 /// How much it matters, and what the server does wrong.
-type Verdict = Option<(Severity, &'static str)>;
+pub type Verdict = Option<(Severity, &'static str)>;
 
 const RULES: [fn(&Seen) -> Verdict; 9] = [
     notification_is_accepted,
@@ -36,7 +43,7 @@ const RULES: [fn(&Seen) -> Verdict; 9] = [
     session_id_is_visible,
     session_is_required,
     version_is_checked,
-    mirrored_headers_are_checked,
+    mirrors::are_checked,
     errors_have_their_status,
     mirrored_arguments_are_legal,
 ];
@@ -47,9 +54,13 @@ pub fn judge(case: &Case, index: usize, reply: &HttpReply) -> Option<Violation> 
     let status = reply.status.filter(|status| !matches!(status, 300..=399 | 401 | 403 | 429))?;
     let seen = Seen { case, index, step, exchange, reply, status, revision: exchange.revision? };
     let (severity, wrong) = RULES.iter().find_map(|rule| rule(&seen)).filter(|_| is_streamable(case))?;
-    let violation = Violation::new(Check::Protocol, index, case.subject(index), wrong, wrong);
+    let named =
+        |wrong| Violation::new(Check::Protocol, index, case.subject(index), wrong, wrong).for_all_tools();
+    // The graver finding stands for the lesser, which a baseline may hold.
+    let former_ids = Vec::from_iter((wrong == REBINDING).then(|| named(ANY_ORIGIN).id()));
+    let violation = Violation { former_ids, ..named(wrong) };
     let details = format!("HTTP {status}, under revision {}", seen.revision);
-    Some(violation.with_severity(severity).with_details(details).for_all_tools())
+    Some(violation.with_severity(severity).with_details(details))
 }
 
 /// The old HTTP+SSE transport has none of these rules, and never answers in the body of a POST.
@@ -106,11 +117,35 @@ fn notification_is_accepted(seen: &Seen) -> Verdict {
     }
 }
 
+/// A page that has pointed its own name at this machine sends that name in both headers. Checking either stops it.
+fn is_rebound(step: &Step) -> bool {
+    let has = |name: &str, value: &str| {
+        step.http
+            .headers
+            .iter()
+            .any(|(key, it)| key.eq_ignore_ascii_case(name) && it.as_deref() == Some(value))
+    };
+    has("host", FOREIGN_HOST) && has("origin", FOREIGN_ORIGIN)
+}
+
+/// The first request that was served in a session which such a page opened. With credentials it would have none.
+fn rebound_step(case: &Case) -> Option<usize> {
+    let tenancy = &case.target.tenancy;
+    let served =
+        || case.steps().filter(|(_, step, exchange)| is_rebound(step) && exchange.result().is_some());
+    let (_, opening, _) = served().find(|(_, step, _)| matches!(step.action, Action::Open { .. }))?;
+    let (index, ..) = served().find(|(_, step, _)| step.awaits_reply() && step.session == opening.session)?;
+    Some(index).filter(|_| tenancy.is_local && !tenancy.has_credentials)
+}
+
 fn origin_is_checked(seen: &Seen) -> Verdict {
-    seen.served_with("origin", |origin| origin == Some(FOREIGN_ORIGIN)).then_some((
-        Low,
-        "a request from a foreign Origin is served, which lets any web page reach the server",
-    ))
+    if !seen.served_with("origin", |origin| origin == Some(FOREIGN_ORIGIN)) {
+        return None;
+    }
+    match rebound_step(seen.case) {
+        Some(index) => (index == seen.index).then_some((Medium, REBINDING)),
+        None => (!is_rebound(seen.step)).then_some((Low, ANY_ORIGIN)),
+    }
 }
 
 fn get_is_a_stream(seen: &Seen) -> Verdict {
@@ -166,14 +201,6 @@ fn version_is_checked(seen: &Seen) -> Verdict {
     (is_served && applies).then_some((severity, "an unsupported MCP-Protocol-Version does not get 400"))
 }
 
-fn mirrored_headers_are_checked(seen: &Seen) -> Verdict {
-    let is_served = seen
-        .served_with("mcp-method", |method| method.is_none_or(|method| method == UNKNOWN_METHOD))
-        || (seen.step.tool().is_some() && seen.served_with("mcp-name", |name| name != seen.step.tool()));
-    (is_served && !seen.revision.has_handshake() && seen.step.subject() != UNKNOWN_METHOD)
-        .then_some((Low, "a request whose Mcp-Method or Mcp-Name header is missing or wrong is served"))
-}
-
 fn errors_have_their_status(seen: &Seen) -> Verdict {
     let Outcome::Error(error) = &seen.exchange.outcome else { return None };
     match error["code"].as_i64().filter(|_| !seen.revision.has_handshake())? {
@@ -182,6 +209,22 @@ fn errors_have_their_status(seen: &Seen) -> Verdict {
         }
         -32020 | -32022 if seen.status != 400 => {
             Some((Medium, "a header mismatch or an unsupported version does not get 400"))
+        }
+        // Once a stream has begun, its status cannot change.
+        -32021
+            if seen.status != 400
+                && !seen.reply.has_type("text/event-stream")
+                && seen.exchange.task.is_none() =>
+        {
+            Some((Low, "a missing client capability does not get 400"))
+        }
+        -32601
+            if seen.step.subject() == UNKNOWN_METHOD
+                && seen.is_plain()
+                && seen.exchange.envelope["id"] != seen.exchange.id
+                && seen.exchange.envelope.is_object() =>
+        {
+            Some((Low, "the error for an unknown method lacks the request's id"))
         }
         _ => None,
     }

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{FOREIGN_ORIGIN, judge};
+use super::{FOREIGN_HOST, FOREIGN_ORIGIN, judge};
 use crate::model::program::{Action, Client, Step};
 use crate::model::revision::Revision;
 use crate::model::trace::{Exit, HttpFault, HttpReply, Outcome};
@@ -123,8 +123,62 @@ fn a_wrong_header_must_be_refused() {
         (LEGACY, with_header("Mcp-Method", None), None),
     ] {
         assert_eq!(verdict(revision, [served(step.clone())]), expected, "{step:?}");
-        assert_eq!(verdict(revision, [(step, Outcome::Lost, status(400))]), None);
+        assert_eq!(verdict(revision, [(step, mismatch(), status(400))]), None);
     }
+}
+
+fn mismatch() -> Outcome {
+    Outcome::Error(json!({"code": -32020}))
+}
+
+#[test]
+fn a_mirrored_header_is_read_as_http_spells_it() {
+    let judged = |name: &str, value: Option<&str>, outcome| {
+        let mut call = Step::call("go", json!({"to": "sea"}));
+        call.http.headers.push((name.into(), value.map(Into::into)));
+        let tool = json!({"name": "go", "inputSchema": {"properties": {"to": {"x-mcp-header": "To"}}}});
+        severity(&builder(MODERN, vec![served(ping()), (call, outcome, status(400))]).with_tool(tool))
+    };
+    let done = || Outcome::Result(json!({}));
+    assert_eq!(
+        verdict(MODERN, [(with_header("mcp-method", Some("ping")), Outcome::Lost, status(400))]),
+        Some(Medium)
+    );
+    for (name, value) in [("mcp-method", " tools/call "), ("Mcp-Param-To", "=?base64?c2Vh?=")] {
+        assert_eq!(
+            [done(), mismatch()].map(|outcome| judged(name, Some(value), outcome)),
+            [None, Some(Medium)]
+        );
+    }
+    for (name, value) in
+        [("Mcp-Method", Some("TOOLS/CALL")), ("Mcp-Name", None), ("Mcp-Param-To", Some("sky"))]
+    {
+        let verdicts = [done(), Outcome::Lost, mismatch()].map(|outcome| judged(name, value, outcome));
+        assert_eq!(verdicts, [Some(Low), Some(Low), None]);
+    }
+}
+
+#[test]
+fn a_local_server_checks_the_host_or_the_origin() {
+    let judged = |is_served: bool, is_local, has_credentials| {
+        let rebound = [opening("s2").0, ping()].map(|mut step| {
+            step.http.headers = vec![
+                ("Host".into(), Some(FOREIGN_HOST.into())),
+                ("Origin".into(), Some(FOREIGN_ORIGIN.into())),
+            ];
+            if is_served { served(step) } else { (step, Outcome::Lost, status(421)) }
+        });
+        let foreign = served(with_header("Origin", Some(FOREIGN_ORIGIN)));
+        let mut builder = builder(LEGACY, [foreign].into_iter().chain(rebound).collect());
+        (builder.target.tenancy.is_local, builder.target.tenancy.has_credentials) =
+            (is_local, has_credentials);
+        let [violation] = judge(&builder.case()).try_into().unwrap();
+        violation
+    };
+    let (open, checks_host) = (judged(true, true, false), judged(false, true, false));
+    assert_eq!((open.severity, checks_host.severity), (Medium, Low));
+    assert_eq!(open.former_ids, [checks_host.id()]);
+    assert_eq!([judged(true, false, false).severity, judged(true, true, true).severity], [Low; 2]);
 }
 
 #[test]

@@ -4,11 +4,12 @@ use arbitrary::Unstructured;
 use serde_json::{Value, json};
 
 use super::sessions::in_own_session;
+use crate::checks::conformance::protocol::questions::{asked_in, needed_capability};
 use crate::model::program::{Client, Program, Step};
 use crate::schema::dice::Dice;
-use crate::schema::{Mode, ODD_TEXTS, Schema};
+use crate::schema::{Mode, ODD_TEXTS, Schema, harmless};
 use crate::search::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
-use crate::tactics::protocol::with_extra;
+use crate::tactics::protocol::{UNKNOWN_NAME, with_extra};
 
 pub static TACTIC: Entry = Entry {
     name: "answers",
@@ -33,6 +34,10 @@ struct Question {
     method: String,
     /// What an elicitation wants filled in.
     form: Schema,
+    /// The name and input of each tool that a sampling request offers its model.
+    tools: Vec<(Value, Schema)>,
+    /// The part of a capability that it needs beyond the capability itself, such as elicitation by `url`.
+    part: Option<&'static str>,
     answered: usize,
 }
 
@@ -42,7 +47,12 @@ impl Tactic for Answers {
         let question = open.min_by_key(|question| question.answered)?;
         question.answered += 1;
         let mut program = question.program.clone();
-        if question.answered == ANSWERS_PER_QUESTION / 4 {
+        if question.answered == 1 && !question.tools.is_empty() && knowledge.confined {
+            program.steps.last_mut()?.answer = Some(question.tool_uses(2, Mode::Conform, u)?);
+        } else if question.answered == REFUSALS.len() + 1 && question.part.is_some() {
+            let capabilities = Some(json!({"sampling": {}, "elicitation": {}}));
+            program = in_own_session(knowledge, Client { capabilities, ..Client::default() }, &program);
+        } else if question.answered == ANSWERS_PER_QUESTION / 4 {
             // One try is made as a client that declared no capabilities.
             let client = Client { capabilities: Some(json!({})), ..Client::default() };
             program = in_own_session(knowledge, client, &program);
@@ -71,7 +81,7 @@ impl Tactic for Answers {
             return;
         }
         for (index, step, exchange) in run.case.steps() {
-            for request in exchange.messages.iter().flat_map(requests_in) {
+            for request in exchange.messages.iter().flat_map(asked_in) {
                 let Some(method) = request["method"].as_str().filter(|method| *method != "ping") else {
                     continue;
                 };
@@ -84,6 +94,14 @@ impl Tactic for Answers {
                         program: run.case.program.leading_to(index),
                         method: method.to_owned(),
                         form: Schema::lenient(&request["params"]["requestedSchema"]),
+                        tools: (request["params"]["tools"]
+                            .as_array()
+                            .into_iter()
+                            .flatten()
+                            .take(MAX_QUESTIONS))
+                        .map(|tool| (tool["name"].clone(), Schema::lenient(&tool["inputSchema"])))
+                        .collect(),
+                        part: needed_capability(request).and_then(|(_, part)| part),
                         answered: 0,
                     });
                 }
@@ -92,15 +110,23 @@ impl Tactic for Answers {
     }
 }
 
-/// A request from the server, or those inside a result that asks for input.
-fn requests_in(message: &Value) -> Vec<&Value> {
-    match message.get("result").unwrap_or(message)["inputRequests"].as_object() {
-        Some(requests) => requests.values().collect(),
-        None => Vec::from_iter(message.get("id").map(|_| message)),
-    }
-}
-
 impl Question {
+    /// A model may use several tools at once, get their input wrong, and make one up.
+    fn tool_uses(&self, count: usize, mode: Mode, u: &mut Unstructured) -> Option<Value> {
+        let mut uses = Vec::new();
+        for number in 1..=count {
+            let (name, schema) = u.pick(&self.tools)?;
+            let name = if mode != Mode::Conform && u.one_in(8) { json!(UNKNOWN_NAME) } else { name.clone() };
+            let mut input =
+                schema.generate(u, mode, &mut ()).ok().filter(Value::is_object).unwrap_or(json!({}));
+            harmless::defuse(Some(schema), &mut input);
+            uses.push(
+                json!({"type": "tool_use", "id": format!("use-{number}"), "name": name, "input": input}),
+            );
+        }
+        Some(json!({"role": "assistant", "model": "wallfacer", "stopReason": "toolUse", "content": uses}))
+    }
+
     /// Legal answers that a handler may not expect come far more often than malformed ones.
     fn answer(&self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Value> {
         // A user who says no is the likeliest surprise, so that is not left to chance.
@@ -117,6 +143,9 @@ impl Question {
             }
             // Outside the sandbox, the question may be "are you sure?".
             "elicitation/create" if !knowledge.confined => json!({"action": u.among(REFUSALS)}),
+            "elicitation/create" if self.part.is_some() => {
+                json!({"action": u.among(["accept", "decline", "cancel"])})
+            }
             "elicitation/create" => match u.below(8) {
                 0 => json!({"action": "decline"}),
                 1 => json!({"action": "cancel"}),
@@ -125,6 +154,9 @@ impl Question {
                     json!({"action": "accept", "content": self.form.generate(u, knowledge.mode, &mut ()).ok()?})
                 }
             },
+            "sampling/createMessage" if !self.tools.is_empty() && knowledge.confined && !u.one_in(3) => {
+                self.tool_uses(1 + u.below(3), knowledge.mode, u)?
+            }
             "sampling/createMessage" => {
                 let text = json!({"type": "text", "text": u.pick(ODD_TEXTS)?});
                 let image = json!({"type": "image", "mimeType": "image/png", "data": "AA=="});

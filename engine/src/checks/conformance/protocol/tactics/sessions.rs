@@ -70,12 +70,13 @@ fn plans(knowledge: &Knowledge) -> Vec<Plan> {
         (revision != usual && (revision.has_handshake() || is_modern)).then_some(Plan::Tour(client))
     };
     let plans = [
+        (!usual.has_handshake()).then_some(Plan::UnknownVersion),
         tour(V2026_07_28),
         tour(V2025_11_25),
         (knowledge.mode != Mode::Conform).then_some(Plan::OutOfOrder),
         tour(V2024_11_05),
         tour(V2025_03_26).or(Some(Plan::Tour(Client { capabilities: Some(json!({})), ..Client::default() }))),
-        is_modern.then_some(Plan::UnknownVersion),
+        (is_modern && usual.has_handshake()).then_some(Plan::UnknownVersion),
         tour(V2025_06_18),
     ];
     plans.into_iter().flatten().collect()
@@ -123,11 +124,16 @@ fn tour(knowledge: &Knowledge, client: Client, u: &mut Unstructured) -> Program 
     in_own_session(knowledge, client, &body)
 }
 
+/// An unknown version, the least `_meta` that is sound, each half of that alone, and none of it.
 fn unknown_version(knowledge: &Knowledge) -> Program {
     let client =
         Client { revision: Some(Revision::NEWEST), capabilities: Some(json!({})), skip_handshake: true };
-    let discover = Step::request("server/discover", json!({"_meta": modern_meta(UNKNOWN_VERSION)}));
-    in_own_session(knowledge, client, &discover.into())
+    let sound = modern_meta(Revision::NEWEST.as_str());
+    let incomplete = sound.as_object().into_iter().flatten().map(|(key, value)| json!({key: value}));
+    let metas =
+        [modern_meta(UNKNOWN_VERSION), sound.clone()].into_iter().chain(incomplete).chain([json!({})]);
+    let body = metas.map(|meta| Step::request("server/discover", json!({"_meta": meta})));
+    in_own_session(knowledge, client, &Program::new(body.collect()))
 }
 
 /// Each of these is the client's fault and has no prescribed answer, but the server must outlive them.

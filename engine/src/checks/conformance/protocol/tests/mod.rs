@@ -1,3 +1,7 @@
+mod promises;
+mod questions;
+mod tasks;
+
 use serde_json::json;
 
 use super::*;
@@ -281,21 +285,33 @@ fn a_first_request_in_an_unknown_version_is_refused() {
         builder.catalog.revisions.push(MODERN);
         worst(&builder)
     };
-    let proper =
-        Outcome::Error(json!({"code": -32022, "message": "no", "data": {"supported": ["2026-07-28"]}}));
+    let proper = Outcome::Error(
+        json!({"code": -32022, "message": "no", "data": {"supported": ["2026-07-28"], "requested": UNKNOWN_VERSION}}),
+    );
     assert_eq!([proper, refusal(-32602), done()].map(answered), [FINE, LOW, MEDIUM]);
 }
 
 #[test]
-fn a_finished_task_stays_finished() {
-    let polls = |statuses: [&str; 2]| {
-        let get = |status| {
-            (
-                Step::request("tasks/get", json!({"taskId": "a"})),
-                Outcome::Result(json!({"taskId": "a", "status": status})),
-            )
-        };
-        worst(&builder(LEGACY, statuses.map(get)))
+fn a_request_says_what_it_must_about_itself_and_no_more_is_demanded() {
+    let answered = |meta: &Value, outcome| {
+        let mut builder =
+            builder(MODERN, [(Step::request("server/discover", json!({"_meta": meta})), outcome)]);
+        builder.trace.exchanges[0].revision = None;
+        builder.catalog.revisions.push(MODERN);
+        worst(&builder)
     };
-    assert_eq!((polls(["working", "failed"]), polls(["failed", "working"])), (FINE, HIGH));
+    let least = crate::tactics::protocol::modern_meta(MODERN.as_str());
+    let half = json!({"io.modelcontextprotocol/protocolVersion": MODERN});
+    assert_eq!([done(), refusal(-32602)].map(|outcome| answered(&least, outcome)), [FINE, MEDIUM]);
+    assert_eq!([done(), refusal(-32602)].map(|outcome| answered(&half, outcome)), [LOW, FINE]);
+}
+
+#[test]
+fn methods_follow_the_revision_and_the_capabilities() {
+    assert_eq!(verdict(MODERN, bare("ping"), done()), LOW);
+    let mut builder =
+        builder(LEGACY, [(Step::request("resources/subscribe", json!({"uri": "a://b"})), refusal(-32601))]);
+    assert_eq!(worst(&builder), FINE);
+    builder.catalog.greeting["capabilities"]["resources"] = json!({"subscribe": true});
+    assert_eq!(worst(&builder), LOW);
 }
