@@ -36,7 +36,10 @@ pub(super) fn ran_own_code(executor: &mut Executor) -> bool {
 pub(super) fn blame_the_sdk(violations: &mut [Violation], trace: &Trace) {
     for violation in violations.iter_mut().filter(|it| it.severity == Severity::Low && it.common_to_tools) {
         let was_answered = trace.exchanges.get(violation.step).is_some_and(Exchange::succeeded);
-        violation.is_of_the_sdk = matches!(violation.check, Check::Hang | Check::Protocol) && !was_answered;
+        // Today's SDKs answer such a request, so an upgrade mends it.
+        let can_be_mended = violation.cause == "deep nesting";
+        violation.is_of_the_sdk =
+            matches!(violation.check, Check::Hang | Check::Protocol) && !was_answered && !can_be_mended;
     }
 }
 
