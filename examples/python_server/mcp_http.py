@@ -105,7 +105,7 @@ class Handler(BaseHTTPRequestHandler):
         if not isinstance(value, str):
             return True
         encoded = base64.b64encode(value.encode(errors="replace")).decode()
-        return self.headers.get(header) in (value, f"=?base64?{encoded}?=")
+        return self.headers.get(header, "").strip() in (value, f"=?base64?{encoded}?=")
 
     def respond(self, status: int, reply: Any = None, session_id: str | None = None) -> None:
         self.wfile.write(self.encode(status, reply, session_id))

@@ -49,6 +49,10 @@ pub fn are_checked(seen: &Seen) -> Verdict {
     if value.as_ref().is_some_and(|value| value.trim() == expected || *value == wrapped(&expected)) {
         // Only a call can have other grounds for a 4xx.
         let is_refused = is_mismatch || (seen.status / 100 == 4 && seen.step.tool().is_none());
+        // HTTP allows it, but clients do not send it.
+        if value.as_ref().is_some_and(|value| value.trim() != value) {
+            return is_refused.then_some((Low, "a mirrored header with spaces around its value is refused"));
+        }
         return is_refused
             .then_some((Medium, "a request whose headers match its body, in another spelling, is refused"));
     }

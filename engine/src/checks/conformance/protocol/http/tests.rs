@@ -141,10 +141,14 @@ fn a_mirrored_header_is_read_as_http_spells_it() {
     };
     let done = || Outcome::Result(json!({}));
     assert_eq!(
+        [done(), mismatch()].map(|it| judged("Mcp-Method", Some(" tools/call "), it)),
+        [None, Some(Low)]
+    );
+    assert_eq!(
         verdict(MODERN, [(with_header("mcp-method", Some("ping")), Outcome::Lost, status(400))]),
         Some(Medium)
     );
-    for (name, value) in [("mcp-method", " tools/call "), ("Mcp-Param-To", "=?base64?c2Vh?=")] {
+    for (name, value) in [("mcp-method", "tools/call"), ("Mcp-Param-To", "=?base64?c2Vh?=")] {
         assert_eq!(
             [done(), mismatch()].map(|outcome| judged(name, Some(value), outcome)),
             [None, Some(Medium)]

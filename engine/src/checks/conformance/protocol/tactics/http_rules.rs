@@ -95,7 +95,8 @@ fn transport_probes(knowledge: &Knowledge) -> Backlog {
                 with_header(ask(), "Mcp-Method", None),
                 with_header(ask(), "Mcp-Method", Some(UNKNOWN_METHOD)),
                 with_header(ask(), "Mcp-Method", Some(&method.to_uppercase())),
-                with_header(ask(), "mcp-method", Some(&format!(" {method} "))),
+                with_header(ask(), "mcp-method", Some(method)),
+                with_header(ask(), "Mcp-Method", Some(&format!(" {method} "))),
                 Step::request(UNKNOWN_METHOD, Value::Null),
                 Step::request("tools/list", Value::Null),
             ]);
