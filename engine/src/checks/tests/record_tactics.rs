@@ -97,7 +97,7 @@ impl Bank {
                 Exchange { sent, outcome: Outcome::Result(result), ..Exchange::default() }
             }));
         }
-        Trace { exchanges, exit: None }
+        Trace { exchanges, ..Trace::default() }
     }
 }
 
