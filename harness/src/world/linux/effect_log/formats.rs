@@ -92,7 +92,8 @@ fn check_xml(content: &[u8]) -> Result<()> {
     reader.into_iter().try_for_each(|event| Ok(event.map(drop)?))
 }
 
-/// No staged path is one that `git fsck` refuses in a tree. Version 4, and repositories with longer hashes, pass.
+/// No staged path lies in `.git`, which `git fsck` refuses. One that leaves the repository is a `path-escape`.
+/// Version 4, and repositories with longer hashes, pass.
 fn check_git_index(content: &[u8]) -> Result<()> {
     /// An entry has ten numbers and a SHA-1 before its flags.
     const FLAGS: usize = 60;
@@ -109,7 +110,7 @@ fn check_git_index(content: &[u8]) -> Result<()> {
             break;
         }
         let path_text = String::from_utf8_lossy(path);
-        let is_refused = |part: &str| matches!(part, "." | "..") || part.eq_ignore_ascii_case(".git");
+        let is_refused = |part: &str| part.eq_ignore_ascii_case(".git");
         ensure!(
             !path_text.split('/').any(is_refused),
             "`{path_text}` is staged, and git refuses a tree with that path"
