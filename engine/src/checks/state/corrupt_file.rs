@@ -27,7 +27,7 @@ pub const DETECTOR: Detector = Detector {
 static TACTIC: Entry = Entry {
     name: "stored-texts",
     order: 21,
-    weight: 10,
+    weight: 25,
     focus: Focus::Sequences,
     start: || Box::new(Markers::new(rank, plan)),
 };
@@ -84,9 +84,11 @@ fn is_asked_for(damage: &Damage, tool: &Tool, sent: &Value) -> bool {
     is_supplied || (is_named && (is_replaced || !knows_the_format))
 }
 
+/// A path comes first, as it takes one call.
 fn rank(site: &Site, context: &Context) -> Option<u8> {
     let is_stored = matches!(site.slot.role, Role::Other | Role::Prompt | Role::Path);
-    (is_stored && !site.only_reads() && context.behavior(site.subject).touches_files).then_some(1)
+    (is_stored && !site.only_reads() && context.behavior(site.subject).touches_files)
+        .then_some(u8::from(site.slot.role != Role::Path))
 }
 
 /// The whole directory takes in what a tool keeps there for itself.

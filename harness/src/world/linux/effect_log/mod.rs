@@ -67,7 +67,9 @@ impl EffectLog {
 
     /// Notes how a path is, just before the server may change it.
     pub fn touch(&mut self, top: &Path, path: PathBuf) {
-        if self.touched.len() < MAX_TOUCHED && self.touched.iter().all(|(known, _)| *known != path) {
+        // Git writes its index after all the objects, of which there may be any number.
+        let room = if path.ends_with(".git/index") { 2 * MAX_TOUCHED } else { MAX_TOUCHED };
+        if self.touched.len() < room && self.touched.iter().all(|(known, _)| *known != path) {
             let before = State::of(&under(top, &path));
             self.touched.push((path, before));
         }
