@@ -96,6 +96,21 @@ expect fails "$bug" "$FUZZ_BINARIES/tools" "$work/minimized"
 expect passes '0\. order \{"item":"loud"\}' fuzz fmt tools "$work/minimized"
 expect fails 'stdout-noise in order' "$wallfacer" corpus import "$work/minimized"
 
+printf 'raw bytes' >"$work/raw"
+expect passes '0\. [a-z_]+ \{' fuzz fmt tools "$work/raw"
+
+# A night names every bug, with an artifact for each. The next one starts from them.
+mkdir "$work/night" "$work/night-artifacts"
+order boom >"$work/night/boom"
+order loud >"$work/night/loud"
+night=(-seed=1 -runs=120 "-artifact_prefix=$work/night-artifacts/")
+both='wallfacer: crash in order[^;]*; Test unit.*wallfacer: stdout-noise in order[^;]*; Test unit'
+WALLFACER_KEEP_GOING=1 expect fails "$both" fuzz run --jobs 2 all "$work/night" -- "${night[@]}"
+expect fails 'wallfacer: crash in order' "$FUZZ_BINARIES/all" "$(grep -l boom "$work"/night-artifacts/*)"
+expect passes '"calls": [1-9]' "$wallfacer" report --format json --out -
+WALLFACER_KEEP_GOING=1 expect fails "$both" "$FUZZ_BINARIES/all" "${night[@]}"
+expect fails 'DEDUP_TOKEN' "$FUZZ_BINARIES/all" -fork=1 "${night[@]}"
+
 # A program brings the mock API's replies along.
 printf '[target]\ncommand = "python3"\nargs = ["%s"]\n' "$repository/examples/python_server/api_server.py" >api.toml
 printf '{"version":2,"steps":[%s,%s]}' \

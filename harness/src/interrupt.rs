@@ -23,13 +23,11 @@ pub fn set_deadline(deadline: Option<Instant>) {
     DEADLINE.write().into_iter().for_each(|mut current| *current = deadline);
 }
 
-#[cfg(feature = "cli")]
 pub fn request() {
     REQUESTED.store(true, Ordering::Relaxed);
 }
 
 /// The first Ctrl-C or SIGTERM becomes a request. A second one ends the process.
-#[cfg(feature = "cli")]
 pub fn catch_signals() {
     extern "C" fn on_signal(_: libc::c_int) {
         request();

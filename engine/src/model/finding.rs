@@ -153,6 +153,11 @@ impl Kind {
 }
 
 impl Finding {
+    /// Names the bug in one line that is safe to show.
+    pub fn label(&self) -> String {
+        format!("{} in {} ({})", self.check, printable(&self.tool).replace('\n', " "), self.id)
+    }
+
     pub fn new(violation: Violation, program: Program, stability: Stability, origin: Origin) -> Self {
         let trigger = program.steps.get(violation.step).and_then(Step::payload);
         Self {

@@ -7,7 +7,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::model::success::Blocker;
-use crate::model::summary::{Stats, ToolStats};
+use crate::model::summary::{Event, Stats, Summary, ToolStats};
+use crate::model::violation::Severity;
 
 const NAMED_IN_A_WARNING: usize = 8;
 
@@ -61,6 +62,20 @@ impl Stats {
         format!("{} of {} tools worked", self.working_tools(), self.selected_tools().count())
     }
 
+    /// In percent.
+    pub fn successful_share(&self) -> u64 {
+        100 * self.successful_calls / self.calls.max(1)
+    }
+
+    /// The end of a run's last line.
+    pub fn figures(&self) -> String {
+        let (Self { calls, elapsed_seconds, edges, restarts, .. }, share) = (self, self.successful_share());
+        format!(
+            "{}; {calls} calls in {elapsed_seconds:.1} s, {share}% successful; {edges} edges; {restarts} restarts.",
+            self.reach()
+        )
+    }
+
     /// Why a run without findings is still no pass, if so.
     pub fn shortfall(&self, min_tools: Option<Share>) -> Option<String> {
         if self.successful_calls == 0 {
@@ -85,6 +100,24 @@ impl Stats {
             format!("shallow run: {} of {all} tools never succeeded, {}{named}", tools.len(), cause.advice())
         };
         by_cause.into_iter().rev().map(warning).collect()
+    }
+}
+
+impl Summary {
+    /// The start of a run's last line.
+    pub fn verdict(&self, threshold: Severity) -> String {
+        let grave = self.findings.iter().filter(|finding| finding.severity >= threshold).count();
+        match (self.findings.len(), &self.error) {
+            (0, None) => "No findings.".to_owned(),
+            (0, Some(_)) => "The run is incomplete.".to_owned(),
+            (all, _) => format!("Findings: {all}, of which {grave} at {threshold} or above."),
+        }
+    }
+
+    /// Warnings on what kept tools from working, and a failure if the run would pass with too little exercised.
+    pub fn remarks_on_reach(&self, threshold: Severity, min_tools: Option<Share>) -> Vec<Event> {
+        let shortfall = self.stats.shortfall(min_tools).filter(|_| self.exit_status(threshold) == 0);
+        self.stats.advice().into_iter().map(Event::Warning).chain(shortfall.map(Event::Failed)).collect()
     }
 }
 

@@ -13,7 +13,6 @@ mod doctor;
 mod fuzz;
 mod init;
 mod instrument;
-mod last_run;
 mod output;
 mod pack;
 mod property;

@@ -10,12 +10,12 @@ use wallfacer_engine::model::verdict::Share;
 use wallfacer_engine::model::violation::Severity;
 use wallfacer_engine::report;
 
+use super::Global;
 use super::target::TargetArgs;
 use super::terminal::Terminal;
-use super::{Global, last_run};
 use crate::config::Settings;
 use crate::run::{Limits, Runner};
-use crate::store::write_private;
+use crate::store::{last_run, write_private};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Format {
@@ -118,16 +118,13 @@ impl Output {
         Rc::into_inner(shared).expect("the runner has ended").into_inner()
     }
 
-    /// Says what kept tools from working, and fails a run that exercised too little. Only the sum of all jobs can tell.
+    /// Only the sum of all jobs can tell how much was exercised.
     fn judge_reach(&mut self) {
         if !self.needs_success && self.args.min_tools.is_none() {
             return;
         }
-        self.summary.stats.advice().into_iter().for_each(|advice| self.take(0, &Event::Warning(advice)));
-        let would_pass = self.summary.exit_status(self.args.severity_threshold) == 0;
-        if let Some(shortfall) = self.summary.stats.shortfall(self.min_tools).filter(|_| would_pass) {
-            self.take(0, &Event::Failed(shortfall));
-        }
+        let remarks = self.summary.remarks_on_reach(self.args.severity_threshold, self.min_tools);
+        remarks.iter().for_each(|event| self.take(0, event));
     }
 
     /// Prints the summary, writes the reports, and gives the exit status.
@@ -140,10 +137,8 @@ impl Output {
     pub fn finish_with(mut self, document: impl FnOnce(&Summary) -> Option<String>) -> anyhow::Result<u8> {
         self.judge_reach();
         // It only adds figures to `report`, so a directory that cannot be written is no reason to fail the run.
-        if let Some(Err(error)) =
-            (self.summary.stats.calls > 0).then(|| last_run::save(&self.last_run_path, &self.summary))
-        {
-            self.take(0, &Event::Warning(format!("this run's summary is not kept: {error:#}")));
+        if let Err(error) = last_run::save(&self.last_run_path, &self.summary) {
+            self.take(0, &Event::Warning(format!("{error:#}")));
         }
         self.terminal.end_progress();
         document(&self.summary).into_iter().for_each(|document| say!("{document}"));

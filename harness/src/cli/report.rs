@@ -7,10 +7,10 @@ use serde_json::json;
 use wallfacer_engine::model::summary::{Event, Summary};
 use wallfacer_engine::report;
 
+use super::Global;
 use super::stored::{self, warn};
-use super::{Global, last_run};
 use crate::config::Settings;
-use crate::store::{Baseline, write_private};
+use crate::store::{Baseline, last_run, write_private};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {

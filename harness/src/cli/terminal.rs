@@ -102,7 +102,7 @@ impl Terminal {
             Limits { calls: Some(limit), .. } => format!(" | {} calls left", limit.saturating_sub(calls)),
             _ => String::new(),
         };
-        let (rate, share) = (calls as f64 / elapsed_seconds.max(0.001), successful_share(&summary.stats));
+        let (rate, share) = (calls as f64 / elapsed_seconds.max(0.001), summary.stats.successful_share());
         format!(
             "{rate:.0} calls/s | {edges} edges | {share}% successful | {} findings{left}",
             summary.findings.len()
@@ -148,19 +148,13 @@ impl Terminal {
         }
         summary.notes.iter().for_each(|note| self.note(&format!("note: {note}")));
         summary.error.iter().for_each(|error| self.note(&format!("Error: {error}")));
-        let Stats { calls, elapsed_seconds, edges, restarts, .. } = summary.stats;
         if !summary.run.target.is_empty() {
-            let grave = summary.findings.iter().filter(|finding| finding.severity >= threshold).count();
+            let (verdict, figures) = (style(summary.verdict(threshold)), summary.stats.figures());
             let verdict = match (summary.findings.len(), &summary.error) {
-                (0, None) => style("No findings.".to_owned()).green(),
-                (0, Some(_)) => style("The run is incomplete.".to_owned()).yellow(),
-                (all, _) => style(format!("Findings: {all}, of which {grave} at {threshold} or above.")),
+                (0, None) => verdict.green(),
+                (0, Some(_)) => verdict.yellow(),
+                _ => verdict,
             };
-            let share = successful_share(&summary.stats);
-            let figures = format!(
-                "{}; {calls} calls in {elapsed_seconds:.1} s, {share}% successful; {edges} edges; {restarts} restarts.",
-                summary.stats.reach()
-            );
             if self.is_human {
                 say!("\n{} {figures}", verdict.bold());
             } else {
@@ -191,10 +185,6 @@ pub fn mocked_routes(stats: &Stats) -> String {
         );
     }
     lines.join("\n")
-}
-
-fn successful_share(stats: &Stats) -> u64 {
-    100 * stats.successful_calls / stats.calls.max(1)
 }
 
 /// For commands that print no summary: shows skips and warnings as they come.

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use libfuzzer_sys::Corpus;
 use wallfacer_engine::model::program::Program;
 
+use super::flags::Flags;
 use super::standalone::{fail, start_campaign};
 use super::{Driver, Focus};
 use crate::executor::Patience;
@@ -20,16 +21,12 @@ use crate::sources::campaign::Campaign;
 use crate::sources::list::run_each;
 use crate::store::{later_program, name_by_content, write_private};
 
-/// Tells the inner processes the result's folder. Those of `-fork`, which merges too, do not get it.
+/// Tells the inner processes the result's folder.
 const RESULT_VARIABLE: &str = "WALLFACER_MERGE_INTO";
 
 /// In the outer process, ends it unless the server starts. To be called before any thread is started.
-pub fn prepare() {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let has_flag =
-        |name: &str| arguments.iter().any(|flag| flag.strip_prefix(name).is_some_and(|value| value != "0"));
-    let is_outer = (has_flag("-merge=") || has_flag("-set_cover_merge=")) && !has_flag("-merge_inner=");
-    if let Some(result) = arguments.iter().find(|argument| is_outer && !argument.starts_with('-')) {
+pub fn prepare(flags: &Flags) {
+    if let Some(result) = flags.paths().next().filter(|_| flags.merges() && !flags.is_on("merge_inner")) {
         // SAFETY: no other thread exists yet that could read the environment.
         unsafe { std::env::set_var(RESULT_VARIABLE, result) };
         drop(start_campaign(Focus::All));

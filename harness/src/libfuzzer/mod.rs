@@ -3,8 +3,12 @@
 mod counters;
 #[cfg(feature = "cli")]
 pub mod embedded;
+mod flags;
+pub mod jobs;
 mod merge;
+mod night;
 mod standalone;
+mod worker;
 
 use std::cell::RefCell;
 use std::fmt;
@@ -15,10 +19,14 @@ use wallfacer_engine::model::program::Program;
 pub use wallfacer_engine::search::Focus;
 use wallfacer_engine::search::Parents;
 
+use self::flags::Flags;
 use self::merge::Merger;
-use self::standalone::Standalone;
-use crate::sources::campaign::Campaign;
+use self::standalone::{Standalone, fail, start_campaign};
+use self::worker::{Worker, read_plan};
+use crate::sources::campaign::{Campaign, Plan};
 
+/// Programs are JSON text, and libFuzzer's default of 4096 bytes holds only short ones.
+const MAX_LEN: usize = 32768;
 /// How much a string may grow in one byte mutation.
 const LEAF_GROWTH: usize = 16;
 
@@ -43,10 +51,13 @@ thread_local! {
     static DRIVER: RefCell<Option<Box<dyn Driver>>> = const { RefCell::new(None) };
 }
 
-/// The server starts at the first input, because the parent process of `-fork` or `-merge` never runs one.
+/// The server starts at the first input, because the outer process of `-merge` never runs one.
 fn with_driver<T>(focus: Focus, action: impl FnOnce(&mut dyn Driver) -> T) -> T {
     let mut driver = DRIVER.take().unwrap_or_else(|| match Merger::new(focus) {
         Some(merger) => Box::new(merger),
+        None if night::is_worker() => {
+            Box::new(Worker::start(&read_plan().unwrap_or_else(|error| fail(format!("{error:#}"))), focus))
+        }
         None => Box::new(Standalone::start(focus)),
     });
     let result = action(driver.as_mut());
@@ -65,21 +76,23 @@ impl<'a> Arbitrary<'a> for Input<'a> {
 
 impl fmt::Debug for Input<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match Program::parse(self.0) {
-            Ok(program) => write!(formatter, "{program}"),
-            Err(_) => write!(
-                formatter,
-                "{} raw bytes, which become calls once the server's tools are known",
-                self.0.len()
-            ),
-        }
+        // Only the server's catalog says which calls raw bytes stand for.
+        let decoded = |_| start_campaign(Focus::All).search().decode(self.0);
+        write!(formatter, "{}", Program::parse(self.0).unwrap_or_else(decoded))
     }
+}
+
+/// libFuzzer takes 0 to mean a random seed.
+fn libfuzzer_seed(plan: &Plan) -> u64 {
+    plan.settings.job_seed() % i32::MAX as u64 + 1
 }
 
 pub fn initialize() {
     crate::interrupt::ignore_broken_pipes();
     counters::register();
-    merge::prepare();
+    let flags = Flags::of_this_process();
+    merge::prepare(&flags);
+    night::take_over(&flags);
 }
 
 pub fn test_one(focus: Focus, input: Input) -> Corpus {

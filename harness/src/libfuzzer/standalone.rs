@@ -1,16 +1,16 @@
 //! A cargo-fuzz target: settings come from the environment, and a finding ends the process as a crash.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
 use libfuzzer_sys::Corpus;
-use wallfacer_engine::base::text::printable;
 use wallfacer_engine::model::finding::Finding;
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::model::summary::Event;
 use wallfacer_engine::model::violation::Severity;
 use wallfacer_engine::search::Parents;
 
+use super::flags::Flags;
 use super::{Driver, Focus};
 use crate::config::{FILE_NAME, Settings, TargetConfig};
 use crate::interrupt::exit_now;
@@ -35,9 +35,8 @@ pub struct Standalone {
 
 impl Standalone {
     pub fn start(focus: Focus) -> Self {
-        let keep_going =
-            std::env::var_os("WALLFACER_KEEP_GOING").is_some_and(|value| !value.is_empty() && value != "0");
-        let minimizing = std::env::args().any(|flag| flag == "-minimize_crash_internal_step=1");
+        let (keep_going, minimizing) =
+            (keeps_going(), Flags::of_this_process().is_on("minimize_crash_internal_step"));
         let mut campaign = start_campaign(focus);
         // Engines allow an input 25 s, and have their own step for shrinking it.
         let policy = campaign.runner.policy_mut();
@@ -73,16 +72,9 @@ impl Standalone {
         ran
     }
 
-    /// The one place where a finding becomes a crash.
     fn abort(&mut self, finding: &Finding) -> ! {
         self.campaign = None;
-        eprintln!("DEDUP_TOKEN: {}", finding.id);
-        panic!(
-            "wallfacer: {} in {} ({})",
-            finding.check,
-            printable(&finding.tool).replace('\n', " "),
-            finding.id
-        );
+        crash_with(finding)
     }
 
     /// For a finding that no artifact will show.
@@ -108,7 +100,7 @@ impl Driver for Standalone {
         }
         if let Some(why) = later_program(input).or_else(|| Program::mistake_in(input)) {
             let refusal = format!("a program is not run: {why}");
-            if runs_given_files() {
+            if Flags::of_this_process().names_inputs() {
                 self.campaign = None;
                 fail(refusal)
             }
@@ -153,7 +145,7 @@ impl Drop for Standalone {
             self.campaign = None;
             exit_now(1)
         }
-        if runs_given_files() {
+        if Flags::of_this_process().names_inputs() {
             return;
         }
         let has_lost_a_finding =
@@ -182,12 +174,18 @@ pub fn fail(error: String) -> ! {
     exit_now(2)
 }
 
-fn runs_given_files() -> bool {
-    std::env::args().skip(1).any(|argument| Path::new(&argument).is_file())
+/// The one place where a finding becomes a crash.
+pub fn crash_with(finding: &Finding) -> ! {
+    eprintln!("DEDUP_TOKEN: {}", finding.id);
+    panic!("wallfacer: {}", finding.label());
+}
+
+pub fn keeps_going() -> bool {
+    std::env::var_os("WALLFACER_KEEP_GOING").is_some_and(|value| !value.is_empty() && value != "0")
 }
 
 /// `WALLFACER_CONFIG`, else the bundle beside the target, else the usual search from the current directory.
-fn settings() -> anyhow::Result<Settings> {
+pub fn settings() -> anyhow::Result<Settings> {
     let named = std::env::var_os("WALLFACER_CONFIG").map(PathBuf::from);
     let mut bundle =
         std::env::current_exe().context("cannot find the fuzz target's own path")?.into_os_string();
@@ -211,7 +209,7 @@ fn settings() -> anyhow::Result<Settings> {
     Ok(settings)
 }
 
-fn print_event(event: Event) {
+pub fn print_event(event: Event) {
     if !matches!(event, Event::Progress(_)) {
         eprintln!("wallfacer: {event}");
     }

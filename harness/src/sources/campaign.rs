@@ -41,6 +41,8 @@ pub struct Plan {
     pub dictionary: Option<PathBuf>,
     /// Whether other jobs add to the same corpus.
     pub shares_corpus: bool,
+    /// Whether the stored findings run first, so that the search need not find them again.
+    pub retries_findings: bool,
     /// Whether libFuzzer logs its progress.
     pub shows_log: bool,
 }
@@ -83,7 +85,7 @@ impl Campaign {
             .map(|each| each.saturating_mul(knowledge.tools().count().max(1) as u64) + runner.calls());
         runner
             .limit(Limits { calls: plan.limits.calls.into_iter().chain(by_iterations).min(), ..plan.limits });
-        let examples = [examples(&mut runner), rule_examples].concat();
+        let mut examples = [examples(&mut runner), rule_examples].concat();
         let checks = if plan.checks.is_empty() { Check::ALL } else { &plan.checks };
         // A run in which the server broke down must not pass, whatever it was looking for.
         runner.judge_mut().keep_only([checks, &[Check::Crash, Check::Hang]].concat());
@@ -93,6 +95,10 @@ impl Campaign {
             let known = search.accounts().map(|account| account.name).collect::<Vec<_>>().join(", ");
             let unknown = |name| anyhow!("`--tactic {name}` names no tactic\n  Try: one of {known}");
             search.keep_only(&plan.tactics).map_err(unknown)?;
+        }
+        if plan.retries_findings {
+            let stored = runner.store().load().findings;
+            examples.extend(stored.iter().map(|finding| search.decode(&finding.repro.program.encode())));
         }
         search.counts_calls = plan.limits.calls.is_some() || plan.iterations.is_some();
         let late_start = plan.limits.time.and_then(|limit| check_start_up(&mut runner, limit));

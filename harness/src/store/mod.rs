@@ -1,6 +1,7 @@
 //! Findings on disk: `<corpus_dir>/<tool>/<id>.json`, each written whole or not at all.
 
 mod baseline;
+pub mod last_run;
 pub mod replies;
 
 use std::cmp::Reverse;

@@ -13,10 +13,11 @@ use wallfacer_engine::search::{Focus, Search};
 
 use super::programs::{File, files_in, refusals};
 use crate::cli::target::TargetArgs;
-use crate::cli::{Global, last_run, terminal};
+use crate::cli::{Global, terminal};
 use crate::health::{Health, can_run};
 use crate::run::Runner;
 use crate::sources::list::run_each;
+use crate::store::last_run;
 
 /// How often the corpus is run again to tell which of the programs without news are needed for their effects.
 const MAX_TRIALS: usize = 24;

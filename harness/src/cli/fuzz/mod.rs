@@ -159,6 +159,7 @@ fn plan(args: &Args, global: &Global) -> anyhow::Result<Plan> {
         corpus: keeps_corpus.then(|| args.corpus_dir.clone().unwrap_or_else(|| settings.fuzz_corpus_dir())),
         dictionary: args.dict.clone(),
         shares_corpus: args.jobs > 1,
+        retries_findings: false,
         shows_log: global.verbose > 1,
         settings,
     })

@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 use wallfacer_engine::model::summary::Summary;
 
-use crate::store::write_private;
+use super::write_private;
 
 /// A file without a version has this one.
 const FORMAT_VERSION: u64 = 1;
@@ -21,7 +21,15 @@ pub fn load(path: &Path) -> anyhow::Result<Summary> {
     parse().with_context(|| format!("{} is passed over", path.display()))
 }
 
+/// A run that made no call leaves the last summary in place.
 pub fn save(path: &Path, summary: &Summary) -> anyhow::Result<()> {
+    if summary.stats.calls == 0 {
+        return Ok(());
+    }
+    replace(path, summary).context("this run's summary is not kept")
+}
+
+fn replace(path: &Path, summary: &Summary) -> anyhow::Result<()> {
     refuse_later(&std::fs::read(path).unwrap_or_default())
         .with_context(|| format!("{} is left as it is", path.display()))?;
     let mut document = json!(summary);
@@ -45,10 +53,10 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let mut summary = Summary::default();
         summary.warnings.push("slow".into());
-        save(file.path(), &summary).unwrap();
+        replace(file.path(), &summary).unwrap();
         assert_eq!(load(file.path()).unwrap().warnings, ["slow"]);
         std::fs::write(file.path(), r#"{"format_version":2}"#).unwrap();
-        assert!(save(file.path(), &Summary::default()).is_err());
+        assert!(replace(file.path(), &Summary::default()).is_err());
         assert!(format!("{:#}", load(file.path()).unwrap_err()).contains("version 2"));
     }
 }

@@ -1,0 +1,3 @@
+#![no_main]
+
+wallfacer::fuzz_target!(All);
