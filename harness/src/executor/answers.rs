@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use wallfacer_engine::base::json;
 use wallfacer_engine::model::program::Session;
 use wallfacer_engine::resolve::Scope;
-use wallfacer_engine::schema::{Mode, Schema, harmless};
+use wallfacer_engine::schema::{Mode, Role, Schema, harmless};
 
 use super::execution::{Execution, Pending};
 
@@ -87,6 +87,8 @@ impl Execution<'_> {
             ("sampling/createMessage", _) => {
                 json!({"role": "assistant", "model": "wallfacer", "stopReason": "endTurn", "content": {"type": "text", "text": "ok"}})
             }
+            // That is the start of a setup, such as a login, which no made-up host can see through to its end.
+            ("elicitation/create", _) if asks_for_a_host(request) => json!({"action": "decline"}),
             // Outside the sandbox, the question may be "are you sure?".
             ("elicitation/create", _) if !self.executor.server.confined => json!({"action": "decline"}),
             // We agree to open the URL, and never do.
@@ -107,4 +109,9 @@ fn filled_in(schema: &Value, scope: &Scope) -> Value {
     let mut content = content.unwrap_or_else(|| json!({}));
     harmless::defuse(Some(&schema), &mut content);
     scope.resolve(&content).unwrap_or_default()
+}
+
+fn asks_for_a_host(request: &Value) -> bool {
+    let form = Schema::lenient(&request["params"]["requestedSchema"]);
+    form.slots().iter().any(|slot| slot.required && slot.role == Role::Host && slot.examples.is_empty())
 }
