@@ -47,7 +47,8 @@ fn every_file_opens_whole() {
 fn learning_replaces_no_schema_with_nothing_nor_a_later_release_s() {
     let (project, path) = (project("python"), ".wallfacer/inferred_schemas/get_stock.json");
     let learned = read(&project, path);
-    project.write("server.py", read(&project, "server.py").replace(r#"{"stock": 1}"#, "int('down')"));
+    let failing = "def get_stock(q):\n    int('down')";
+    project.write("server.py", read(&project, "server.py").replace("def get_stock(q):", failing));
     project.run("differential --learn --iterations 1 --seed 1", &[]).exits(0);
     assert_eq!(read(&project, path), learned);
     project.write(path, r#"{"format_version":99}"#);

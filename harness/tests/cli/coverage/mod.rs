@@ -9,7 +9,8 @@ fn a_nested_gate_is_passed_with_feedback_and_missed_without() {
     for (interpreter, script, kind) in [(python(), "gates.py", "python"), ("node", "gates.mjs", "node")] {
         let server = [interpreter, &repository(&format!("examples/gates/{script}")), "nested"];
         let fuzz = |feedback| {
-            Project::new().fuzz(&format!("--seed 1 --max-calls 600 --feedback {feedback}"), &server)
+            let tactics = "--tactic first-contact --tactic compared-values --tactic mutation";
+            Project::new().fuzz(&format!("--seed 1 --max-calls 600 --feedback {feedback} {tactics}"), &server)
         };
         let guided = fuzz("auto").exits(1);
         assert_eq!(guided.bugs(), ["crash check_record"]);

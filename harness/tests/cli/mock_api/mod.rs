@@ -26,7 +26,7 @@ fn working_tools(run: &Run) -> usize {
 fn the_demo_s_bugs_are_found_and_replay_from_their_programs_alone() {
     let (project, flags) = (Project::new(), format!("--env PARCELS_API_KEY={KEY}"));
     let server = [python(), &repository("examples/python_server/api_server.py")];
-    let run = project.fuzz(&format!("--seed 1 --time 10m --max-calls 500 {flags}"), &server).exits(1);
+    let run = project.fuzz(&format!("--seed 1 --time 10m --max-calls 1000 {flags}"), &server).exits(1);
     let expected = [
         "error-as-success cancel_parcel",
         "malformed-request find_parcels",
@@ -132,7 +132,7 @@ fn a_file_gives_the_reply_that_no_guess_finds() {
     assert_eq!(run("").json()["stats"]["tools"]["get_pet"]["blocked_by"], "api");
     let recorded = run("--har pets.har");
     assert!(working_tools(&recorded) == 1 && !recorded.stdout.contains("OfAnn"));
-    let allowed: Vec<Value> = run("--openapi pets.yaml").findings();
+    let allowed: Vec<Value> = run("--openapi pets.yaml --check upstream-reply").findings();
     let is_it = |finding: &Value| {
         finding["severity"] == "medium" && finding["message"].to_string().contains("documentation allows")
     };

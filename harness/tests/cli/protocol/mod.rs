@@ -46,7 +46,10 @@ fn a_dropped_request_is_a_low_hang() {
 
 #[test]
 fn a_near_miss_makes_a_regular_expression_explode() {
-    assert_eq!(fuzz("regex", "--max-calls 600 --include echo").exits(1).bugs(), ["hang echo"]);
+    assert_eq!(
+        fuzz("regex", "--max-calls 300 --include echo --check slow-input").exits(1).bugs(),
+        ["slow-input echo"]
+    );
 }
 
 #[test]

@@ -47,9 +47,10 @@ pub fn judge(case: &Case) -> Vec<Violation> {
 }
 
 fn judge_step(case: &Case, index: usize, step: &Step, exchange: &Exchange) -> Option<Violation> {
-    // The HTTP and session checks name these causes more exactly.
+    // The protocol and session checks name these causes more exactly.
+    let has_its_id_retyped = |stray: &Value| json::as_text(&stray["id"]) == json::as_text(&exchange.id);
     let is_slow_body = exchange.http.as_ref().is_some_and(|reply| reply.fault == Some(HttpFault::SlowBody));
-    if is_slow_body || is_misrouted(case) {
+    if is_slow_body || is_misrouted(case) || exchange.strays.iter().any(has_its_id_retyped) {
         return None;
     }
     // `slow-input` judges a call whose processor time is known, and sends it again unmeasured if it has no verdict.
@@ -210,6 +211,18 @@ mod tests {
     fn a_valid_request_must_be_answered() {
         assert_eq!(silent("add", json!({"a": 1}), true), [Severity::High]);
         assert_eq!(silent("nap", json!({"delay_seconds": 0}), true), [Severity::High]);
+    }
+
+    #[test]
+    fn an_answer_under_an_id_of_another_type_is_left_to_the_protocol_check() {
+        let hangs = |answered_id: u8| {
+            let builder = CaseBuilder::default().with_tool(json!({"name": "add", "inputSchema": {}}));
+            let mut builder = builder.ending("add", json!({}), Outcome::Silence(Duration::from_secs(10)));
+            builder.trace.exchanges[0].id = json!("1");
+            builder.trace.exchanges[0].strays.push(json!({"id": answered_id, "result": {}}));
+            judge(&builder.case()).len()
+        };
+        assert_eq!([1, 2].map(hangs), [0, 1]);
     }
 
     #[test]

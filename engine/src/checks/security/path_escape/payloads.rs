@@ -15,7 +15,7 @@ use crate::target::{Fence, Target};
 pub static TACTIC: Entry = Entry {
     name: "path-escape",
     order: 10,
-    weight: 50,
+    weight: 100,
     focus: Focus::Tools,
     start: || Box::new(Markers::new(rank, plan).following(reaches_a_file).until(super::judge)),
 };

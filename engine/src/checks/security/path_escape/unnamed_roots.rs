@@ -23,7 +23,7 @@ use crate::target::{Claim, Fence, Target};
 pub static TACTIC: Entry = Entry {
     name: "unnamed-roots",
     order: 10,
-    weight: 50,
+    weight: 100,
     focus: Focus::Tools,
     start: || Box::new(Markers::new(rank, plan).following(becomes_a_path).until(judge)),
 };

@@ -62,9 +62,7 @@ pub fn named_by_the_parser(case: &Case) -> Option<Violation> {
         })?;
         let (before, _) = argument.text.split_once(&token)?;
         let is_unquoted = token.ends_with('0');
-        // With nothing before it, the number may be the start of a statement that the tool is meant to take.
-        let is_meant =
-            before.trim().is_empty() || starts_a_statement(before) || (is_unquoted && is_a_piece(argument));
+        let is_meant = starts_a_statement(before) || (is_unquoted && is_a_piece(argument));
         let seen = format!("the database's parser read a part of it as a token of its own: {complaint:?}");
         Some(injection(case, argument, &seen).filter(|_| !is_meant)?.resting_on([argument.step]))
     })
@@ -91,10 +89,11 @@ pub fn comments_passed_over(case: &Case) -> Option<Violation> {
     })
 }
 
+/// Nothing at all, or only a comment, is a statement too.
 fn starts_a_statement(text: &str) -> bool {
     static START: LazyLock<Regex> = LazyLock::new(|| {
         regex(
-            r"(?i-u)^[\s(]*(select|with|insert|update|delete|create|alter|drop|pragma|explain|show|values)\b",
+            r"(?i-u)^[\s(;]*($|--|/\*|(select|with|insert|update|delete|create|alter|drop|pragma|explain|show|values|begin|commit|end|rollback|vacuum|analyze|reindex)\b)",
         )
     });
     START.is_match(text)
@@ -142,17 +141,18 @@ mod tests {
 
     #[test]
     fn only_the_true_comments_may_be_passed_over() {
-        for (replies, expected) in [
-            (["row", "no", "no", "row"], 1),
-            (["row"; 4], 0),
-            (["row", "no", "no", "no"], 0),
-            (["a", "b", "a", "a"], 0),
+        for (value, replies, expected) in [
+            ("1", ["row", "no", "no", "row"], 1),
+            (" ", ["row", "no", "no", "row"], 0),
+            ("1", ["row"; 4], 0),
+            ("1", ["row", "no", "no", "no"], 0),
+            ("1", ["a", "b", "a", "a"], 0),
         ] {
             let mut builder = server(Claim::Named, json!({}));
             for (ending, reply) in
                 ["", BROKEN_COMMENTS, BROKEN_COMMENTS, SQL_COMMENTS].into_iter().zip(replies)
             {
-                builder = call(builder, &format!("1{ending}"), reply, &[]);
+                builder = call(builder, &format!("{value}{ending}"), reply, &[]);
             }
             assert_eq!(causes(&builder).len(), expected, "{replies:?}");
         }

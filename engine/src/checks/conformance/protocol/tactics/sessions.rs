@@ -22,8 +22,10 @@ pub static TACTIC: Entry = Entry {
     start: || Box::new(Sessions::default()),
 };
 
-/// How many runs this tactic waits before it starts, so that there are working calls to repeat.
-const HEAD_START: usize = 40;
+/// How many runs this tactic waits before it starts, for each tool. By then there are working calls to repeat, and the
+/// probes that cost no start have had their turn.
+const HEAD_START_PER_TOOL: usize = 40;
+const LONGEST_HEAD_START: usize = 1000;
 const MAX_TOUR_STEPS: usize = 24;
 
 #[derive(Default)]
@@ -34,7 +36,7 @@ pub struct Sessions {
 
 impl Tactic for Sessions {
     fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
-        if self.runs < HEAD_START {
+        if self.runs < (HEAD_START_PER_TOOL * knowledge.catalog.tools.len().max(1)).min(LONGEST_HEAD_START) {
             return None;
         }
         let program = match plans(knowledge).into_iter().nth(self.opened)? {
