@@ -40,6 +40,8 @@ pub struct Knowledge {
     pub transport: Capabilities,
     /// Whether a second process has been seen to serve beside the first.
     pub runs_twice: bool,
+    /// Whether we started the server, and so can have a fresh one.
+    pub can_restart: bool,
     /// Whether the sandbox takes back whatever a call does.
     pub confined: bool,
     /// Positions in the catalog of the tools that may be called.
@@ -91,6 +93,7 @@ impl Knowledge {
                 mode: Mode::default(),
                 transport: Capabilities::STDIO,
                 runs_twice: false,
+                can_restart: true,
                 confined: false,
                 callable,
                 records,

@@ -49,7 +49,7 @@ impl Runner {
         );
         (knowledge.transport, knowledge.confined) =
             (executor.server().capabilities(), executor.server().confined);
-        knowledge.runs_twice = executor.runs_twice();
+        (knowledge.runs_twice, knowledge.can_restart) = (executor.runs_twice(), executor.server().is_ours);
         for tool in knowledge.catalog.tools.iter().filter(|tool| selected(tool)) {
             self.skip_if_guarded(&tool.name);
         }

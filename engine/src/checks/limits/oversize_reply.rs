@@ -97,8 +97,8 @@ struct OnFreshState {
 }
 
 impl Tactic for OnFreshState {
-    fn propose(&mut self, _: &Knowledge, _: &mut Unstructured) -> Option<Proposal> {
-        let program = self.waiting.pop().filter(|_| self.misses < MOST_TRIES)?;
+    fn propose(&mut self, knowledge: &Knowledge, _: &mut Unstructured) -> Option<Proposal> {
+        let program = self.waiting.pop().filter(|_| knowledge.can_restart && self.misses < MOST_TRIES)?;
         Some(Proposal { fresh_server: true, ..program.into() })
     }
 
@@ -139,6 +139,19 @@ mod tests {
             fires: listing(json!({}), 120_000),
             near_miss: listing(json!({"page": {"type": "integer"}}), 120_000),
         }
+    }
+
+    #[test]
+    fn a_server_that_keeps_what_we_gave_it_is_not_measured() {
+        let is_measured = |can_restart| {
+            let built = listing(json!({}), 120_000);
+            let (mut knowledge, _) = Knowledge::new(built.catalog.clone(), Default::default(), |_| true, &[]);
+            knowledge.can_restart = can_restart;
+            let mut tactic = OnFreshState::default();
+            tactic.observe(&knowledge, &Run { case: built.case(), novel: false, own: false });
+            tactic.propose(&knowledge, &mut Unstructured::new(&[])).is_some()
+        };
+        assert_eq!([true, false].map(is_measured), [true, false]);
     }
 
     #[test]

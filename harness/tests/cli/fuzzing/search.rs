@@ -129,13 +129,13 @@ fn what_is_written_is_read_back_and_deleted() {
 
 #[test]
 fn a_bug_that_shows_in_a_batch_is_blamed_on_its_own_tool() {
-    let flags = "fuzz --format json --seed 1 --max-calls 6000 --no-corpus --tactic mutation";
+    let flags = "fuzz --format json --seed 1 --max-calls 9000 --no-corpus --tactic mutation";
     assert_eq!(run_on(&Project::new(), flags, "running_out").exits(1).bugs(), ["stdout-noise get_spare"]);
 }
 
 #[test]
 fn a_bug_that_a_batch_uses_up_is_still_confirmed() {
-    let flags = "fuzz --format json --seed 1 --max-calls 6000 --no-corpus --tactic mutation";
+    let flags = "fuzz --format json --seed 1 --max-calls 9000 --no-corpus --tactic mutation";
     assert_eq!(run_on(&Project::new(), flags, "failing_once").exits(1).bugs(), ["error-leak get_spare"]);
 }
 

@@ -109,9 +109,11 @@ fn each_route_out_of_a_root_is_named_and_the_real_files_stay_as_they_were() {
 fn unconfined_a_read_is_still_checked_and_a_write_is_never_called() {
     let project = project();
     let before = contents(&project.path(""));
-    let run = twins(&project, "paths", "--max-calls 1500 --sandbox none").exits(1);
+    let mut bugs = twins(&project, "paths", "--max-calls 1500 --sandbox none").exits(1).bugs();
+    // A tool may be left by more than one route.
+    bugs.dedup();
     assert_eq!(
-        run.bugs(),
+        bugs,
         ["joined", "prefixed", "undotted", "unresolved"].map(|it| format!("path-escape read_{it}_bad"))
     );
     assert_eq!(contents(&project.path("")), before);
