@@ -14,8 +14,8 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from io import FileIO
 from pathlib import Path
-from typing import BinaryIO
 
 import peers
 import rig
@@ -51,7 +51,7 @@ def plant_probe(bench: rig.Bench) -> list[str]:
 def guided(bench: rig.Bench, flags: list[str]) -> bytes:
     """Follows the journals of wallfacer's own probes, which are emptied now and then."""
     command = bench.arguments("fuzz", *flags, "--env", COUNT_LINES)
-    followed: dict[int, tuple[BinaryIO, bytearray]] = {}
+    followed: dict[int, tuple[FileIO, bytearray]] = {}
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as files:
         env = bench.env | {"TMPDIR": scratch}
         run = subprocess.Popen(command, cwd=bench.work, env=env, stdout=subprocess.DEVNULL)
