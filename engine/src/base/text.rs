@@ -23,6 +23,11 @@ pub fn tail(text: &str, limit: usize) -> &str {
 
 /// The lower-case words of a name in any style: `getHTTPStatus_v2` gives get, http, status, v2.
 pub fn name_words(name: &str) -> Vec<String> {
+    // Most names are like this, and each generated call asks for several.
+    if name.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+        let words = name.split(|character: char| !character.is_ascii_alphanumeric());
+        return words.filter(|word| !word.is_empty()).map(str::to_owned).collect();
+    }
     // heck starts no word at a capital after a digit or a letter without case, as in `S3URL`.
     let mut spaced = String::with_capacity(name.len());
     for character in name.chars() {

@@ -1,5 +1,7 @@
 //! Edits a program by its structure, so that a small change in the input is a small change in the calls.
 
+use std::cell::OnceCell;
+
 use arbitrary::Unstructured;
 use serde_json::Value;
 
@@ -23,6 +25,14 @@ pub struct Parents {
     pub second: Option<Vec<u8>>,
     /// libFuzzer's own byte mutations, with its dictionary.
     pub mutate_bytes: Option<fn(&mut Vec<u8>)>,
+    pub decoded: Decoded,
+}
+
+/// The first parent in the forms that mutation works on. A batch mutates it dozens of times.
+#[derive(Default)]
+pub struct Decoded {
+    program: OnceCell<Option<Program>>,
+    pub(super) raw: OnceCell<Vec<u8>>,
 }
 
 #[derive(Clone, Copy)]
@@ -62,8 +72,8 @@ pub fn mutate(
     focus: Focus,
     u: &mut Unstructured,
 ) -> Option<Program> {
-    let parent = usable(&parents.first, knowledge)?;
-    let mut program = if u.one_in(2) { knowledge.with_new_names(&parent, u) } else { parent.clone() };
+    let parent = parents.decoded.program.get_or_init(|| usable(&parents.first, knowledge)).as_ref()?;
+    let mut program = if u.one_in(2) { knowledge.with_new_names(parent, u) } else { parent.clone() };
     let of_sequences = focus == Focus::Sequences || (focus == Focus::All && u.one_in(3));
     let weights =
         WEIGHTS.map(|(edit, single, sequence)| (if of_sequences { sequence } else { single }, edit));
@@ -74,7 +84,7 @@ pub fn mutate(
             break;
         }
     }
-    (edited && program != parent && program.steps.len() <= MAX_STEPS).then_some(program)
+    (edited && program != *parent && program.steps.len() <= MAX_STEPS).then_some(program)
 }
 
 /// A stored program without its sessions, pauses and illegal messages, which are dear and belong to the

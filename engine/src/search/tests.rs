@@ -55,7 +55,7 @@ fn explore(search: &mut Search, seed: u64, programs: u64, mut inspect: impl FnMu
     for turn in 0..programs {
         let (first, second) = (corpus[turn as usize % corpus.len()].clone(), corpus.last().cloned());
         let proposal =
-            search.propose(Parents { first, second, mutate_bytes: None }, seed.wrapping_add(turn)).unwrap();
+            search.propose(Parents { first, second, ..Parents::default() }, seed.wrapping_add(turn)).unwrap();
         inspect(&proposal.program);
         search.prepare();
         search.observe(

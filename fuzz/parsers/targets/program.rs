@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert_eq!(Program::parse(&program.encode()).map(|again| again.steps.len()), Ok(program.steps.len()));
     for seed in 0..6 {
         let proposal = search.propose(
-            Parents { first: bytes.to_vec(), second: Some(bytes.to_vec()), mutate_bytes: None },
+            Parents { first: bytes.to_vec(), second: Some(bytes.to_vec()), ..Parents::default() },
             seed,
         );
         proposal.iter().for_each(|proposal| {

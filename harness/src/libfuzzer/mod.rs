@@ -117,6 +117,7 @@ pub fn mutate(focus: Focus, first: &[u8], second: Option<&[u8]>, out: &mut [u8],
         first: first.to_vec(),
         second: second.map(<[u8]>::to_vec),
         mutate_bytes: Some(mutate_bytes),
+        ..Parents::default()
     };
     let input = with_driver(focus, |driver| driver.mutate(parents, seed.into(), out.len()));
     let length = input.len().min(out.len());

@@ -106,7 +106,7 @@ fn bugs(is_mended: bool) -> BTreeSet<String> {
     let mut search = Search::of_entries(knowledge, [search::TACTICS[0], &RECORDS]);
     let (mut bank, mut bugs) = (Bank { is_mended, ..Bank::default() }, BTreeSet::new());
     for seed in 0..300 {
-        let parents = Parents { first: Vec::new(), second: None, mutate_bytes: None };
+        let parents = Parents { first: Vec::new(), second: None, ..Parents::default() };
         let Some(proposal) = search.propose(parents, seed) else { continue };
         if proposal.fresh_server {
             bank = Bank { is_mended, ..Bank::default() };

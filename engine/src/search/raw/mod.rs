@@ -25,15 +25,15 @@ const DRAWN_BYTES: usize = 256;
 
 /// What libFuzzer's byte mutations make of a parent, or of two that are crossed. `None` without libFuzzer.
 pub fn mutate(parents: &Parents, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Program> {
-    let (mutate_bytes, parent) = (parents.mutate_bytes?, Program::parse(&parents.first).ok());
-    let mut bytes = encode_parent(&parents.first, knowledge);
+    let mutate_bytes = parents.mutate_bytes?;
+    let mut bytes = parents.decoded.raw.get_or_init(|| encode_parent(&parents.first, knowledge)).clone();
     if let Some(second) = &parents.second {
         let other = encode_parent(second, knowledge);
         bytes.truncate(bytes.len() - u.below(bytes.len()));
         bytes.extend(&other[u.below(other.len())..]);
     }
     (0..=u.below(3)).for_each(|_| mutate_bytes(&mut bytes));
-    Some(decode(&bytes, knowledge)).filter(|program| Some(program) != parent.as_ref())
+    Some(decode(&bytes, knowledge)).filter(|program| program.encode() != parents.first)
 }
 
 fn encode_parent(bytes: &[u8], knowledge: &Knowledge) -> Vec<u8> {
