@@ -1,4 +1,4 @@
-//! Gives each argument of each tool a value of each JSON type. Many SDKs pass arguments on unchecked.
+//! Gives each argument of each tool a value of each JSON type, and the empty one of its own. Many SDKs pass arguments on unchecked.
 //!
 //! Every argument has its first before any has its second, and those that nothing was seen to check go ahead.
 
@@ -44,6 +44,14 @@ fn values_for(slot: &Slot) -> Vec<Value> {
         Some(Kind::Integer) if slot.kind == Kind::Number => true,
         kind => kind == Some(slot.kind),
     });
+    // A handler that takes a first character, or divides, trips over these, and no SDK stops them.
+    let empty = match slot.kind {
+        _ if slot.role == Role::Delay || slot.closed => None,
+        Kind::String => Some(json!("")),
+        Kind::Integer | Kind::Number => Some(json!(0)),
+        _ => None,
+    };
+    values.splice(1..1, empty);
     values
 }
 
@@ -113,6 +121,7 @@ mod tests {
                     .all(|name| sent.iter().any(|it| it.get(name) == Some(&value)))
             );
         }
-        assert_eq!(sent.len(), 3 * 7);
+        assert_eq!([&sent[3]["text"], &sent[4]["size"]], [&json!(""), &json!(0)]);
+        assert_eq!(sent.len(), 3 * 7 + 2);
     }
 }
