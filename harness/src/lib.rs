@@ -6,6 +6,7 @@
 // Without the CLI, the parts that only its commands use are still compiled.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod checkout;
 #[cfg(feature = "cli")]
 mod cli;
 mod config;

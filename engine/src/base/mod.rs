@@ -3,5 +3,6 @@
 pub mod backtrace;
 pub mod faulty_line;
 pub mod json;
+pub mod path;
 pub mod text;
 pub mod uri;

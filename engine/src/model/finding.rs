@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::base::text::{mask_numbers, printable, shorten};
 use crate::import;
 use crate::model::check::KindType;
+use crate::model::place::{LocationKind, SourceFrame};
 use crate::model::program::{self, Program, Step};
 use crate::model::violation::{BrokenRule, Check, Location, Severity, Violation};
 
@@ -40,8 +41,18 @@ pub struct Finding {
     pub of_the_sdk: bool,
     pub message: String,
     pub details: String,
+    /// Why it matters, and how it is usually fixed. Only in a summary, so that no file keeps an old wording.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub why: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub fix: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location_kind: Option<LocationKind>,
+    /// The calls of the server's own code that led to `location`, which is the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stack: Vec<SourceFrame>,
     pub repro: Repro,
     pub timestamp: String,
 }
@@ -160,6 +171,8 @@ impl Finding {
 
     pub fn new(violation: Violation, program: Program, stability: Stability, origin: Origin) -> Self {
         let trigger = program.steps.get(violation.step).and_then(Step::payload);
+        let innermost = violation.place.as_ref().and_then(|place| place.stack.first());
+        let location = innermost.map(|frame| Location { file: frame.file.clone(), line: frame.line });
         Self {
             format_version: FORMAT_VERSION,
             id: violation.id(),
@@ -174,7 +187,11 @@ impl Finding {
             tool: violation.subject,
             message: violation.message,
             details: violation.details,
-            location: violation.location,
+            why: String::new(),
+            fix: String::new(),
+            location: location.or(violation.location),
+            location_kind: violation.place.as_ref().map(|place| place.kind),
+            stack: violation.place.map(|place| place.stack).unwrap_or_default(),
             repro: Repro {
                 seed: origin.seed,
                 tool_call: trigger.cloned().unwrap_or_else(|| json!({})),
@@ -186,6 +203,23 @@ impl Finding {
             },
             timestamp: jiff::Timestamp::now().to_string(),
         }
+    }
+
+    /// With its check's `why` and `fix`.
+    pub fn explained(&self) -> Self {
+        let row = self.check.row();
+        Self { why: row.harm.into(), fix: row.advice.into(), ..self.clone() }
+    }
+
+    /// Its location and the callers, in indented lines that are safe to show.
+    pub fn whereabouts(&self) -> String {
+        let lead = self.location_kind.map_or("at", LocationKind::lead);
+        let places: Vec<String> = match &self.location {
+            Some(Location { file, line }) if self.stack.is_empty() => vec![format!("{file}:{line}")],
+            _ => self.stack.iter().map(SourceFrame::to_string).collect(),
+        };
+        let leads = [lead].into_iter().chain(std::iter::repeat("  from"));
+        leads.zip(places).map(|(lead, place)| format!("  {lead} {}\n", one_line(&place))).collect()
     }
 
     /// Reads a stored finding of any released format.
@@ -242,20 +276,23 @@ impl Finding {
     }
 }
 
+fn one_line(text: &str) -> String {
+    printable(&shorten(text, 300)).replace('\n', " ")
+}
+
 /// What happened, the calls that cause it and the end of the evidence, safe to show in a terminal.
 impl fmt::Display for Finding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { severity, check, tool, id, stability, message, .. } = self;
-        let one_line = |text: &str| printable(&shorten(text, 300)).replace('\n', " ");
         writeln!(
             formatter,
             "{severity}: {check} in {} ({id}, {stability})\n  {}",
             one_line(tool),
             one_line(message)
         )?;
-        if let Some(Location { file, line }) = &self.location {
-            writeln!(formatter, "  at {}:{line}", one_line(file))?;
-        }
+        write!(formatter, "{}", self.whereabouts())?;
+        let row = self.check.row();
+        writeln!(formatter, "  Why it matters: {}\n  Usual fix: {}", row.harm, row.advice)?;
         if self.repro.unreduced {
             writeln!(formatter, "  Not fully reduced: `wallfacer corpus minimize {id}` goes on.")?;
         }
@@ -299,6 +336,22 @@ mod tests {
     fn version_1_opens_whole() {
         let finding = Finding::parse(VERSION_1.as_bytes()).unwrap();
         assert_eq!(json!(finding), serde_json::from_str::<Value>(VERSION_1).unwrap());
+    }
+
+    #[test]
+    fn a_finding_shows_its_place_why_it_matters_and_the_fix() {
+        let mut finding = Finding::parse(VERSION_1.as_bytes()).unwrap();
+        let row = Check::RoundTrip.row();
+        let explained = format!("  at a.py:3\n  Why it matters: {}\n  Usual fix: {}\n", row.harm, row.advice);
+        assert!(finding.to_string().contains(&explained), "{finding}");
+
+        let frame =
+            |line, function: &str| SourceFrame { file: "a.py".into(), line, function: function.into() };
+        finding.location_kind = Some(LocationKind::Stall);
+        finding.stack = vec![frame(3, "spin\n\u{1b}"), frame(9, "")];
+        let shown = finding.whereabouts();
+        assert!(shown.starts_with("  stuck at a.py:3 in spin ") && shown.ends_with("\n    from a.py:9\n"));
+        assert!(shown.lines().count() == 2 && !shown.contains('\u{1b}'), "{shown}");
     }
 
     #[test]

@@ -16,7 +16,7 @@ impl Summary {
             return first.add_sighting(Sighting { tool: finding.tool.clone(), id: finding.id.clone() });
         }
         let place = self.findings.partition_point(|known| known.severity >= finding.severity);
-        self.findings.insert(place, finding.clone());
+        self.findings.insert(place, finding.explained());
         true
     }
 
@@ -44,7 +44,7 @@ impl Finding {
         let size = |finding: &Self| (finding.repro.unreduced, finding.repro.program.encode().len());
         let is_better = self.repro.unreduced && size(later) < size(self);
         if is_better {
-            let earlier = std::mem::replace(self, later.clone());
+            let earlier = std::mem::replace(self, later.explained());
             self.timestamp = earlier.timestamp;
             earlier.shown_in.into_iter().for_each(|sighting| _ = self.add_sighting(sighting));
         }

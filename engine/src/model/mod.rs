@@ -8,6 +8,7 @@ pub mod finding;
 pub mod frame;
 mod grouping;
 pub mod observation;
+pub mod place;
 pub mod program;
 pub mod revision;
 pub mod statement;

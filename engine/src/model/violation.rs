@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 pub use crate::base::backtrace::Location;
 use crate::base::faulty_line::FaultyLine;
 pub use crate::model::check::{Check, Severity};
+use crate::model::place::Place;
 
 /// What it takes, beyond happening again on a fresh server, to believe a violation.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -55,7 +56,10 @@ pub struct Violation {
     pub reducible: bool,
     /// The steps that the verdict rests on, if the oracle knows them. They are tried alone first.
     pub grounds: Vec<usize>,
+    /// The line that a stack trace names. The id may rest on it.
     pub location: Option<Location>,
+    /// Where it lies in the server's own source, once that has been looked up. It has no bearing on the id.
+    pub place: Option<Place>,
     /// Lets whoever can read the source replace `cause` with one that survives edits.
     pub faulty_line: Option<FaultyLine>,
     /// What an earlier release, or a machine without the source, calls this bug.
@@ -86,6 +90,7 @@ impl Violation {
             reducible: true,
             grounds: Vec::new(),
             location: None,
+            place: None,
             faulty_line: None,
             former_ids: Vec::new(),
             rule: None,

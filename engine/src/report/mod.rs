@@ -10,7 +10,7 @@ mod tests;
 
 pub use html::html;
 pub use junit::junit;
-pub use sarif::sarif;
+pub use sarif::{Checkout, sarif};
 
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, escape_formatter};

@@ -1,21 +1,30 @@
-//! SARIF 2.1.0, with what GitHub code scanning needs beyond the standard: a description for each rule, and
-//! a location and a fingerprint for each result.
+//! SARIF 2.1.0, with what GitHub code scanning needs beyond the standard: help and a severity for each rule, and
+//! a location in the repository for each result.
+
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use crate::base::text::printable;
 use crate::base::uri;
-use crate::model::check::{Check, KindType, Severity};
+use crate::model::check::{Check, Severity};
 use crate::model::finding::Finding;
 use crate::model::summary::Summary;
 
-/// Where results point when neither the faulty line nor the server's main file is known.
+/// Where results point when neither a line nor the server's main file is known.
 const LAST_RESORT_FILE: &str = "wallfacer.toml";
 
-pub fn sarif(summary: &Summary) -> String {
+/// Findings name files from the current directory, and code scanning from the repository's root.
+#[derive(Default)]
+pub struct Checkout {
+    pub root: PathBuf,
+    pub current_directory: PathBuf,
+}
+
+pub fn sarif(summary: &Summary, checkout: &Checkout) -> String {
     let fallback = summary.run.source.as_deref().unwrap_or(LAST_RESORT_FILE);
-    let results: Vec<Value> = summary.findings.iter().map(|finding| result(finding, fallback)).collect();
-    let rules: Vec<Value> = KindType::ALL.map(rule).into();
+    let results: Vec<Value> = summary.findings.iter().map(|it| result(it, fallback, checkout)).collect();
+    let rules: Vec<Value> = Check::ALL.iter().map(|check| rule(*check, &summary.findings)).collect();
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -31,47 +40,78 @@ pub fn sarif(summary: &Summary) -> String {
     format!("{log:#}\n")
 }
 
-fn rule(kind: KindType) -> Value {
-    let rows = Check::ALL.iter().map(|check| check.row()).filter(|row| row.kind == kind);
-    let help: Vec<String> = rows.map(|row| format!("{}: {} {}", row.name, row.summary, row.advice)).collect();
-    let title = kind.title();
+fn rule(check: Check, findings: &[Finding]) -> Value {
+    let row = check.row();
+    // GitHub reads a security severity only from the rule, so the rule takes that of its worst result.
+    let worst = findings.iter().filter(|it| it.check == check).map(|it| it.severity).max();
+    let severity = worst.unwrap_or(row.severity);
+    let properties = match check.weakness() {
+        Some(number) => json!({
+            "tags": ["security", format!("external/cwe/cwe-{number:03}")],
+            "security-severity": match severity {
+                Severity::Critical => "9.5",
+                Severity::High => "8.0",
+                Severity::Medium => "5.5",
+                Severity::Low => "2.0",
+            },
+        }),
+        None => json!({"tags": ["correctness"]}),
+    };
+    let help = |mark: &str| {
+        format!("{mark}Why it matters:{mark} {}\n\n{mark}Usual fix:{mark} {}", row.harm, row.advice)
+    };
     json!({
-        "id": kind.name(),
-        "shortDescription": {"text": title},
-        "fullDescription": {"text": format!("{title}.")},
-        "help": {"text": help.join("\n")},
+        "id": row.name,
+        "shortDescription": {"text": row.summary.trim_end_matches('.')},
+        "fullDescription": {"text": format!("{} {}", row.summary, row.harm)},
+        "help": {"text": help(""), "markdown": help("**")},
+        "defaultConfiguration": {"level": level(severity)},
+        "properties": properties,
     })
 }
 
-fn result(finding: &Finding, fallback_file: &str) -> Value {
-    let (file, line) = finding.location.as_ref().map_or((fallback_file, 1), |at| (&at.file, at.line.max(1)));
+fn level(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Critical | Severity::High => "error",
+        Severity::Medium => "warning",
+        Severity::Low => "note",
+    }
+}
+
+fn result(finding: &Finding, fallback_file: &str, checkout: &Checkout) -> Value {
+    let (file, line) = finding.location.as_ref().map_or((fallback_file, 1), |at| (&at.file, at.line));
     let Finding { id, check, tool, .. } = finding;
     let text = format!("{check} in {tool}: {}\n\n{}", finding.message, super::reproduction(finding));
-    json!({
-        "ruleId": finding.kind.name(),
-        "level": match finding.severity {
-            Severity::Critical | Severity::High => "error",
-            Severity::Medium => "warning",
-            Severity::Low => "note",
-        },
+    let mut result = json!({
+        "ruleId": check,
+        "level": level(finding.severity),
         "message": message(&text),
-        "locations": [{"physicalLocation": {
-            "artifactLocation": {"uri": uri(file)},
-            "region": {"startLine": line},
-        }}],
-        // The only key that GitHub reads. Left to itself it hashes the line, and merges bugs that share one.
-        "partialFingerprints": {"primaryLocationLineHash": finding.shared_id()},
+        "locations": [checkout.location(file, line)],
+        // GitHub's upload adds `primaryLocationLineHash`, and warns of any value but its own.
+        "partialFingerprints": {"wallfacerFindingId/v1": finding.shared_id()},
         "properties": {
             "id": id,
             "check": check,
+            "kind": finding.kind.name(),
             "severity": finding.severity,
             "stability": finding.stability,
             "tool": tool,
             "shown_in": finding.shown_in,
+            "location_kind": finding.location_kind,
             "details": finding.details,
             "repro": finding.repro,
         },
-    })
+    });
+    if finding.stack.len() > 1 {
+        // GitHub shows code flows, and not `stacks`.
+        let calls = finding.stack.iter().rev().map(|frame| {
+            let mut location = checkout.location(&frame.file, frame.line);
+            location["message"] = message(&frame.to_string());
+            json!({"location": location})
+        });
+        result["codeFlows"] = json!([{"threadFlows": [{"locations": calls.collect::<Vec<_>>()}]}]);
+    }
+    result
 }
 
 fn notifications(summary: &Summary) -> Vec<Value> {
@@ -90,7 +130,18 @@ fn message(text: &str) -> Value {
     json!({"text": text})
 }
 
-fn uri(path: &str) -> String {
-    let encoded = uri::encoded(path.trim_start_matches("./"), uri::PATH);
-    if path.starts_with('/') { format!("file://{encoded}") } else { encoded }
+impl Checkout {
+    fn location(&self, file: &str, line: u32) -> Value {
+        json!({"physicalLocation": {
+            "artifactLocation": {"uri": self.uri(file)},
+            "region": {"startLine": line.max(1)},
+        }})
+    }
+
+    fn uri(&self, file: &str) -> String {
+        let whole = crate::base::path::normalized(&self.current_directory.join(file));
+        let path: &Path = whole.strip_prefix(&self.root).unwrap_or(&whole);
+        let encoded = uri::encoded(&path.to_string_lossy(), uri::PATH);
+        if path.is_absolute() { format!("file://{encoded}") } else { encoded }
+    }
 }

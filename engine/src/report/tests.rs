@@ -1,12 +1,12 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::check::KindType;
 use crate::model::finding::{Origin, Stability};
+use crate::model::place::SourceFrame;
 use crate::model::program::Step;
 use crate::model::success::Blocker;
 use crate::model::summary::{Accepted, Sample, Skipped, Summary, ToolStats};
-use crate::model::violation::{Check, Location, Violation};
+use crate::model::violation::{Check, Location, Severity, Violation};
 
 const HOSTILE: &str = "<script>\"'&]]>\u{1b}[2J\0\u{202e}\u{FFFF}[click](x){0}";
 
@@ -43,7 +43,8 @@ fn summary_with(text: &str) -> Summary {
 }
 
 fn sarif_run(summary: &Summary) -> Value {
-    serde_json::from_str::<Value>(&sarif(summary)).unwrap()["runs"][0].take()
+    let checkout = Checkout { root: "/repo".into(), current_directory: "/repo/app".into() };
+    serde_json::from_str::<Value>(&sarif(summary, &checkout)).unwrap()["runs"][0].take()
 }
 
 #[test]
@@ -72,17 +73,47 @@ fn every_sarif_result_has_a_rule_a_place_and_a_fingerprint() {
     let run = sarif_run(&summary);
     let rules: Vec<_> =
         run["tool"]["driver"]["rules"].as_array().unwrap().iter().map(|it| &it["id"]).collect();
-    assert_eq!(rules, KindType::ALL.map(KindType::name));
+    assert_eq!(rules, Check::ALL.iter().map(|check| check.row().name).collect::<Vec<_>>());
     let expected =
-        [("crash", "error", "src/my%20tools.py", 7), ("property_failure", "warning", "server.py", 1)];
+        [("crash", "error", "app/src/my%20tools.py", 7), ("error-leak", "warning", "app/server.py", 1)];
     for (index, (rule, level, uri, line)) in expected.into_iter().enumerate() {
         let result = &run["results"][index];
         assert_eq!([&result["ruleId"], &result["level"]], [rule, level]);
         let place = json!({"artifactLocation": {"uri": uri}, "region": {"startLine": line}});
         assert_eq!(result["locations"][0]["physicalLocation"], place);
-        assert_eq!(result["partialFingerprints"]["primaryLocationLineHash"], summary.findings[index].id);
+        assert_eq!(
+            result["partialFingerprints"],
+            json!({"wallfacerFindingId/v1": summary.findings[index].id})
+        );
     }
     assert_eq!(run["invocations"][0]["executionSuccessful"], false);
+}
+
+#[test]
+fn a_sarif_rule_has_help_and_the_security_severity_of_its_worst_result() {
+    let mut summary = summary_with("plain");
+    summary.findings[0].severity = Severity::Medium;
+    let run = sarif_run(&summary);
+    let rule =
+        |id| run["tool"]["driver"]["rules"].as_array().unwrap().iter().find(|it| it["id"] == id).unwrap();
+    let scores =
+        ["crash", "path-escape", "pagination"].map(|id| &rule(id)["properties"]["security-severity"]);
+    assert_eq!(json!(scores), json!(["5.5", "8.0", null]));
+    assert_eq!(rule("path-escape")["properties"]["tags"], json!(["security", "external/cwe/cwe-022"]));
+    let (help, row) = (rule("hang")["help"]["text"].as_str().unwrap(), Check::Hang.row());
+    assert!(help.contains(row.harm) && help.contains(row.advice));
+}
+
+#[test]
+fn a_stack_is_a_code_flow_whose_files_are_named_from_the_repository() {
+    let mut summary = summary_with("plain");
+    let frame = |file: &str| SourceFrame { file: file.into(), line: 2, function: String::new() };
+    summary.findings[0].stack = ["/elsewhere/a.py", "/repo/lib/b.py", "../c.py"].map(frame).into();
+    let run = sarif_run(&summary);
+    let calls = run["results"][0]["codeFlows"][0]["threadFlows"][0]["locations"].as_array().unwrap();
+    let uris: Vec<_> =
+        calls.iter().map(|it| &it["location"]["physicalLocation"]["artifactLocation"]["uri"]).collect();
+    assert_eq!(uris, ["c.py", "lib/b.py", "file:///elsewhere/a.py"]);
 }
 
 #[test]

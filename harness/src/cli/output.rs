@@ -13,6 +13,7 @@ use wallfacer_engine::report;
 use super::Global;
 use super::target::TargetArgs;
 use super::terminal::Terminal;
+use crate::checkout::checkout;
 use crate::config::Settings;
 use crate::run::{Limits, Runner};
 use crate::store::{last_run, write_private};
@@ -58,7 +59,7 @@ impl Format {
         match self {
             Self::Human => None,
             Self::Json => Some(format!("{:#}", serde_json::json!(summary))),
-            Self::Sarif => Some(report::sarif(summary)),
+            Self::Sarif => Some(report::sarif(summary, &checkout())),
             Self::Junit => Some(report::junit(summary)),
             Self::Html => Some(report::html(summary, "wallfacer report")),
         }

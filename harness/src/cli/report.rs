@@ -9,6 +9,7 @@ use wallfacer_engine::report;
 
 use super::Global;
 use super::stored::{self, warn};
+use crate::checkout::checkout;
 use crate::config::Settings;
 use crate::store::{Baseline, last_run, write_private};
 
@@ -53,7 +54,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     summary.run.target = target.clone().unwrap_or_default();
     let (extension, document) = match args.format {
         Format::Html => ("html", report::html(&summary, args.title.as_deref().unwrap_or("wallfacer report"))),
-        Format::Sarif => ("sarif", report::sarif(&summary)),
+        Format::Sarif => ("sarif", report::sarif(&summary, &checkout())),
         Format::Junit => ("xml", report::junit(&summary)),
         Format::Json => {
             let mut document = json!(summary);
