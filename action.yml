@@ -17,18 +17,23 @@ inputs:
 
 outputs:
   findings-sarif:
-    description: The path of the SARIF report, which is written whatever the format of the log.
+    description: The path of the SARIF report, whatever the format of the log. Empty unless the gate ran to its end.
     value: ${{ steps.run.outputs.sarif }}
 
 runs:
   using: composite
   steps:
+    # `wallfacer init --ci` puts the source beside this file as an archive. In wallfacer's repository it lies open.
     - id: source
       shell: bash
       working-directory: ${{ github.action_path }}
       run: |
+        if [[ -f wallfacer-source.zip ]]; then
+          unzip -qo wallfacer-source.zip -d "$RUNNER_TEMP/wallfacer-source"
+          cd "$RUNNER_TEMP/wallfacer-source"
+        fi
         digest=$(find Cargo.* corpus-seeds engine harness packs -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum)
-        echo "key=$ImageOS-$RUNNER_ARCH-${digest%% *}" >> "$GITHUB_OUTPUT"
+        printf '%s\n' "key=$ImageOS-$RUNNER_ARCH-${digest%% *}" "path=$PWD" >> "$GITHUB_OUTPUT"
 
     # Saved at once, since a job that fails on a finding does not save its caches at the end.
     - id: binary
@@ -38,21 +43,31 @@ runs:
         key: wallfacer-binary-${{ steps.source.outputs.key }}
     - if: steps.binary.outputs.cache-hit != 'true'
       shell: bash
+      working-directory: ${{ steps.source.outputs.path }}
       run: |
-        cargo install --locked --path "$GITHUB_ACTION_PATH/harness" \
-          --root "$RUNNER_TEMP/wallfacer" --target-dir "$RUNNER_TEMP/wallfacer-build"
+        cargo install --locked --path harness --root "$RUNNER_TEMP/wallfacer" --target-dir "$RUNNER_TEMP/wallfacer-build"
     - if: steps.binary.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
       with:
         path: ${{ runner.temp }}/wallfacer/bin
         key: wallfacer-binary-${{ steps.source.outputs.key }}
 
+    # Only what the search has learned is cached. Findings are not, since one that was deleted would come back.
+    - id: learned
+      shell: bash
+      env:
+        GATE: ${{ github.workflow }} ${{ github.job }} ${{ toJSON(matrix) }} ${{ inputs.config }} ${{ inputs.pack }} ${{ inputs.pack-all }}
+      run: |
+        digest=$(sha256sum <<< "$GATE")
+        echo "key=wallfacer-corpus-${digest%% *}" >> "$GITHUB_OUTPUT"
     - id: corpus
       uses: actions/cache/restore@v4
       with:
-        path: .wallfacer
-        key: wallfacer-corpus-${{ github.job }}-${{ inputs.config }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: wallfacer-corpus-${{ github.job }}-${{ inputs.config }}-
+        path: |
+          .wallfacer/fuzz_corpus
+          .wallfacer/api-replies.json
+        key: ${{ steps.learned.outputs.key }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: ${{ steps.learned.outputs.key }}-
 
     - id: run
       shell: bash
@@ -72,12 +87,16 @@ runs:
         fi
         status=0
         "$RUNNER_TEMP/wallfacer/bin/wallfacer" ci "${flags[@]}" || status=$?
-        # A run that could not test must not close the alerts of earlier ones.
-        if ((status < 2)); then echo "sarif=$sarif" >> "$GITHUB_OUTPUT"; fi
+        # A run that could not test, or did not finish, must not close the alerts of earlier ones. With a finding, it exits 1 too.
+        if ((status < 2)) && grep -q '^ *"executionSuccessful": true' "$sarif"; then
+          echo "sarif=$sarif" >> "$GITHUB_OUTPUT"
+        fi
         exit "$status"
 
     - if: ${{ !cancelled() && steps.run.outputs.sarif != '' }}
       uses: actions/cache/save@v4
       with:
-        path: .wallfacer
+        path: |
+          .wallfacer/fuzz_corpus
+          .wallfacer/api-replies.json
         key: ${{ steps.corpus.outputs.cache-primary-key }}

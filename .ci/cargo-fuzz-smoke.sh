@@ -1,23 +1,28 @@
 #!/usr/bin/env bash
 # The recipes of docs/campaigns.md and docs/continuous-fuzzing.md that need cargo-fuzz, which
-# `cargo test` does not have. Everything runs on one unoptimized build without a sanitizer.
+# `cargo test` does not have. They run in a clone of a project that `init` set up, on the tests' own binary.
 set -euo pipefail
 
 repository=$(cd "$(dirname "$0")/.." && pwd)
-mkdir -p "$repository/fuzz/target"
-# Here and not in the temp directory, because cmin renames folders to and from fuzz/.
-work=$(mktemp -d -p "$repository/fuzz/target")
+work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$repository"
-# This makes the binary and libFuzzer, and costs nothing after the tests.
-cargo test --workspace --locked --no-run
-built=(target/debug/build/libfuzzer-sys-*/out/libfuzzer.a)
-export CUSTOM_LIBFUZZER_PATH=$repository/target/libfuzzer.a
-cmp --silent "${built[0]}" "$CUSTOM_LIBFUZZER_PATH" || cp "${built[0]}" "$CUSTOM_LIBFUZZER_PATH"
-cargo fuzz build --sanitizer none --dev
-wallfacer=$repository/target/debug/wallfacer
-FUZZ_BINARIES=$repository/fuzz/target/$(rustc --print host-tuple)/debug
-export FUZZ_BINARIES
+# This costs nothing after the tests, and says where their libraries are.
+cargo test --workspace --locked --no-run --message-format json >"$work/built"
+library() { grep -o "[^\"]*/lib$1-[0-9a-f]*\.rlib" "$work/built" | tail -n 1; }
+CUSTOM_LIBFUZZER_PATH=$(grep -o '/[^"]*/libfuzzer-sys-[0-9a-f]*/out' "$work/built" | tail -n 1)/libfuzzer.a
+export CUSTOM_LIBFUZZER_PATH
+wallfacer=$work/wallfacer
+cp target/debug/wallfacer "$wallfacer"
+
+# Our own targets, with cargo-fuzz's counters. `cargo fuzz build` would compile every library again to put them in.
+for target in fuzz/fuzz_targets/*.rs; do
+  [[ $target == */tools.rs ]] && emit=link || emit=metadata
+  clippy-driver --edition 2024 --deny warnings "$target" --emit "$emit" --out-dir "$work/own" \
+    -L "dependency=$(dirname "$(library wallfacer)")" \
+    --extern "wallfacer=$(library wallfacer)" --extern "libfuzzer_sys=$(library libfuzzer_sys)" \
+    -Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-{level=4,inline-8bit-counters,pc-table}
+done
 
 # `expect STATUS PATTERN COMMAND...`, where STATUS is `passes` or `fails`. The output is in $log.
 log=$work/log
@@ -36,20 +41,32 @@ expect() {
 fuzz() {
   local command=$1
   shift
-  (cd "$repository" && cargo fuzz "$command" --sanitizer none --dev "$@")
+  cargo fuzz "$command" --fuzz-dir .fuzz -s none "$@"
 }
 
 order() {
   printf '{"version":1,"steps":[{"call":"order","arguments":{"item":"%s"}}]}\n' "$1"
 }
 
-mkdir -p "$work/project" "$work/out" "$work/corpus" "$work/artifacts"
-cd "$work/project"
+mkdir -p "$work"/{origin,out,corpus,artifacts}
+cd "$work/origin"
 cp "$repository"/{harness/tests/cli/campaigns/shop.py,examples/python_server/mcp_stdlib.py} .
 "$wallfacer" init --clusterfuzzlite -- python3 shop.py >/dev/null
 printf '[allow_destructive]\ntools = ["."]\n' >>wallfacer.toml
-sed '/^args/a cwd = "."' wallfacer.toml >from-elsewhere.toml
-export WALLFACER_CONFIG=$PWD/from-elsewhere.toml
+git init --quiet && git add . && git -c user.name=test -c user.email=test@example.invalid commit --quiet --message test
+git clone --quiet . "$work/project"
+cd "$work/project"
+fuzz build
+FUZZ_BINARIES=$PWD/.fuzz/target/$(rustc --print host-tuple)/release
+export FUZZ_BINARIES
+
+# A target says how to give it wallfacer, and finds the one that ran `init`. Then it prefers the one on PATH.
+PATH=/usr/bin:/bin expect fails 'init --cargo-fuzz' "$FUZZ_BINARIES/all" -help=1
+"$wallfacer" init --cargo-fuzz >/dev/null
+PATH=/usr/bin:/bin expect passes 'Flags:' "$FUZZ_BINARIES/all" -help=1
+rm .fuzz/wallfacer-path
+PATH=$work:$PATH
+
 artifacts=-artifact_prefix=$work/artifacts/
 
 # A sound server passes every target, and cmin drops padding.
@@ -84,7 +101,7 @@ printf '[target]\ncommand = "python3"\nargs = ["%s", "constant"]\nenv = { PYTHON
   "$repository/harness/tests/cli/fuzzing/servers.py" "$PWD" >constant.toml
 mkdir "$work/constant"
 WALLFACER_CONFIG=$PWD/constant.toml expect passes 'Done 1000 runs' \
-  fuzz run tools "$work/constant" -- -seed=1 -runs=1000 "$artifacts"
+  "$work/own/tools" "$work/constant" -seed=1 -runs=1000 "$artifacts"
 (($(find "$work/constant" -type f | wc -l) <= 5))
 
 # A bug is a crash, and tmin keeps to it although dropping a space gives the other one.
@@ -95,6 +112,13 @@ fuzz tmin tools "$work/noise" -- -exact_artifact_path="$work/minimized" >"$log" 
 expect fails "$bug" "$FUZZ_BINARIES/tools" "$work/minimized"
 expect passes '0\. order \{"item":"loud"\}' fuzz fmt tools "$work/minimized"
 expect fails 'stdout-noise in order' "$wallfacer" corpus import "$work/minimized"
+
+# The hints of cargo-fuzz work as they are printed.
+mkdir "$work/noisy" && cp "$work/noise" "$work/noisy"
+expect fails 'ASSERTION FAILED: [0-9a-f]{16} stdout-noise' fuzz run tools "$work/noisy" -- -runs=10
+mapfile -t hints < <(grep -oP '^\t\Kcargo fuzz .*' "$log")
+expect fails "$bug" bash -c "${hints[0]}"
+expect passes 'Minimized artifact.*"item":"loud"' bash -c "${hints[1]}"
 
 printf 'raw bytes' >"$work/raw"
 expect passes '0\. [a-z_]+ \{' fuzz fmt tools "$work/raw"
@@ -119,11 +143,10 @@ printf '{"version":2,"steps":[%s,%s]}' \
 WALLFACER_CONFIG=$PWD/api.toml expect fails 'wallfacer: error-as-success in cancel_parcel' fuzz run tools "$work/refused"
 
 # ClusterFuzzLite keeps only the output folder, and moves it.
-unset WALLFACER_CONFIG
-OUT=$work/out .clusterfuzzlite/build.sh
+WALLFACER_BINARY=$wallfacer OUT=$work/out .clusterfuzzlite/build.sh
 mv "$work/out" "$work/moved"
 cd "$work/artifacts"
-rm -r "$work/project"
+rm -rf "$work/project" "$wallfacer"
 for target in tools sequences protocol; do
   FIXED=1 expect passes 'Done 4 runs' "$work/moved/$target" -seed=1337 -runs=4
 done

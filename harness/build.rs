@@ -1,5 +1,5 @@
-//! Lists the workspace's source for the CLI to embed. wallfacer is on no registry, so the cargo-fuzz project
-//! and the workflows that `wallfacer init` writes build it from a copy that the binary carries.
+//! Lists the workspace's source for the CLI to embed. wallfacer is on no registry, so the workflows that
+//! `wallfacer init` writes build it from a copy that the binary carries.
 //!
 //! It also finds out which tests cannot run on this machine, since a Rust test cannot skip itself once it runs.
 
@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// Relative to the workspace's root. Whatever the crates read at compile time must be here.
-const EMBEDDED: [&str; 17] = [
+const EMBEDDED: [&str; 14] = [
     "Cargo.lock",
     "Cargo.toml",
     "LICENSE-APACHE",
@@ -21,9 +21,6 @@ const EMBEDDED: [&str; 17] = [
     "engine/Cargo.toml",
     "engine/src",
     "examples/clusterfuzzlite",
-    "fuzz/Cargo.lock",
-    "fuzz/Cargo.toml",
-    "fuzz/fuzz_targets",
     "harness/Cargo.toml",
     "harness/build.rs",
     "harness/probes",

@@ -19,7 +19,9 @@ jobs:
         shard: [1, 2, 3, 4]
     steps:
       - uses: actions/checkout@v5
-      - run: cargo install --locked --path third_party/wallfacer/harness
+      - run: |
+          unzip -q .github/actions/wallfacer/wallfacer-source.zip -d "$RUNNER_TEMP/wallfacer"
+          cd "$RUNNER_TEMP/wallfacer" && cargo install --locked --path harness
       # Install and build the server here.
       - uses: actions/cache/restore@v4
         with:
@@ -40,7 +42,9 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
-      - run: cargo install --locked --path third_party/wallfacer/harness
+      - run: |
+          unzip -q .github/actions/wallfacer/wallfacer-source.zip -d "$RUNNER_TEMP/wallfacer"
+          cd "$RUNNER_TEMP/wallfacer" && cargo install --locked --path harness
       # Install and build the server here too, for cmin.
       - uses: actions/download-artifact@v5
         with:

@@ -27,5 +27,6 @@ mod world;
 pub mod __private {
     #[cfg(feature = "cli")]
     pub use crate::cli::main;
+    pub use crate::libfuzzer::launched::focus;
     pub use crate::libfuzzer::{Focus, Input, initialize, mutate, test_one};
 }

@@ -5,7 +5,7 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 // The callbacks of the embedded libFuzzer.
-wallfacer::fuzz_target!(All);
+wallfacer::fuzz_target!(@explore wallfacer::__private::focus());
 
 fn main() -> std::process::ExitCode {
     wallfacer::__private::main()

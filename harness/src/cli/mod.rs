@@ -96,6 +96,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(target) = crate::libfuzzer::launched::name() {
+        crate::libfuzzer::embedded::run_as_target(&target);
+    }
     let Cli { global, command } = Cli::parse();
     crate::interrupt::catch_signals();
     let status = match command {

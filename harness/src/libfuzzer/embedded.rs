@@ -1,12 +1,15 @@
-//! Runs libFuzzer inside the `wallfacer` binary, in a [worker](super::worker).
+//! Runs libFuzzer inside the `wallfacer` binary, in a [worker](super::worker) or for a
+//! [launched](super::launched) target.
 
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, c_char, c_int};
+use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
+use super::standalone::fail;
 use super::worker::{Worker, read_plan};
-use super::{DRIVER, Focus, MAX_LEN, libfuzzer_seed};
+use super::{DRIVER, Focus, MAX_LEN, launched, libfuzzer_seed};
 
 /// We keep our own limits, and a finding is no crash here.
 const FIXED_FLAGS: &str = "-mutate_depth=2 -timeout=0 -rss_limit_mb=0 -malloc_limit_mb=0 -detect_leaks=0 \
@@ -36,12 +39,25 @@ pub fn work() -> anyhow::Result<u8> {
     let mut flags: Vec<String> = chosen.split_whitespace().map(str::to_owned).collect();
     flags.extend(plan.dictionary.map(|path| format!("-dict={}", path.display())));
     flags.extend(plan.corpus.map(|path| Path::new(".").join(path).display().to_string()));
+    anyhow::bail!("libFuzzer ended with status {}", drive(flags)?)
+}
+
+/// Does what the `main` of a libFuzzer binary does.
+pub fn run_as_target(name: &str) -> ! {
+    if launched::focus_of(name).is_none() {
+        let known = launched::TARGETS.map(|(known, _)| known).join(", ");
+        fail(format!("there is no fuzz target `{name}`. The targets are {known}"));
+    }
+    let status = drive(std::env::args_os().map(OsStringExt::into_vec));
+    std::process::exit(status.unwrap_or_else(|error| fail(format!("{error:#}"))))
+}
+
+fn drive(flags: impl IntoIterator<Item: Into<Vec<u8>>>) -> anyhow::Result<c_int> {
     let flags = flags.into_iter().map(CString::new).collect::<Result<Vec<_>, _>>()?;
     let mut pointers: Vec<*const c_char> =
         flags.iter().map(|flag| flag.as_ptr()).chain([std::ptr::null()]).collect();
     let (mut count, mut arguments) = (flags.len() as c_int, pointers.as_mut_ptr());
     // SAFETY: `arguments` is a null-terminated array of `count` C strings that outlive the call, and the callback
     // is the one that `fuzz_target!` defines in this binary.
-    let status = unsafe { LLVMFuzzerRunDriver(&mut count, &mut arguments, LLVMFuzzerTestOneInput) };
-    anyhow::bail!("libFuzzer ended with status {status}")
+    Ok(unsafe { LLVMFuzzerRunDriver(&mut count, &mut arguments, LLVMFuzzerTestOneInput) })
 }

@@ -5,6 +5,7 @@ mod counters;
 pub mod embedded;
 mod flags;
 pub mod jobs;
+pub mod launched;
 mod merge;
 mod night;
 mod standalone;
@@ -138,18 +139,21 @@ pub fn mutate(focus: Focus, first: &[u8], second: Option<&[u8]>, out: &mut [u8],
 #[macro_export]
 macro_rules! fuzz_target {
     ($focus:ident) => {
+        $crate::fuzz_target!(@explore $crate::__private::Focus::$focus);
+    };
+    (@explore $focus:expr) => {
         ::libfuzzer_sys::fuzz_target!(
             init: $crate::__private::initialize(),
             |input: $crate::__private::Input<'_>| -> ::libfuzzer_sys::Corpus {
-                $crate::__private::test_one($crate::__private::Focus::$focus, input)
+                $crate::__private::test_one($focus, input)
             }
         );
         ::libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
             let parent = data[..size].to_vec();
-            $crate::__private::mutate($crate::__private::Focus::$focus, &parent, None, &mut data[..max_size], seed)
+            $crate::__private::mutate($focus, &parent, None, &mut data[..max_size], seed)
         });
         ::libfuzzer_sys::fuzz_crossover!(|first: &[u8], second: &[u8], out: &mut [u8], seed: u32| {
-            $crate::__private::mutate($crate::__private::Focus::$focus, first, Some(second), out, seed)
+            $crate::__private::mutate($focus, first, Some(second), out, seed)
         });
     };
 }

@@ -177,6 +177,8 @@ pub fn fail(error: String) -> ! {
 /// The one place where a finding becomes a crash.
 pub fn crash_with(finding: &Finding) -> ! {
     eprintln!("DEDUP_TOKEN: {}", finding.id);
+    // ClusterFuzz knows no DEDUP_TOKEN. It tells crashes apart by the first 80 characters of an assertion.
+    eprintln!("ASSERTION FAILED: {} {}", finding.id, finding.check);
     panic!("wallfacer: {}", finding.label());
 }
 
@@ -188,7 +190,7 @@ pub fn keeps_going() -> bool {
 pub fn settings() -> anyhow::Result<Settings> {
     let named = std::env::var_os("WALLFACER_CONFIG").map(PathBuf::from);
     let mut bundle =
-        std::env::current_exe().context("cannot find the fuzz target's own path")?.into_os_string();
+        super::launched::target_path().context("cannot find the fuzz target's own path")?.into_os_string();
     bundle.push(".bundle");
     let bundle =
         Some(PathBuf::from(bundle)).filter(|bundle| named.is_none() && bundle.join(FILE_NAME).is_file());
@@ -211,6 +213,7 @@ pub fn settings() -> anyhow::Result<Settings> {
 
 pub fn print_event(event: Event) {
     if !matches!(event, Event::Progress(_)) {
-        eprintln!("wallfacer: {event}");
+        // At these words ClusterFuzz takes the whole log for that of a Python fuzzer, and finds no crash in it.
+        eprintln!("wallfacer: {}", event.to_string().replace(".py\", line", ".py\", at line"));
     }
 }

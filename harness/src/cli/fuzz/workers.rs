@@ -26,7 +26,8 @@ pub fn run(plan: &Plan, jobs: usize, listen: &mut dyn FnMut(usize, Event)) -> an
     let binary = std::env::current_exe()?;
     let command = |_: &Plan| {
         let mut command = Command::new(&binary);
-        command.arg("__worker").stderr(Stdio::piped());
+        // That variable is for fuzz targets, and would have a worker start workers of its own.
+        command.arg("__worker").env_remove("WALLFACER_KEEP_GOING").stderr(Stdio::piped());
         command
     };
     jobs::run(&plan, jobs, &command, listen)?;

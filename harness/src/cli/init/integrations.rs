@@ -1,18 +1,19 @@
 //! The files that connect a project to GitHub Actions, cargo-fuzz and ClusterFuzzLite.
 //!
-//! All three build wallfacer from source, and wallfacer is on no registry. So the binary carries its own
-//! workspace, as `build.rs` lists it, and writes a copy into the project.
+//! A runner has no wallfacer, and wallfacer is on no registry. So the binary carries its own workspace, as `build.rs`
+//! lists it, and writes it as one archive, which no linter, packager or pattern in a `.gitignore` looks into.
 
-use std::path::Path;
+use std::io::{Cursor, Write};
 
 use anyhow::{Context, ensure};
+use zip::write::{SimpleFileOptions, ZipWriter};
 
-use super::{create, create_and_tell};
+use super::{cargo_fuzz, create_and_tell};
 
 static WORKSPACE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/workspace.rs"));
 
-/// The workflow and `build.sh` name this folder too.
-const COPY: &str = "third_party/wallfacer";
+/// `action.yml` and `build.sh` look for this beside themselves.
+const ARCHIVE: &str = "wallfacer-source.zip";
 
 /// Each file of the template, and where it goes.
 const CLUSTERFUZZLITE: [(&str, &str); 4] = [
@@ -27,7 +28,7 @@ pub struct Integrations {
     /// Add a GitHub workflow that runs `wallfacer ci`
     #[arg(long)]
     ci: bool,
-    /// Add a cargo-fuzz project in fuzz/
+    /// Add a cargo-fuzz project in .fuzz/
     #[arg(long)]
     cargo_fuzz: bool,
     /// Add that, and what ClusterFuzzLite needs to run it
@@ -47,59 +48,42 @@ impl Integrations {
     /// Fails before anything is written.
     pub fn check(&self) -> anyhow::Result<()> {
         ensure!(
-            !self.any() || !WORKSPACE.is_empty(),
+            !(self.ci || self.clusterfuzzlite) || !WORKSPACE.is_empty(),
             "this binary was built outside wallfacer's workspace, and so has no source to copy\n  \
              Try: `cargo install --locked --path harness` in a checkout"
         );
-        let manifest = std::fs::read_to_string("fuzz/Cargo.toml").ok().filter(|_| self.needs_fuzz_project());
-        ensure!(
-            manifest.is_none_or(|manifest| manifest.contains("wallfacer")),
-            "fuzz/ is already a cargo project\n  Try: move it aside, run this again, and merge the two"
-        );
-        Ok(())
+        if self.needs_fuzz_project() { cargo_fuzz::check_folder() } else { Ok(()) }
     }
 
     pub fn write(&self) -> anyhow::Result<()> {
-        if self.any() {
-            copy_workspace()?;
-        }
         if self.ci {
             create_and_tell(".github/workflows/wallfacer.yml", include_bytes!("templates/workflow.yml"))?;
+            create_and_tell(".github/actions/wallfacer/action.yml", built_in("action.yml")?)?;
+            write_source(".github/actions/wallfacer")?;
         }
-        if self.needs_fuzz_project() {
-            write_fuzz_project()?;
+        if self.clusterfuzzlite {
+            for (name, path) in CLUSTERFUZZLITE {
+                create_and_tell(path, built_in(&format!("examples/clusterfuzzlite/{name}"))?)?;
+            }
+            // Its own copy, since a `.dockerignore` often names `.github`.
+            write_source(".clusterfuzzlite")?;
         }
-        for (name, path) in CLUSTERFUZZLITE.into_iter().filter(|_| self.clusterfuzzlite) {
-            let name = format!("examples/clusterfuzzlite/{name}");
-            let file = WORKSPACE.iter().find(|(embedded, _)| *embedded == name);
-            create_and_tell(path, file.with_context(|| format!("{name} is not built in"))?.1)?;
-        }
-        Ok(())
+        if self.needs_fuzz_project() { cargo_fuzz::write_project() } else { Ok(()) }
     }
 }
 
-/// Whole or not at all, since files of two releases would not build together.
-fn copy_workspace() -> anyhow::Result<()> {
-    if Path::new(COPY).exists() {
-        say!("kept {COPY}/");
-        return Ok(());
-    }
-    let staging = tempfile::tempdir_in(".").context("cannot write in this directory")?;
+fn built_in(name: &str) -> anyhow::Result<&'static [u8]> {
+    let file = WORKSPACE.iter().find(|(embedded, _)| *embedded == name);
+    Ok(file.with_context(|| format!("{name} is not built in"))?.1)
+}
+
+fn write_source(folder: &str) -> anyhow::Result<()> {
+    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in WORKSPACE {
-        create(&staging.path().join(COPY).join(name), content)?;
+        archive.start_file(*name, SimpleFileOptions::default())?;
+        archive.write_all(content)?;
     }
-    Path::new(COPY).parent().into_iter().try_for_each(std::fs::create_dir_all)?;
-    std::fs::rename(staging.path().join(COPY), COPY).with_context(|| format!("cannot write {COPY}"))?;
-    say!("created {COPY}/");
-    Ok(())
-}
-
-/// Our own `fuzz/`, pointed at the copy.
-fn write_fuzz_project() -> anyhow::Result<()> {
-    for (name, content) in WORKSPACE.iter().filter(|(name, _)| name.starts_with("fuzz/")) {
-        let text =
-            String::from_utf8_lossy(content).replace("\"../harness\"", &format!("\"../{COPY}/harness\""));
-        create_and_tell(name, text.as_bytes())?;
-    }
-    create_and_tell("fuzz/.gitignore", b"/artifacts\n/corpus\n/coverage\n/target\n")
+    create_and_tell(&format!("{folder}/{ARCHIVE}"), archive.finish()?.get_ref())?;
+    // It outweighs a `*.zip` further up.
+    create_and_tell(&format!("{folder}/.gitignore"), format!("!{ARCHIVE}\n").as_bytes())
 }

@@ -2,6 +2,7 @@
 //!
 //! No file is ever overwritten, so it is safe to run again to add an integration.
 
+mod cargo_fuzz;
 mod client_file;
 mod integrations;
 mod lenient_json;

@@ -42,9 +42,9 @@ fn nothing_is_overwritten() {
     project.run("init", &[]).exits(2);
     project.run("init --ci", &["another", "server"]).exits(2);
     assert!(project.run("init --ci", &[]).exits(0).stdout.contains("kept .github/workflows/wallfacer.yml"));
-    project.write("fuzz/Cargo.toml", "mine");
+    project.write(".fuzz/Cargo.toml", "mine");
     project.run("init --cargo-fuzz", &[]).exits(2);
-    for name in ["invariants.yaml", ".github/workflows/wallfacer.yml", "fuzz/Cargo.toml"] {
+    for name in ["invariants.yaml", ".github/workflows/wallfacer.yml", ".fuzz/Cargo.toml"] {
         assert_eq!(read(&project, name), "mine");
     }
     assert_eq!(read(&project, "wallfacer.toml"), config);
@@ -55,10 +55,11 @@ fn the_copied_source_has_every_file_that_it_names() {
     let project = Project::new();
     project.run("init --ci --clusterfuzzlite --skip-invariants", &["server"]).exits(0);
     assert!(!project.path("invariants.yaml").exists());
-    assert!(read(&project, "fuzz/Cargo.toml").contains("\"../third_party/wallfacer/harness\""));
-    assert!(project.path("third_party/wallfacer/action.yml").exists());
+    let archive = |folder: &str| std::fs::read(project.path(folder).join("wallfacer-source.zip")).unwrap();
+    assert!(archive(".github/actions/wallfacer") == archive(".clusterfuzzlite"));
 
-    let copy = project.path("third_party/wallfacer");
+    let copy = project.path("unpacked");
+    zip::ZipArchive::new(std::io::Cursor::new(archive(".clusterfuzzlite"))).unwrap().extract(&copy).unwrap();
     let manifests = ["metadata", "--no-deps", "--offline", "--format-version=1"];
     Run::of(Command::new(env!("CARGO")).args(manifests).current_dir(&copy)).exits(0);
     let include = regex::Regex::new(r#"include_(?:str|bytes)!\(\s*"([^"]+)""#).unwrap();
@@ -73,6 +74,23 @@ fn the_copied_source_has_every_file_that_it_names() {
         }
     }
     assert!(checked > 0);
+}
+
+#[test]
+fn the_integrations_are_hidden_from_packagers_and_survive_a_gitignore() {
+    let project = Project::new();
+    project.write(".gitignore", "*.zip\nlib/\ntarget/\nbuild/\ndist/\ncoverage\n");
+    let created = project.run("init --ci --clusterfuzzlite", &["server"]).exits(0).stdout;
+    let git =
+        |words: &[&str]| Run::of(Command::new("git").args(words).current_dir(project.path(""))).exits(0);
+    git(&["init", "--quiet"]);
+    let committed = git(&["ls-files", "--others", "--exclude-standard"]).stdout;
+    for name in created.lines().map(|line| line.strip_prefix("created ").unwrap()) {
+        assert!(committed.lines().any(|line| line == name), "{name} is ignored");
+        assert!(name.starts_with('.') || !name.contains('/'), "{name} is in a visible folder");
+    }
+    assert_eq!(read(&project, ".fuzz/wallfacer-path"), env!("CARGO_BIN_EXE_wallfacer"));
+    assert!(!committed.contains("wallfacer-path"));
 }
 
 #[test]

@@ -90,12 +90,14 @@ fn a_bundle_takes_no_credentials_along() {
     let (project, out) = (Project::new(), Project::new());
     let private = [".npmrc", "app/.env.local", ".aws/credentials", "deploy[1].pem", "app/.netrc"];
     let needed = ["server.py", "deps/cacert.pem", "deps/credentials.py", "tools", "sequences", "protocol"];
-    let seeds = ["third_party/wallfacer/corpus-seeds/a.json", "third_party/wallfacer/corpus-seeds/a.dict"];
-    private.iter().chain(&needed).chain(&seeds).for_each(|name| project.write(name, "text"));
+    private.iter().chain(&needed).for_each(|name| project.write(name, "text"));
     project.write("deploy[1].pem", "-----BEGIN PRIVATE KEY-----\nmade up");
-    let mut build = std::process::Command::new("bash");
-    build.arg(crate::support::repository("examples/clusterfuzzlite/build.sh")).current_dir(project.path(""));
-    crate::support::Run::of(build.env("OUT", out.path("")).env("FUZZ_BINARIES", ".")).exits(0);
+    project.write(".venv/bin/wallfacer", "LLVMFuzzerTestOneInput");
+    project.run("init --clusterfuzzlite", &["server"]).exits(0);
+    let mut build = std::process::Command::new(project.path(".clusterfuzzlite/build.sh"));
+    build.current_dir(project.path("")).env("OUT", out.path(""));
+    crate::support::Run::of(build.env("FUZZ_BINARIES", ".").env("WALLFACER_BINARY", "tools")).exits(0);
     let is_bundled = |name: &str| out.path("tools.bundle").join(name).exists();
     assert_eq!((private.map(is_bundled), needed.map(is_bundled)), ([false; 5], [true; 6]));
+    assert!(!is_bundled(".venv/bin/wallfacer"), "the engine would take it for a fuzz target");
 }

@@ -6,6 +6,8 @@ on:
     branches: [main, master]
 
 permissions:
+  # The upload of SARIF needs this in a private repository.
+  actions: read
   contents: read
   security-events: write
 
@@ -26,8 +28,12 @@ jobs:
           if [ -f requirements.txt ]; then .venv/bin/pip install -r requirements.txt; else .venv/bin/pip install -e .; fi
           echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
 
+      # Ubuntu denies user namespaces by default, and the full sandbox needs them.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+        continue-on-error: true
+
       - id: wallfacer
-        uses: ./third_party/wallfacer
+        uses: ./.github/actions/wallfacer
 
       # Code scanning is not enabled in every repository, and the step above already fails on a finding.
       - if: ${{ !cancelled() && steps.wallfacer.outputs.findings-sarif != '' }}
