@@ -12,11 +12,19 @@ jobs:
   package:
     strategy:
       matrix:
-        # The oldest images, since a binary needs the glibc that it was built with, or a newer one.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
+    # A binary needs the glibc that it was built with, or a newer one. This image outlives GitHub's runners of that age.
+    container: ubuntu:22.04
     steps:
+      - run: apt-get update -q && apt-get install -qy --no-install-recommends build-essential ca-certificates curl git python3-venv
       - uses: actions/checkout@v5
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 22
+      - run: |
+          curl --proto =https --fail --silent --show-error https://sh.rustup.rs | sh -s -- -y --profile minimal
+          echo "$HOME/.cargo/bin" >> "$GITHUB_PATH"
       - run: cargo build --release --locked
       - name: Check that the tag is the version
         run: test "$(target/release/wallfacer --version)" = "wallfacer ${GITHUB_REF_NAME#v}"
