@@ -8,6 +8,29 @@ use serde_json::{Value, json};
 /// The `format_version` that marks a finding or a learned schema as imported.
 pub const FORMAT_VERSION: u32 = 0;
 
+/// The packs whose rules do not begin with the pack's own name.
+const PACKS_BY_PREFIX: [(&str, &str); 11] = [
+    ("authz", "authorization"),
+    ("error", "error-shape"),
+    ("large", "large-payload"),
+    ("mcp-spec", "mcp-spec-conformance"),
+    ("path", "path-traversal"),
+    ("prompt", "prompt-injection"),
+    ("promptv2", "prompt-injection-v2"),
+    ("rate", "rate-limit"),
+    ("secrets", "secrets-leakage"),
+    ("shell", "injection-shell"),
+    ("sqli", "injection-sql"),
+];
+
+/// The built-in pack that a rule of this name would be from. Our packs have the same names, and other rules.
+pub fn pack_of(rule: &str) -> Option<&'static str> {
+    let (prefix, _) = rule.split_once('.')?;
+    let name = PACKS_BY_PREFIX.iter().find(|(known, _)| *known == prefix).map_or(prefix, |(_, pack)| pack);
+    // This one only gathers others.
+    wallfacer_packs::PACKS.iter().map(|(pack, _)| *pack).find(|pack| *pack == name && name != "security")
+}
+
 /// Adds to a finding the fields that ours have. What is malformed in it is left for the parser to name.
 pub fn finding(record: &mut Value) {
     let (kind, tool) = (&record["kind"], &record["tool"]);
@@ -72,6 +95,16 @@ mod tests {
             assert_eq!((finding.check, finding.is_imported()), (check, true));
             assert_eq!(finding.repro.program.steps, [Step::call(tool, json!({"title": ""}))]);
         }
+    }
+
+    #[test]
+    fn a_rule_s_prefix_names_its_pack() {
+        for (prefix, pack) in
+            PACKS_BY_PREFIX.into_iter().chain([("auth", "auth"), ("auth-flow", "auth-flow")])
+        {
+            assert_eq!(pack_of(&format!("{prefix}.some_rule.some_tool")), Some(pack));
+        }
+        assert_eq!(["shop.polite", "path", "security.own"].map(pack_of), [None; 3]);
     }
 
     #[test]

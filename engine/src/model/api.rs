@@ -231,6 +231,7 @@ impl fmt::Display for ApiReply {
 
 impl ApiCall {
     pub const HEADING: &str = "API request:";
+    pub const REPLY_HEADING: &str = "API reply:";
 }
 
 /// Two lines for a finding.
@@ -238,7 +239,7 @@ impl fmt::Display for ApiCall {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let body = shorten(&self.request.body, SHOWN_BODY).replace(['\r', '\n'], " ");
         let request = format!("{} {body}", self.request.line());
-        write!(formatter, "{} {}\nAPI reply: {}", Self::HEADING, request.trim_end(), self.reply)
+        write!(formatter, "{} {}\n{} {}", Self::HEADING, request.trim_end(), Self::REPLY_HEADING, self.reply)
     }
 }
 

@@ -101,6 +101,19 @@ pub struct Repro {
     pub unreduced: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<BrokenRule>,
+    /// What the bug was seen with. A replay that lacks one of these cannot say that it is fixed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<Facility>,
+}
+
+/// A part of wallfacer that not every machine or config has.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Facility {
+    Sandbox,
+    MockApi,
+    Database,
+    Probe,
 }
 
 /// The facts about a run that its findings record.
@@ -200,6 +213,7 @@ impl Finding {
                 program,
                 unreduced: false,
                 rule: violation.rule,
+                needs: Vec::new(),
             },
             timestamp: jiff::Timestamp::now().to_string(),
         }

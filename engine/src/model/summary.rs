@@ -31,6 +31,8 @@ impl fmt::Display for SandboxLevel {
 pub enum Event {
     /// The server is up and has been listed.
     Started(Header),
+    /// What a command of several stages is at now.
+    Stage(Stage),
     /// The totals so far.
     Progress(Stats),
     /// Work on this suspected hang begins, which means waiting out its deadline several times.
@@ -41,6 +43,8 @@ pub enum Event {
     Sighted(Sighting),
     /// A bug that the baseline accepts was seen again.
     Accepted(Accepted),
+    /// An entry of the baseline whose bug has not shown so far.
+    Unseen(Unseen),
     Skipped(Skipped),
     Warning(String),
     /// The run cannot go on, or tested nothing.
@@ -132,6 +136,21 @@ pub struct Accepted {
     pub reason: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unseen {
+    pub id: String,
+    pub reason: String,
+    /// Its reproducer ran and showed nothing. Otherwise the run says nothing about the bug.
+    pub retested: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stage {
+    pub name: String,
+    /// The tool or rule that is at work, if any.
+    pub subject: String,
+}
+
 /// A point of the plot of coverage over time.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
@@ -148,6 +167,7 @@ pub struct Summary {
     /// The most severe first.
     pub findings: Vec<Finding>,
     pub accepted: Vec<Accepted>,
+    pub unseen: Vec<Unseen>,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<String>,
     /// On what the server's SDK does, which its author cannot change.
@@ -171,6 +191,7 @@ impl fmt::Display for Event {
                     "Testing {target}\n  {server}, {revision}, {tools} tools; sandbox {sandbox}, feedback {feedback}, seed {seed}"
                 )
             }
+            Self::Stage(stage) => stage.name.clone(),
             Self::Progress(stats) => format!("{} calls, {} edges", stats.calls, stats.edges),
             Self::Confirming(subject) => {
                 format!("{subject} seems to hang; confirming that takes several timeouts")
@@ -178,6 +199,12 @@ impl fmt::Display for Event {
             Self::Found(finding) => finding.to_string(),
             Self::Sighted(Sighting { tool, id }) => format!("{id} also shows in {tool}"),
             Self::Accepted(Accepted { id, reason }) => format!("accepted {id}: {reason}"),
+            Self::Unseen(Unseen { id, reason, retested: true }) => {
+                format!("accepted {id} no longer shows, and can leave the baseline: {reason}")
+            }
+            Self::Unseen(Unseen { id, reason, .. }) => {
+                format!("accepted {id} was not seen, but this run did not retest it: {reason}")
+            }
             Self::Skipped(Skipped { tool, reason }) => format!("skipped {tool}: {reason}"),
             Self::Warning(warning) => format!("warning: {warning}"),
             Self::Failed(error) => format!("error: {error}"),
@@ -226,8 +253,16 @@ impl Summary {
             }
             Event::Found(finding) => self.add_finding(finding),
             Event::Sighted(sighting) => self.add_sighting(sighting),
-            Event::Confirming(_) => true,
-            Event::Accepted(accepted) => push_new(&mut self.accepted, accepted),
+            Event::Confirming(_) | Event::Stage(_) => true,
+            Event::Accepted(accepted) => {
+                self.unseen.retain(|unseen| unseen.id != accepted.id);
+                push_new(&mut self.accepted, accepted)
+            }
+            Event::Unseen(unseen) => {
+                self.accepted.iter().all(|seen| seen.id != unseen.id)
+                    && self.unseen.iter().all(|known| known.id != unseen.id)
+                    && push_new(&mut self.unseen, unseen)
+            }
             Event::Skipped(skipped) => push_new(&mut self.skipped, skipped),
             Event::Warning(warning) => push_new(&mut self.warnings, warning),
             Event::Failed(error) => self.error.replace(error.clone()).as_ref() != Some(error),
@@ -357,6 +392,17 @@ mod tests {
         }
         let late = summary.timeline.iter().filter(|sample| sample.seconds > 1620.0).count();
         assert!((3..6).contains(&late), "{late}");
+    }
+
+    #[test]
+    fn an_accepted_bug_that_shows_at_any_time_is_not_gone() {
+        let seen = Event::Accepted(Accepted { id: "1".into(), reason: "known".into() });
+        let gone = Event::Unseen(Unseen { id: "1".into(), reason: "known".into(), retested: true });
+        for events in [[&seen, &gone], [&gone, &seen]] {
+            let mut summary = Summary::default();
+            events.into_iter().for_each(|event| _ = summary.absorb(0, event));
+            assert_eq!((summary.accepted.len(), summary.unseen.len()), (1, 0));
+        }
     }
 
     #[test]

@@ -1,8 +1,12 @@
 //! One page that needs nothing else: no script, no font and no image to fetch.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use crate::base::text::shorten;
+use crate::model::api::ApiCall;
+use crate::model::success::Blocker;
 use crate::model::summary::{Sample, Summary};
 
 /// The plot's area, in the units of its `viewBox`.
@@ -16,6 +20,7 @@ const MAX_TOOLS: usize = 200;
 pub fn html(summary: &Summary, title: &str) -> String {
     let findings: Vec<Value> = (summary.findings.iter())
         .map(|finding| {
+            let (api, evidence) = part_api_calls(&finding.details);
             json!({
                 "id": finding.id,
                 "severity": finding.severity,
@@ -24,9 +29,12 @@ pub fn html(summary: &Summary, title: &str) -> String {
                 "shown_in": finding.shown_in,
                 "stability": finding.stability,
                 "message": finding.message,
-                "location": finding.location,
+                "source": finding.whereabouts().lines().map(|line| line.strip_prefix("  ").unwrap_or(line)).collect::<Vec<_>>(),
+                "why": pieces(finding.check.row().harm),
+                "fix": pieces(finding.check.row().advice),
                 "calls": finding.repro.program.to_string().trim_end(),
-                "evidence": shorten(finding.details.trim_end(), MAX_EVIDENCE),
+                "evidence": shorten(evidence.trim(), MAX_EVIDENCE),
+                "api": shorten(&api, MAX_EVIDENCE),
             })
         })
         .collect();
@@ -49,6 +57,11 @@ pub fn html(summary: &Summary, title: &str) -> String {
             "time": duration(stats.elapsed_seconds),
         })
     });
+    // The section on blocked tools says the same in full.
+    let advice = stats.advice();
+    let warnings: Vec<_> = summary.warnings.iter().filter(|warning| !advice.contains(warning)).collect();
+    let is_blocked = |name| stats.tools.get(name).is_some_and(|tool| tool.blocked_by.is_some());
+    let skipped: Vec<_> = summary.skipped.iter().filter(|skip| !is_blocked(&skip.tool)).collect();
     let context = json!({
         "title": title,
         "version": env!("CARGO_PKG_VERSION"),
@@ -58,12 +71,43 @@ pub fn html(summary: &Summary, title: &str) -> String {
         "tools": tools,
         "plot": plot(&summary.timeline),
         "accepted": summary.accepted,
-        "skipped": summary.skipped,
+        "unseen": summary.unseen,
+        "blocked": blocked(summary),
+        "api_requests": grouped(stats.api_requests),
+        "api_routes": stats.api_routes.iter().collect::<Vec<_>>(),
+        "skipped": skipped,
         "notes": summary.notes,
-        "warnings": summary.warnings,
+        "warnings": warnings,
         "error": summary.error,
     });
     super::render("page.html", include_str!("page.html.jinja"), &context)
+}
+
+/// A sentence of ours, in which every other piece is code.
+fn pieces(sentence: &str) -> Vec<&str> {
+    sentence.split('`').collect()
+}
+
+/// The lines of the evidence that show requests to the mock API with their replies, and the rest.
+fn part_api_calls(details: &str) -> (String, String) {
+    let is_of_a_call =
+        |line: &&str| line.starts_with(ApiCall::HEADING) || line.starts_with(ApiCall::REPLY_HEADING);
+    let (api, rest): (Vec<_>, Vec<_>) = details.lines().partition(is_of_a_call);
+    (api.join("\n"), rest.join("\n"))
+}
+
+/// The tools that never worked, by cause.
+fn blocked(summary: &Summary) -> Vec<Value> {
+    let mut by_cause: BTreeMap<Blocker, Vec<Value>> = BTreeMap::new();
+    for (name, tool) in &summary.stats.tools {
+        let Some(cause) = tool.blocked_by else { continue };
+        let reason = summary.skipped.iter().find(|skip| skip.tool == *name).map(|skip| skip.reason.as_str());
+        let reason = reason.or((tool.calls == 0).then_some("the run ended before it was called"));
+        let error = tool.error.as_ref().filter(|_| reason.is_none());
+        by_cause.entry(cause).or_default().push(json!({"name": name, "reason": reason, "error": error}));
+    }
+    let section = |(cause, tools): (Blocker, Vec<Value>)| json!({"cause": cause, "advice": pieces(cause.advice()), "tools": tools});
+    by_cause.into_iter().rev().map(section).collect()
 }
 
 /// Coverage over time, unless there was none to draw.

@@ -1,7 +1,8 @@
-//! A summary as SARIF, JUnit and HTML.
+//! A summary as SARIF, JUnit and HTML, and a finding as a test.
 //!
 //! Findings arrive redacted, but full of text that a server chose. Each format keeps that text as text.
 
+pub mod export;
 mod html;
 mod junit;
 mod sarif;
@@ -22,7 +23,8 @@ use crate::model::finding::Finding;
 fn render(name: &str, template: &str, context: &serde_json::Value) -> String {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    environment.set_formatter(|output, state, value| match value.as_str() {
+    // What a macro gives is markup, whose values have been through here already.
+    environment.set_formatter(|output, state, value| match value.as_str().filter(|_| !value.is_safe()) {
         Some(text) => escape_formatter(output, state, &markup_characters(text).into()),
         None => escape_formatter(output, state, value),
     });

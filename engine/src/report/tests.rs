@@ -5,7 +5,7 @@ use crate::model::finding::{Origin, Stability};
 use crate::model::place::SourceFrame;
 use crate::model::program::Step;
 use crate::model::success::Blocker;
-use crate::model::summary::{Accepted, Sample, Skipped, Summary, ToolStats};
+use crate::model::summary::{Accepted, Sample, Skipped, Summary, ToolStats, Unseen};
 use crate::model::violation::{Check, Location, Severity, Violation};
 
 const HOSTILE: &str = "<script>\"'&]]>\u{1b}[2J\0\u{202e}\u{FFFF}[click](x){0}";
@@ -26,6 +26,9 @@ fn summary_with(text: &str) -> Summary {
     summary.findings[0].location = Some(Location { file: text.into(), line: 7 });
     summary.skipped.push(Skipped { tool: text.into(), reason: text.into() });
     summary.accepted.push(Accepted { id: text.into(), reason: text.into() });
+    summary.unseen.push(Unseen { id: "gone".into(), reason: text.into(), retested: true });
+    summary.findings[1].details += &format!("\nAPI request: GET {text}\nAPI reply: 500 {text}");
+    summary.stats.api_routes.insert(text.into(), [format!("GET /{text}")].into());
     summary.warnings.push(text.into());
     summary.error = Some(text.into());
     summary.stats.calls = 1_234_005;
@@ -128,9 +131,22 @@ fn junit_passes_only_tools_that_worked_without_a_finding() {
 #[test]
 fn the_page_shows_the_run() {
     let page = html(&summary_with("plain"), "Title");
-    for expected in
-        ["1,234,005", "100.0,90.0 400.0,0.0", r#"class="never">0%"#, ">1%", "plain:7", "<td>login"]
-    {
+    for expected in ["1,234,005", "100.0,90.0 400.0,0.0", r#"class="never">0%"#, ">1%", "plain:7"] {
+        assert!(page.contains(expected), "{expected} is missing from {page}");
+    }
+}
+
+#[test]
+fn the_page_explains_findings_api_requests_and_blocked_tools() {
+    let page = html(&summary_with("plain"), "Title").replace("&#x2f;", "/");
+    for expected in [
+        "<pre>API request: GET plain\nAPI reply: 500 plain</pre>",
+        "<pre>GET /plain</pre>",
+        "<b>Usual fix:</b> Log the trace",
+        "for want of a login. Give credentials for a test account with <code>--env</code>",
+        "<code>vault</code> most often said <q>plain</q>",
+        "<code>gone</code> <b>no longer shows</b>",
+    ] {
         assert!(page.contains(expected), "{expected} is missing from {page}");
     }
 }

@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use wallfacer_engine::model::program::Program;
-use wallfacer_engine::model::summary::Event;
+use wallfacer_engine::model::summary::{Event, Stage};
 
 use super::corpus::programs;
 use super::fuzz::workers;
@@ -15,9 +15,10 @@ use super::{Global, parse_duration};
 use crate::config::Settings;
 use crate::interrupt;
 use crate::run::{Limits, Runner, deadline};
+use crate::sources::accepted::Retests;
 use crate::sources::campaign::Plan;
 use crate::sources::replay::retest;
-use crate::sources::rules::{Rulebook, run_packs};
+use crate::sources::rules::{NEEDS_ITS_OWN_CALLS, Rulebook, run_packs};
 
 const DEFAULT_CALLS: u64 = 5000;
 const CASES_PER_RULE: usize = 20;
@@ -76,7 +77,14 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         let (corpus, shows_log) = (Some(settings.fuzz_corpus_dir()), global.verbose > 1);
         let plan = Plan { corpus, limits, settings, shows_log, ..Plan::default() };
         let (seconds_so_far, earlier) = (started.elapsed().as_secs_f64(), output.summary.stats.seconds);
+        let name = format!("Running the corpus, and fuzzing on: {calls} calls");
+        output.count_down(calls);
+        output.take(0, &Event::Stage(Stage { name, subject: String::new() }));
         workers::run(&plan, 1, &mut |_, mut event| {
+            // The gate has made those calls already.
+            if matches!(&event, Event::Skipped(rule) if rule.reason == NEEDS_ITS_OWN_CALLS) {
+                return;
+            }
             if let Event::Progress(stats) = &mut event {
                 stats.elapsed_seconds += seconds_so_far;
                 stats.seconds.starting += earlier.starting;
@@ -113,16 +121,20 @@ fn fuzzing_calls(args: &Args, settings: &Settings) -> anyhow::Result<u64> {
 fn replay_stored_findings(runner: &mut Runner) -> Vec<String> {
     let stored = runner.store().load();
     let mut unreplayed = stored.warnings;
-    for finding in stored.findings {
+    let (mut retests, count) = (Retests::default(), stored.findings.len());
+    for (index, finding) in stored.findings.iter().enumerate() {
         if runner.is_done() {
             break;
         }
-        if let Err(error) = retest(runner, &finding) {
-            unreplayed.push(
+        runner.enter(&format!("Replaying stored findings: {count}"), &format!("{} of {count}", index + 1));
+        match retest(runner, finding) {
+            Ok(replayed) => replayed.iter().for_each(|replayed| retests.note(finding, replayed)),
+            Err(error) => unreplayed.push(
                 runner.redactor().text(&format!("finding {} could not be replayed: {error:#}", finding.id)),
-            );
+            ),
         }
     }
+    retests.report(runner, &stored.findings);
     unreplayed.iter().for_each(|why| runner.warn(why));
     unreplayed
 }

@@ -67,7 +67,7 @@ enum Command {
     Fuzz(fuzz::Args),
     /// Run a stored finding again. Exits 0 if it reproduces, 1 if not
     Replay(replay::Args),
-    /// List, show, import, replay and minimize findings and programs
+    /// List, show, export, accept, import, replay and minimize findings and programs
     Corpus(corpus::Args),
     /// Check YAML invariants and rule packs
     Property(property::Args),

@@ -16,7 +16,7 @@ use super::terminal::Terminal;
 use crate::checkout::checkout;
 use crate::config::Settings;
 use crate::run::{Limits, Runner};
-use crate::store::{last_run, write_private};
+use crate::store::{last_run, write_shared};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Format {
@@ -105,6 +105,12 @@ impl Output {
         }
     }
 
+    /// From here on, the line of progress counts down this many further calls.
+    pub fn count_down(&mut self, calls: u64) {
+        let calls = Some(self.summary.stats.calls.saturating_add(calls));
+        self.terminal.count_down_to(Limits { time: None, calls });
+    }
+
     /// Starts a runner whose events come here, gives it to `work`, and ends it.
     pub fn test(self, settings: Settings, work: impl FnOnce(&mut Runner) -> anyhow::Result<()>) -> Self {
         let shared = Rc::new(RefCell::new(self));
@@ -148,7 +154,7 @@ impl Output {
         }
         self.terminal.conclude(&self.summary, self.args.severity_threshold);
         for (format, path) in &self.args.report {
-            write_private(path, format.document(&self.summary).unwrap_or_default().as_bytes())?;
+            write_shared(path, format.document(&self.summary).unwrap_or_default().as_bytes())?;
         }
         Ok(self.summary.exit_status(self.args.severity_threshold))
     }

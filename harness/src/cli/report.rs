@@ -11,7 +11,7 @@ use super::Global;
 use super::stored::{self, warn};
 use crate::checkout::checkout;
 use crate::config::Settings;
-use crate::store::{Baseline, last_run, write_private};
+use crate::store::{Baseline, last_run, write_shared};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -67,7 +67,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     if path.as_os_str() == "-" {
         say!("{}", document.trim_end());
     } else {
-        write_private(&path, document.as_bytes())?;
+        write_shared(&path, document.as_bytes())?;
         say!("wrote {} (findings: {})", path.display(), summary.findings.len());
     }
     Ok(0)
@@ -79,10 +79,12 @@ fn summary(settings: &Settings) -> anyhow::Result<Summary> {
     let (baseline, redactor) = (Baseline::load(settings)?, settings.redactor());
     summary.findings.clear();
     summary.notes.clear();
+    summary.unseen.retain(|unseen| baseline.entries().iter().any(|entry| entry.id == unseen.id));
     for mut finding in stored::findings(&settings.config.output.corpus_dir) {
         redactor.finding(&mut finding);
         match baseline.accepts_finding(&finding) {
             Some(accepted) if summary.accepted.contains(accepted) => {}
+            Some(accepted) if summary.unseen.iter().any(|unseen| unseen.id == accepted.id) => {}
             Some(accepted) => summary.accepted.push(accepted.clone()),
             None => _ = summary.absorb(0, &Event::Found(finding.into())),
         }

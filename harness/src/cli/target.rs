@@ -127,15 +127,25 @@ impl TargetArgs {
 
     /// These flags as they would be typed after `wallfacer replay ID`, with no secret among them.
     pub fn as_typed(&self, global: &Global, settings: &Settings) -> String {
+        let config =
+            global.config.iter().flat_map(|path| ["--config".to_owned(), path.display().to_string()]);
+        let redactor = settings.redactor();
+        let hide = |word: String| if redactor.holds_secret(&word) { redactor.text(&word) } else { word };
+        shell_words(&config.chain(self.words()).map(hide).collect::<Vec<_>>())
+    }
+
+    /// The flags that bear on a replay, secrets included.
+    pub fn words(&self) -> Vec<String> {
         let mut words: Vec<String> = Vec::new();
         let mut add = |flag: &str, value: String| words.extend([flag.to_owned(), value]);
-        global.config.iter().for_each(|path| add("--config", path.display().to_string()));
         self.url.iter().for_each(|url| add("--url", url.clone()));
         self.env.iter().for_each(|variable| add("--env", variable.clone()));
         self.header.iter().for_each(|header| add("--header", header.clone()));
         self.root.iter().for_each(|root| add("--root", root.display().to_string()));
         self.sandbox.iter().for_each(|level| add("--sandbox", format!("{level:?}").to_lowercase()));
         self.mock_api.iter().for_each(|mode| add("--mock-api", format!("{mode:?}").to_lowercase()));
+        self.har.iter().for_each(|file| add("--har", file.display().to_string()));
+        self.openapi.iter().for_each(|file| add("--openapi", file.display().to_string()));
         self.database.iter().for_each(|url| add("--database", url.clone()));
         self.database_seed.iter().for_each(|seed| add("--database-seed", seed.display().to_string()));
         self.allow_tool.iter().for_each(|glob| add("--allow-tool", glob.clone()));
@@ -148,8 +158,6 @@ impl TargetArgs {
         ];
         words.extend(switches.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_owned()));
         words.extend(self.command.iter().cloned());
-        let redactor = settings.redactor();
-        let hide = |word: String| if redactor.holds_secret(&word) { redactor.text(&word) } else { word };
-        shell_words(&words.into_iter().map(hide).collect::<Vec<_>>())
+        words
     }
 }

@@ -8,7 +8,7 @@ use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use wallfacer_engine::base::text::{printable, shorten};
 use wallfacer_engine::model::finding::Finding;
-use wallfacer_engine::model::summary::{Event, Stats, Summary, TacticStats};
+use wallfacer_engine::model::summary::{Event, Stage, Stats, Summary, TacticStats};
 use wallfacer_engine::model::violation::Severity;
 
 use crate::run::Limits;
@@ -21,6 +21,7 @@ pub struct Terminal {
     is_human: bool,
     replay_flags: String,
     limits: Limits,
+    stage: Stage,
     bar: ProgressBar,
     last_logged: Instant,
     /// Kept for the end, where they are not lost among the findings.
@@ -41,6 +42,7 @@ impl Terminal {
             is_human,
             replay_flags,
             limits,
+            stage: Stage::default(),
             bar,
             last_logged: Instant::now(),
             notes: Vec::new(),
@@ -52,14 +54,13 @@ impl Terminal {
     pub fn show(&mut self, event: &Event, summary: &Summary) {
         match event {
             Event::Started(_) | Event::Confirming(_) => self.note(&event.to_string()),
-            Event::Progress(_) => {
-                let line = self.progress(summary);
-                if self.bar.is_hidden() && self.last_logged.elapsed() >= LOG_INTERVAL {
-                    self.last_logged = Instant::now();
-                    self.note(&line);
+            Event::Stage(stage) => {
+                if std::mem::replace(&mut self.stage, stage.clone()).name != stage.name {
+                    self.note(&stage.name);
                 }
-                self.bar.set_message(line);
+                self.show_progress(summary);
             }
+            Event::Progress(_) => self.show_progress(summary),
             Event::Found(finding) if !summary.findings.iter().any(|listed| listed.id == finding.id) => {}
             Event::Found(finding) if self.is_human && !finding.repro.unreduced => {
                 if self.shown.insert(finding.id.clone()) {
@@ -72,8 +73,22 @@ impl Terminal {
                 }
             }
             Event::Accepted(_) | Event::Skipped(_) | Event::Warning(_) => self.notes.push(event.to_string()),
-            Event::Failed(_) | Event::Sighted(_) => {}
+            Event::Failed(_) | Event::Sighted(_) | Event::Unseen(_) => {}
         }
+    }
+
+    /// For a run whose stages have limits of their own.
+    pub fn count_down_to(&mut self, limits: Limits) {
+        self.limits = limits;
+    }
+
+    fn show_progress(&mut self, summary: &Summary) {
+        let line = self.progress(summary);
+        if self.bar.is_hidden() && self.last_logged.elapsed() >= LOG_INTERVAL {
+            self.last_logged = Instant::now();
+            self.note(&line);
+        }
+        self.bar.set_message(line);
     }
 
     fn note(&self, line: &str) {
@@ -103,8 +118,12 @@ impl Terminal {
             _ => String::new(),
         };
         let (rate, share) = (calls as f64 / elapsed_seconds.max(0.001), summary.stats.successful_share());
+        let subject = match self.stage.subject.as_str() {
+            "" => String::new(),
+            subject => format!(" | {}", printable(&shorten(subject, 60)).replace('\n', " ")),
+        };
         format!(
-            "{rate:.0} calls/s | {edges} edges | {share}% successful | {} findings{left}",
+            "{rate:.0} calls/s | {edges} edges | {share}% successful | {} findings{left}{subject}",
             summary.findings.len()
         )
     }
@@ -146,6 +165,7 @@ impl Terminal {
         if !self.notes.is_empty() {
             self.note(&format!("\n{}", self.notes.join("\n")));
         }
+        summary.unseen.iter().for_each(|unseen| self.note(&Event::Unseen(unseen.clone()).to_string()));
         summary.notes.iter().for_each(|note| self.note(&format!("note: {note}")));
         summary.error.iter().for_each(|error| self.note(&format!("Error: {error}")));
         if !summary.run.target.is_empty() {

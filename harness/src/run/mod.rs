@@ -31,7 +31,7 @@ use wallfacer_engine::base::json;
 use wallfacer_engine::base::text::shorten;
 use wallfacer_engine::model::catalog::Catalog;
 use wallfacer_engine::model::program::Program;
-use wallfacer_engine::model::summary::{Event, Header, Skipped};
+use wallfacer_engine::model::summary::{Event, Header, Skipped, Stage};
 use wallfacer_engine::redact::Redactor;
 use wallfacer_engine::triage::Book;
 
@@ -200,6 +200,11 @@ impl Runner {
 
     pub fn warn(&mut self, warning: impl AsRef<str>) {
         self.emit(Event::Warning(self.redactor().text(warning.as_ref())));
+    }
+
+    /// Tells the user what the run is at. `subject` may be empty.
+    pub fn enter(&mut self, stage: &str, subject: &str) {
+        self.emit(Event::Stage(Stage { name: stage.to_owned(), subject: self.redactor().text(subject) }));
     }
 
     pub fn skip(&mut self, tool: impl AsRef<str>, reason: impl AsRef<str>) {

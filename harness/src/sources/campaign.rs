@@ -14,6 +14,7 @@ use wallfacer_engine::model::violation::Check;
 use wallfacer_engine::schema::Mode;
 use wallfacer_engine::search::{Focus, Parents, Proposal, Search};
 
+use super::accepted;
 use super::rules::hold_every_call;
 use super::search::{Searcher, examples};
 use crate::config::Settings;
@@ -43,6 +44,8 @@ pub struct Plan {
     pub shares_corpus: bool,
     /// Whether the stored findings run first, so that the search need not find them again.
     pub retries_findings: bool,
+    /// Whether the run is to say which accepted findings no longer show.
+    pub retests_accepted: bool,
     /// Whether libFuzzer logs its progress.
     pub shows_log: bool,
 }
@@ -83,8 +86,9 @@ impl Campaign {
         let by_iterations = plan
             .iterations
             .map(|each| each.saturating_mul(knowledge.tools().count().max(1) as u64) + runner.calls());
-        runner
-            .limit(Limits { calls: plan.limits.calls.into_iter().chain(by_iterations).min(), ..plan.limits });
+        let limits =
+            Limits { calls: plan.limits.calls.into_iter().chain(by_iterations).min(), ..plan.limits };
+        runner.limit(limits);
         let mut examples = [examples(&mut runner), rule_examples].concat();
         let checks = if plan.checks.is_empty() { Check::ALL } else { &plan.checks };
         // A run in which the server broke down must not pass, whatever it was looking for.
@@ -102,6 +106,9 @@ impl Campaign {
         }
         search.counts_calls = plan.limits.calls.is_some() || plan.iterations.is_some();
         let late_start = plan.limits.time.and_then(|limit| check_start_up(&mut runner, limit));
+        if plan.retests_accepted && plan.settings.job == 0 {
+            accepted::retest(&mut runner, checks, limits);
+        }
         let searcher = Searcher::new(&runner, search, examples);
         Ok(Self { runner, searcher, proposed: None, fewest_steps: HashMap::new(), late_start })
     }

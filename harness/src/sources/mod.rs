@@ -1,9 +1,12 @@
 //! Where programs come from. Each is a [`Source`](crate::run::Source), and none calls the server itself.
 
+pub mod accepted;
 pub mod campaign;
 pub mod differential;
 pub mod list;
+pub mod rehearsal;
 pub mod replay;
 pub mod rules;
 pub mod search;
 pub mod torture;
+mod watch;

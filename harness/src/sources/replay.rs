@@ -2,16 +2,19 @@
 
 use anyhow::{Result, bail, ensure};
 use wallfacer_engine::checks::Oracle;
-use wallfacer_engine::model::finding::{Finding, Stability};
+use wallfacer_engine::model::check::{Check, Needs};
+use wallfacer_engine::model::finding::{Facility, Finding, Stability};
+use wallfacer_engine::model::observation::Feedback;
 use wallfacer_engine::model::program::{Program, UNKNOWN_TOOL};
-use wallfacer_engine::model::trace::Trace;
+use wallfacer_engine::model::trace::{Outcome, Trace};
 use wallfacer_engine::model::violation::Violation;
 use wallfacer_engine::redact::{PLACEHOLDER, restore};
+use wallfacer_engine::rules::oracle_for;
 use wallfacer_engine::search::Proposal;
 use wallfacer_engine::target::secret_named_in;
 use wallfacer_engine::triage::{Confirmed, Judged};
 
-use super::rules;
+use super::rules::{self, Namesake};
 use crate::run::{Extra, Past, Runner, Source, Tested};
 
 /// How often a finding that does not always show is tried.
@@ -26,12 +29,15 @@ pub struct Replayed {
     pub others: Vec<Violation>,
     /// The oracle of the rule that the finding broke.
     pub rule: Option<Box<dyn Oracle>>,
+    /// For a finding of one of `mcp-wallfacer`'s packs: our pack of that name, which has judged it.
+    pub pack: Option<&'static str>,
 }
 
 impl Replayed {
     /// Why the replay could not have shown the bug, if so.
     pub fn why_unjudged(&self, finding: &Finding) -> Option<String> {
-        let name = finding.unstored_rule().filter(|_| self.rule.is_none() && self.violation.is_none())?;
+        let is_judged = self.rule.is_some() || self.pack.is_some() || self.violation.is_some();
+        let name = finding.unstored_rule().filter(|_| !is_judged)?;
         Some(format!(
             "finding {} does not hold its rule `{name}`, and no pack or file under `invariants` in the config has it",
             finding.id
@@ -77,13 +83,13 @@ impl Source for Replay<'_> {
 /// Fails if the reproducer could not run as it was stored, since "did not reproduce" would be a false pass.
 pub fn replay(runner: &mut Runner, finding: &Finding) -> Result<Replayed> {
     let replayed = run_reproducer(runner, finding)?;
-    ensure_conclusive(runner, &replayed)?;
+    ensure_conclusive(runner, finding, &replayed)?;
     Ok(replayed)
 }
 
 /// A stored finding as a regression test: reports whichever bugs its reproducer shows now, unless they are
-/// accepted. Fails if that leaves open whether its own bug is fixed.
-pub fn retest(runner: &mut Runner, finding: &Finding) -> Result<()> {
+/// accepted. Fails if that leaves open whether its own bug is fixed, unless that bug is accepted: then it gives `None`.
+pub fn retest(runner: &mut Runner, finding: &Finding) -> Result<Option<Replayed>> {
     let accepted = runner.reporter().baseline().accepts_finding(finding).cloned();
     match (report_what_shows(runner, finding), accepted) {
         (Err(error), Some(accepted)) => {
@@ -91,13 +97,13 @@ pub fn retest(runner: &mut Runner, finding: &Finding) -> Result<()> {
                 &finding.tool,
                 format!("the accepted finding {} is not replayed: {error:#}", accepted.id),
             );
-            Ok(())
+            Ok(None)
         }
-        (outcome, _) => outcome,
+        (outcome, _) => outcome.map(Some),
     }
 }
 
-fn report_what_shows(runner: &mut Runner, finding: &Finding) -> Result<()> {
+fn report_what_shows(runner: &mut Runner, finding: &Finding) -> Result<Replayed> {
     let mut replayed = run_reproducer(runner, finding)?;
     if let Some(violation) = replayed.violation.clone() {
         // The stored one has its secrets redacted.
@@ -111,17 +117,60 @@ fn report_what_shows(runner: &mut Runner, finding: &Finding) -> Result<()> {
     if let Some(why) = replayed.why_unjudged(finding) {
         bail!(why);
     }
-    ensure_conclusive(runner, &replayed)
+    ensure_conclusive(runner, finding, &replayed)?;
+    Ok(replayed)
+}
+
+pub fn has(runner: &Runner, facility: Facility) -> bool {
+    let target = runner.executor().target();
+    match facility {
+        Facility::Sandbox => target.sees_effects,
+        Facility::MockApi => target.has_mock_api,
+        Facility::Database => target.database.is_some(),
+        Facility::Probe => matches!(runner.header().feedback, Feedback::Python | Feedback::Node),
+    }
+}
+
+/// Without what its check goes by, a bug that is still there would not show.
+fn ensure_equipped(runner: &Runner, finding: &Finding) -> Result<()> {
+    let needs = finding.check.row().needs;
+    let has_replies = finding.repro.program.steps.iter().any(|step| !step.api.is_empty());
+    let implied = [
+        (needs == Needs::Sandbox).then_some(Facility::Sandbox),
+        (needs == Needs::MockApi || has_replies).then_some(Facility::MockApi),
+        (finding.check == Check::UnhandledException).then_some(Facility::Probe),
+    ];
+    let mut needed = implied.into_iter().flatten().chain(finding.repro.needs.iter().copied());
+    let (what, advice) = match needed.find(|facility| !has(runner, *facility)) {
+        None => return Ok(()),
+        Some(Facility::Sandbox) => ("the sandbox", "Linux, without `--sandbox none`"),
+        Some(Facility::MockApi) => {
+            ("the mock API", "the sandbox, without `--mock-api off` or `--allow-network`")
+        }
+        Some(Facility::Database) => {
+            ("the throwaway database", "install PostgreSQL, and name it as when the bug was found")
+        }
+        Some(Facility::Probe) => {
+            ("the Python or Node probe", "`wallfacer doctor` shows whether the server gets one")
+        }
+    };
+    bail!("the reproducer needs {what}, which this run does not have\n  Try: {advice}")
 }
 
 fn ensure_conclusive(
     runner: &mut Runner,
-    Replayed { program, trace, violation, .. }: &Replayed,
+    finding: &Finding,
+    Replayed { program, trace, violation, pack, .. }: &Replayed,
 ) -> Result<()> {
     if violation.is_some() {
         return Ok(());
     }
     ensure!(!crate::interrupt::requested(), "the replay was interrupted");
+    // The pack has made calls of its own, and they held.
+    if pack.is_some() {
+        return Ok(());
+    }
+    ensure_equipped(runner, finding)?;
     if let Some(excuse) = runner.judge_mut().latest_excuse() {
         bail!("the reproducer could not run to its end, since {excuse}");
     }
@@ -146,9 +195,16 @@ fn ensure_conclusive(
         );
     }
     ensure!(
+        !text.contains("{{wf.root"),
+        "the reproducer needs a root that the server does not have here\n  Try: `--root DIR`, as when the bug was found"
+    );
+    ensure!(
         !text.contains(PLACEHOLDER),
         "the reproducer holds a redacted value that is not given\n  Try: set WALLFACER_REPLAY_KEY, where KEY is the argument's name in upper case"
     );
+    if let Some(Outcome::Skipped(why)) = trace.exchanges.first().map(|exchange| &exchange.outcome) {
+        bail!("the reproducer's first step was not taken: {why}");
+    }
     Ok(())
 }
 
@@ -160,13 +216,32 @@ fn run_reproducer(runner: &mut Runner, finding: &Finding) -> Result<Replayed> {
     {
         bail!("the server is not confined, and {tool} is not called: {why}\n  Try: `--allow-tool {tool}`");
     }
+    if let Some(namesake) = rule.is_none().then(|| Namesake::of(finding, runner)).transpose()?.flatten() {
+        return judged_by(&namesake, program, runner);
+    }
     let is_flaky = finding.stability == Stability::Flaky || program.has_parallel_steps();
     let tries_left = if is_flaky { TRIES_WHEN_FLAKY } else { 1 };
-    let replayed = Replayed { program, trace: Trace::default(), violation: None, others: Vec::new(), rule };
+    let replayed =
+        Replayed { program, trace: Trace::default(), violation: None, others: Vec::new(), rule, pack: None };
     let mut replay = Replay { finding, tries_left, replayed };
     runner.drive(&mut replay)?;
     ensure!(replay.is_over(), "the replay was interrupted");
     Ok(replay.replayed)
+}
+
+fn judged_by(namesake: &Namesake, stored: Program, runner: &mut Runner) -> Result<Replayed> {
+    let pack = Some(namesake.pack);
+    let Some(breach) = namesake.judge(runner, &stored)? else {
+        runner.warn(format!(
+            "we have no rule of that finding's name, so our pack `{}` judged it",
+            namesake.pack
+        ));
+        let (trace, others) = (Trace::default(), Vec::new());
+        return Ok(Replayed { program: stored, trace, violation: None, others, rule: None, pack });
+    };
+    let rule = breach.violation.rule.as_ref().map(oracle_for).transpose()?;
+    let (program, trace, violation) = (breach.program, breach.trace, Some(breach.violation));
+    Ok(Replayed { program, trace, violation, others: Vec::new(), rule, pack })
 }
 
 fn restored(runner: &mut Runner, program: &Program) -> Program {

@@ -31,15 +31,12 @@ pub struct Searcher {
 
 /// Runs a search without libFuzzer, until it has no more to try or has made `max_calls` requests.
 pub fn run_search(runner: &mut Runner, search: Search, max_calls: u64) -> Result<()> {
-    runner.drive(&mut Searcher { proposals_left: max_calls, ..Searcher::new(runner, search, Vec::new()) })
+    runner.drive(&mut Searcher::limited(runner, search, max_calls))
 }
 
 /// Finds a call that works for as many of the tools as it can.
 pub fn warm_up(runner: &mut Runner, knowledge: Knowledge) -> Result<Knowledge> {
-    let proposals_left = WARM_UP_CALLS_PER_TOOL * knowledge.tools().count() as u64;
-    let examples = examples(runner);
-    let mut searcher =
-        Searcher { proposals_left, ..Searcher::new(runner, Search::warm_up(knowledge), examples) };
+    let mut searcher = Searcher::warming_up(runner, knowledge);
     runner.drive(&mut searcher)?;
     Ok(searcher.search.knowledge)
 }
@@ -72,6 +69,16 @@ impl Searcher {
             proposals_left: u64::MAX,
             last_call: None,
         }
+    }
+
+    pub fn limited(runner: &Runner, search: Search, max_calls: u64) -> Self {
+        Self { proposals_left: max_calls, ..Self::new(runner, search, Vec::new()) }
+    }
+
+    pub fn warming_up(runner: &mut Runner, knowledge: Knowledge) -> Self {
+        let proposals_left = WARM_UP_CALLS_PER_TOOL * knowledge.tools().count() as u64;
+        let examples = examples(runner);
+        Self { proposals_left, ..Self::new(runner, Search::warm_up(knowledge), examples) }
     }
 
     pub fn search(&self) -> &Search {

@@ -6,9 +6,9 @@ use anyhow::{bail, ensure};
 use wallfacer_engine::search::Knowledge;
 use wallfacer_engine::tactics::{Ordeal, Torture};
 
-use super::search::{run_search, warm_up};
+use super::search::{Searcher, warm_up};
 use crate::executor::Patience;
-use crate::run::Runner;
+use crate::run::{Runner, Source};
 
 const TOO_LATE: &str = "the time was up before any calls overlapped\n  Try: a longer `--global-deadline`";
 
@@ -24,6 +24,7 @@ pub fn inflict(torture: &Torture, warm_up_timeout: Duration, runner: &mut Runner
     let targets: Vec<String> = knowledge.tools().map(|tool| tool.name.clone()).filter(is_target).collect();
     ensure!(!targets.is_empty(), "nothing was tested: there is no tool to torture that may be called");
 
+    runner.enter("Finding calls that work", "");
     let timeout = runner.executor_mut().deadlines_mut().set_timeout(warm_up_timeout);
     runner.policy_mut().patience = Patience::Learned;
     let knowledge = warm_up(runner, knowledge)?;
@@ -48,7 +49,19 @@ pub fn inflict(torture: &Torture, warm_up_timeout: Duration, runner: &mut Runner
     }
 
     let calls_before = runner.calls();
-    run_search(runner, torture.search(knowledge), u64::MAX)?;
+    let stage = match torture.ordeal {
+        Ordeal::Parallel(calls) => format!("Making {calls} calls overlap"),
+        Ordeal::StateLeak => "Spreading calls over sessions".to_owned(),
+    };
+    let mut searcher = Searcher::new(runner, torture.search(knowledge), Vec::new());
+    while !runner.is_done()
+        && let Some(proposal) = searcher.next(runner)
+    {
+        // A program may wait out a long timeout, so its tool is shown before it runs.
+        let tool = proposal.program.steps.iter().rev().find_map(|step| step.tool());
+        runner.enter(&stage, tool.unwrap_or_default());
+        runner.step(&mut searcher, &proposal)?;
+    }
     if runner.is_done() {
         ensure!(runner.calls() > calls_before, TOO_LATE);
         runner.warn("the run was stopped before every tool had been tried; see `--global-deadline`");

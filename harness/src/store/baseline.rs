@@ -1,14 +1,15 @@
 //! The findings that the user has looked at and accepted.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use serde::Deserialize;
 use wallfacer_engine::model::finding::Finding;
 use wallfacer_engine::model::summary::Accepted;
 
-use super::Store;
+use super::{Store, baseline_text, write_shared};
 use crate::config::{Settings, read_text};
 
 const FILE_NAME: &str = "wallfacer-baseline.toml";
@@ -34,12 +35,12 @@ struct Versioned {
 impl Baseline {
     /// The file that the settings name, or else the one beside the config, if there is one.
     pub fn load(settings: &Settings) -> anyhow::Result<Self> {
-        let beside_config = Some(settings.base().join(FILE_NAME)).filter(|path| path.exists());
-        let Some(path) = settings.config.baseline.clone().or(beside_config) else {
+        let path = Self::path(settings);
+        if settings.config.baseline.is_none() && !path.exists() {
             return Ok(Self::default());
-        };
-        let mut baseline =
-            Self::read(&path).with_context(|| format!("cannot use the baseline {}", path.display()))?;
+        }
+        let mut baseline = (read_text(&path).and_then(|text| Self::parse(&text)))
+            .with_context(|| format!("cannot use the baseline {}", path.display()))?;
         // A former id cannot be worked out again once its line has moved, but the stored finding remembers it.
         for finding in Store::new(&settings.config.output.corpus_dir).load().findings {
             if let Some(accepted) = baseline.accepts_finding(&finding).filter(|it| it.id != finding.id) {
@@ -49,15 +50,35 @@ impl Baseline {
         Ok(baseline)
     }
 
-    fn read(path: &Path) -> anyhow::Result<Self> {
+    pub fn path(settings: &Settings) -> PathBuf {
+        settings.config.baseline.clone().unwrap_or_else(|| settings.base().join(FILE_NAME))
+    }
+
+    /// Adds an entry to a file that need not exist, or replaces the reason of its id and gives the old one.
+    pub fn record(path: &Path, entry: &Accepted, title: &str) -> anyhow::Result<Option<String>> {
+        if !path.try_exists()? {
+            let text = baseline_text::with(&format!("version = {FORMAT_VERSION}\n"), entry, title)?;
+            return write_shared(path, text.as_bytes()).map(|()| None);
+        }
         let text = read_text(path)?;
+        let earlier = Self::parse(&text)?.accepted.into_iter().find(|known| known.id == entry.id);
+        let edited = baseline_text::with(&text, entry, title)?;
+        // A link stays one, and the file keeps its mode.
+        let file = path.canonicalize()?;
+        let permissions = file.metadata()?.permissions();
+        write_shared(&file, baseline_text::saved_like(&fs::read_to_string(&file)?, &edited).as_bytes())?;
+        fs::set_permissions(&file, permissions)?;
+        Ok(earlier.map(|earlier| earlier.reason))
+    }
+
+    fn parse(text: &str) -> anyhow::Result<Self> {
         // Alone first, since a later format may have keys that this one refuses.
-        let version = toml::from_str::<Versioned>(&text)?.version.unwrap_or(FORMAT_VERSION);
+        let version = toml::from_str::<Versioned>(text)?.version.unwrap_or(FORMAT_VERSION);
         ensure!(
             version <= FORMAT_VERSION,
             "it has format version {version}, which only a newer wallfacer reads"
         );
-        let mut baseline: Self = toml::from_str(&text)?;
+        let mut baseline: Self = toml::from_str(text)?;
         for Accepted { id, reason } in &mut baseline.accepted {
             *id = id.trim().to_lowercase();
             ensure!(
@@ -67,6 +88,10 @@ impl Baseline {
             ensure!(!reason.trim().is_empty(), "{id} has an empty reason");
         }
         Ok(baseline)
+    }
+
+    pub fn entries(&self) -> &[Accepted] {
+        &self.accepted
     }
 
     /// The entry for a bug, which may give one of its former ids, or that of its group.

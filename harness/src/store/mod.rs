@@ -1,12 +1,14 @@
 //! Findings on disk: `<corpus_dir>/<tool>/<id>.json`, each written whole or not at all.
 
 mod baseline;
+mod baseline_text;
 pub mod last_run;
 pub mod replies;
 
 use std::cmp::Reverse;
 use std::fs;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -17,7 +19,7 @@ use wallfacer_engine::model::program;
 use wallfacer_engine::model::violation::Violation;
 
 pub use self::baseline::Baseline;
-use crate::config::is_same_file;
+use crate::config::{is_same_file, read_text};
 
 /// libFuzzer names each program by this many hex digits of its content's hash.
 pub const NAME_LENGTH: usize = 40;
@@ -131,8 +133,12 @@ impl Store {
         contents
     }
 
-    /// The one finding whose id starts so, or else whose former id does.
+    /// The one finding whose id starts so, or else whose former id does. A name that ends in `.json` is a file.
     pub fn find(&self, prefix: &str) -> anyhow::Result<Finding> {
+        if prefix.ends_with(".json") {
+            let read = || anyhow::Ok(Finding::parse(read_text(Path::new(prefix))?.as_bytes())?);
+            return read().with_context(|| format!("cannot use {prefix}"));
+        }
         let Contents { mut findings, warnings } = self.load();
         let is_current = findings.iter().any(|finding| finding.id.starts_with(prefix));
         let compared = if is_current { 1 } else { usize::MAX };
@@ -181,6 +187,15 @@ pub fn file_name_for(name: &str) -> String {
 
 /// Replaces a file atomically, with mode 0600, and makes its directory.
 pub fn write_private(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    write_atomically(path, bytes, 0o600)
+}
+
+/// The same with the mode that the umask leaves, for a file that others are to read.
+pub fn write_shared(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    write_atomically(path, bytes, 0o666)
+}
+
+fn write_atomically(path: &Path, bytes: &[u8], mode: u32) -> anyhow::Result<()> {
     let write = || -> std::io::Result<()> {
         if is_stream(path) {
             return fs::OpenOptions::new().append(true).open(path)?.write_all(bytes);
@@ -188,7 +203,8 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
         let directory =
             path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         fs::create_dir_all(directory)?;
-        let mut file = tempfile::NamedTempFile::new_in(directory)?;
+        let mut file =
+            tempfile::Builder::new().permissions(fs::Permissions::from_mode(mode)).tempfile_in(directory)?;
         file.write_all(bytes)?;
         file.as_file().sync_data()?;
         file.persist(path)?;

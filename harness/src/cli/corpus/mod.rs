@@ -1,6 +1,8 @@
 //! `wallfacer corpus`: stored findings, and the programs that libFuzzer keeps.
 
+mod accept;
 mod cmin;
+mod export;
 mod import;
 mod merge;
 mod minimize;
@@ -27,6 +29,10 @@ enum Command {
         /// The finding's id, or the start of it
         id: String,
     },
+    /// Print a test that fails while a finding's bug is there
+    Export(export::Args),
+    /// Add a finding to the baseline, so that it fails no run
+    Accept(accept::Args),
     /// Turn the artifacts of `cargo fuzz run` into findings
     Import(import::Args),
     /// Say which stored findings still happen
@@ -44,6 +50,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
     match args.command {
         Command::List => list(stored::findings(&findings_dir())),
         Command::Show { id } => say!("{:#}", serde_json::json!(Store::new(findings_dir()).find(&id)?)),
+        Command::Export(args) => return export::run(args, global),
+        Command::Accept(args) => return accept::run(args, global),
         Command::Import(args) => return import::run(args, global),
         Command::Replay(args) => return replay::run(args, global),
         Command::Minimize(args) => return minimize::run(args, global),

@@ -15,7 +15,7 @@ use crate::config::Settings;
 use crate::probe::{COUNT_LINES, Lines};
 use crate::run::Runner;
 use crate::sources::list::run_each;
-use crate::store::write_private;
+use crate::store::write_shared;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -41,7 +41,7 @@ pub fn run(args: &Args, mut settings: Settings, as_json: bool) -> anyhow::Result
     settings.config.target.env.insert(COUNT_LINES.into(), String::new());
     let lines = replay(settings, &inputs)?;
     if let Some(path) = &args.lcov {
-        write_private(path, lcov(&lines).as_bytes())?;
+        write_shared(path, lcov(&lines).as_bytes())?;
     }
     if as_json {
         let file = |(path, lines)| json!({"path": path, "reached": having(lines, true), "missed": having(lines, false)});

@@ -160,6 +160,7 @@ fn plan(args: &Args, global: &Global) -> anyhow::Result<Plan> {
         dictionary: args.dict.clone(),
         shares_corpus: args.jobs > 1,
         retries_findings: false,
+        retests_accepted: true,
         shows_log: global.verbose > 1,
         settings,
     })

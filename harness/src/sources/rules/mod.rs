@@ -1,6 +1,7 @@
 //! Finds rule files and packs, and the values of their parameters. A copy in `packs/` shadows a built-in pack.
 
 mod feedback;
+mod namesake;
 mod run;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,7 +19,8 @@ use wallfacer_engine::rules::{
 };
 
 pub use self::feedback::Feedback;
-pub use self::run::{RuleRun, bind, call, hold_every_call, run_packs};
+pub use self::namesake::Namesake;
+pub use self::run::{NEEDS_ITS_OWN_CALLS, RuleRun, bind, call, hold_every_call, run_packs};
 use crate::config::Settings;
 use crate::run::Runner;
 

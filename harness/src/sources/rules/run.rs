@@ -21,9 +21,11 @@ use super::{Rulebook, distinct_rules};
 use crate::run::{Extra, Runner, Source, Tested};
 use crate::sources::search::{run_search, warm_up};
 
+/// Why a search skips a rule.
+pub const NEEDS_ITS_OWN_CALLS: &str = "only `property` and `ci` make the calls that it is about";
 const EXAMPLES_PER_RULE: usize = 8;
 /// Some tactics never run out of things to try.
-const CHECK_CALLS_PER_TOOL: u64 = 300;
+pub(super) const CHECK_CALLS_PER_TOOL: u64 = 300;
 /// A tactic looks over all its tools for each call that it makes, so on a large catalog it gets them in groups.
 const TOOLS_PER_SEARCH: usize = 200;
 
@@ -56,9 +58,8 @@ pub fn hold_every_call(runner: &mut Runner) -> Result<Vec<Program>> {
     keep_secret(runner, &rules);
     let mut examples = Vec::new();
     for rule in &rules {
-        let needs_its_own_calls = || "only `property` and `ci` make the calls that it is about".to_owned();
         let bound = bind(rule, runner);
-        match bound.reason.clone().or((!rule.judges_any_call()).then(needs_its_own_calls)) {
+        match bound.reason.clone().or((!rule.judges_any_call()).then(|| NEEDS_ITS_OWN_CALLS.to_owned())) {
             Some(reason) => runner.skip(rule.title(), reason),
             None => {
                 for instance in bound.instances() {
@@ -121,11 +122,13 @@ impl<'a> RuleRun<'a> {
         rules.sort_by_key(|rule| (rule.needs_warm_up(), rule.restart, rule.form == Form::Checks));
 
         let (mut applied, mut is_warm) = (0, false);
+        let stage = format!("Checking rules: {}", rules.len());
         for rule in rules {
             if self.runner.is_done() {
                 self.runner.skip(rule.title(), self.idle_reason(rule));
                 continue;
             }
+            self.runner.enter(&stage, &rule.title());
             let bound = bind(rule, self.runner);
             let reason = bound.reason.clone();
             if !is_warm && reason.is_none() && rule.needs_warm_up() {
@@ -172,9 +175,7 @@ impl<'a> RuleRun<'a> {
     }
 
     fn run_instance(&mut self, instance: &Instance) -> Result<Option<Unmet>> {
-        let unmet = Some((0, self.idle_reason(&instance.rule)));
-        let (knowledge, left) = (&self.knowledge, 0..instance.cases(self.cases));
-        let mut cases = Cases { instance, knowledge, oracle: instance.oracle(), left, unmet };
+        let mut cases = Cases::new(instance, &self.knowledge, self.cases, self.idle_reason(&instance.rule));
         self.runner.drive(&mut cases)?;
         Ok(cases.unmet)
     }
@@ -219,13 +220,25 @@ impl<'a> RuleRun<'a> {
 }
 
 /// The programs of one rule, bound to its tools.
-struct Cases<'a> {
+pub(super) struct Cases<'a> {
     instance: &'a Instance,
     knowledge: &'a Knowledge,
     oracle: Box<dyn Oracle>,
     left: Range<usize>,
     /// `None` once the rule has applied.
     unmet: Option<Unmet>,
+}
+
+impl<'a> Cases<'a> {
+    /// `idle_reason` stands until a program has run.
+    pub fn new(instance: &'a Instance, knowledge: &'a Knowledge, usual: usize, idle_reason: String) -> Self {
+        let (left, unmet) = (0..instance.cases(usual), Some((0, idle_reason)));
+        Self { instance, knowledge, oracle: instance.oracle(), left, unmet }
+    }
+
+    pub fn has_applied(&self) -> bool {
+        self.unmet.is_none()
+    }
 }
 
 impl Source for Cases<'_> {

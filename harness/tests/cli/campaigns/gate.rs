@@ -1,3 +1,5 @@
+use std::os::unix::fs::MetadataExt;
+
 use serde_json::{Value, json};
 
 use super::{id_of, program, read, shop, store_finding};
@@ -125,4 +127,28 @@ fn a_report_has_the_findings_and_the_last_run_and_survives_a_damaged_file() {
         assert!(page.contains(expected), "{expected} is missing from {page}");
     }
     project.run("report --corpus mistyped", &[]).exits(2);
+}
+
+#[test]
+fn the_gate_names_its_stages_and_does_not_skip_a_rule_that_it_ran() {
+    let project = shop();
+    project.write("rules.yaml", "{version: 3, sequences: [{name: knocks, steps: [{call: knock}]}]}");
+    project.write(
+        "wallfacer.toml",
+        format!("invariants = ['rules.yaml']\n{}", read(&project, "wallfacer.toml")),
+    );
+    let run = project.run(&format!("{BARE_GATE} --max-calls 20 --env FIXED=1"), &[]).exits(0);
+    assert!(!run.json()["skipped"].to_string().contains("knocks"), "{}", run.stdout);
+    assert!(run.stderr.contains("Checking rules") && run.stderr.contains("fuzzing on"), "{}", run.stderr);
+}
+
+#[test]
+fn a_report_follows_the_umask() {
+    let project = shop();
+    for (umask, mode) in [("022", 0o644), ("077", 0o600)] {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", "umask $1 && exec \"$0\" report", env!("CARGO_BIN_EXE_wallfacer"), umask]);
+        Run::of(shell.current_dir(project.path(""))).exits(0);
+        assert_eq!(project.path("wallfacer-report.html").metadata().unwrap().mode() & 0o777, mode);
+    }
 }

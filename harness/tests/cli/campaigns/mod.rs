@@ -1,6 +1,8 @@
 //! The commands around a campaign: setting up, gating, comparing, reporting and tidying the corpus.
 
+mod baseline;
 mod corpus;
+mod export;
 mod gate;
 mod init;
 mod older_findings;

@@ -55,3 +55,14 @@ fn minimizing_one_stores_it_in_our_format() {
     assert_eq!(project.run("corpus minimize 000000000000000a --replay", &[]).exits(0).json()["item"], "boom");
     assert_eq!(project.run("report --format json -o -", &[]).json()["findings_count"], 2);
 }
+
+#[test]
+fn a_finding_of_one_of_its_packs_is_judged_by_ours_of_that_name() {
+    let project = shop();
+    let broke = |rule: &str| json!({"type": "property_failure", "invariant": rule});
+    store(&project, "100000000000000a", broke("error.no_stack_trace"), "order", "trace");
+    store(&project, "200000000000000a", broke("pagination.limit_holds"), "order", "tea");
+    assert!(project.run("replay 10 --env LEAKY=1", &[]).exits(0).stdout.contains("`error-shape`"));
+    project.run("replay 10 --env FIXED=1", &[]).exits(1);
+    assert!(project.run("replay 20", &[]).exits(2).stderr.contains("no rule of the pack `pagination`"));
+}

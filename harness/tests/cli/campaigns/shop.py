@@ -1,8 +1,9 @@
 """Two bugs in one tool, and a branch that only an earlier call opens. FIXED=1 mends the bugs."""
 
 import os
+import traceback
 
-from mcp_stdlib import Server, object_schema
+from mcp_stdlib import Server, ToolError, object_schema
 
 server = Server("shop")
 BUGGY = not os.environ.get("FIXED")
@@ -13,10 +14,15 @@ state = {"sign": "closed"}
 def order(arguments):
     if os.environ.get("DOWN"):
         raise ConnectionError("the database is down")
+    if os.environ.get("LEAKY"):
+        raise ToolError("Traceback (most recent call last):\n" + "".join(traceback.format_stack()) + "KeyError: 1")
     if BUGGY and "boom" in arguments["item"]:
         os._exit(3)
     if BUGGY and "loud" in arguments["item"]:
         print("ordering")
+    if ledger := os.environ.get("LEDGER"):
+        with open(ledger, "a") as file:
+            file.write("ordered\n")
     return "ordered"
 
 
