@@ -31,7 +31,9 @@ fn every_file_opens_whole() {
     assert_eq!(report["stats"]["calls"], serde_json::from_str::<Value>(&last_run).unwrap()["stats"]["calls"]);
     assert_eq!(report["accepted"][0]["id"], "864b4d68e66f657d");
     assert_eq!(run.findings().len(), 3);
-    for finding in run.findings() {
+    for mut finding in run.findings() {
+        // A summary adds these.
+        finding.as_object_mut().unwrap().retain(|key, _| key != "why" && key != "fix");
         let [tool, id] = ["tool", "id"].map(|key| finding[key].as_str().unwrap());
         let file = read(&project, &format!(".wallfacer/corpus/{tool}/{id}.json"));
         assert_eq!(finding, serde_json::from_str::<Value>(&file).unwrap());
