@@ -12,7 +12,8 @@ import rig
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="entries of current_servers.toml (default: all)")
+    parser.add_argument("names", nargs="*", help="entries of the list (default: all)")
+    parser.add_argument("--list", choices=["current", "trial"], default="current")
     parser.add_argument("--seconds", type=int, default=60)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--parallel", type=int, default=1, help="servers to fuzz at once")
@@ -41,7 +42,7 @@ def main() -> None:
 
     rig.heading("Server", "Calls", "Tools that succeeded", "At `medium` or above", "Replayed")
     with ThreadPoolExecutor(args.parallel) as pool:
-        for cells in pool.map(trial, rig.load("current_servers.toml", args.names)):
+        for cells in pool.map(trial, rig.load(f"{args.list}_servers.toml", args.names)):
             rig.row(*cells)
 
 

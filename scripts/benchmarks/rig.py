@@ -91,9 +91,14 @@ class Bench:
     binary: str = BINARY
 
     @property
+    def scratch(self) -> Path:
+        """For wallfacer's temporary files."""
+        return self.work.with_name("scratch")
+
+    @property
     def env(self) -> dict[str, str]:
         path = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-        return {"PATH": path, "HOME": str(self.work), "LANG": "C.UTF-8"}
+        return {"PATH": path, "HOME": str(self.work), "LANG": "C.UTF-8", "TMPDIR": str(self.scratch)}
 
     def arguments(self, *words: str) -> list[str]:
         return [*OFFLINE, self.binary, *words, *self.flags, "--", *self.command]
@@ -114,13 +119,18 @@ class Bench:
 @contextlib.contextmanager
 def bench(server: Server, fixed: bool = False) -> Iterator[Bench]:
     home = install(server, fixed)
-    with tempfile.TemporaryDirectory() as work:
+    with tempfile.TemporaryDirectory() as parent:
+        # PostgreSQL runs as another user, and must get through.
+        Path(parent).chmod(0o711)
+        work = Path(parent, "work")
         places = {"env": home, "work": work, "examples": EXAMPLES, "port": PORT}
         command = [word.format_map(places) for word in server.command.split()]
         server_env = {name: value.format_map(places) for name, value in server.env.items()}
         flags = [f"--env={name}={value}" for name, value in server_env.items()]
         flags += [f"--url=http://127.0.0.1:{PORT}/mcp"] * server.http
-        ready = Bench(Path(work), command, server_env, flags)
+        ready = Bench(work, command, server_env, flags)
+        work.mkdir()
+        ready.scratch.mkdir()
         setup = server.setup.format_map(places)
         subprocess.run(["sh", "-ec", setup], cwd=work, env=ready.env, check=True)
         yield ready

@@ -2,6 +2,7 @@
 """Runs a long campaign, or kills short ones at random moments, and checks what is left."""
 
 import argparse
+import contextlib
 import json
 import random
 import subprocess
@@ -12,14 +13,24 @@ import rig
 import watch
 
 SAMPLE_SECONDS = 5
+SERVER = rig.Server(
+    "orders",
+    command="node orders.mjs",
+    npm=["@modelcontextprotocol/sdk@1.32.3", "zod@4.6.7", "pg@8.16.3"],
+    setup="cp {examples}/orders.mjs . && ln -s {env}/node_modules .",
+    env={"DATABASE_URL": "postgresql://app:made-up-0001@db.invalid/shop"},
+)
 
 
 def leftovers(bench: rig.Bench) -> str:
     time.sleep(2)
-    places = (link.resolve() for link in Path("/proc").glob("[0-9]*/cwd") if link.exists())
-    processes = sum(place == bench.work for place in places)
-    mounts = Path("/proc/self/mountinfo").read_text().count("wallfacer")
-    return f"{processes} processes and {mounts} mounts left"
+    processes = 0
+    for link in Path("/proc").glob("[0-9]*/cwd"):
+        with contextlib.suppress(OSError):
+            processes += link.readlink().is_relative_to(bench.work.parent)
+    mounts = Path("/proc/self/mountinfo").read_text().count(str(bench.work.parent))
+    files = len(list(bench.scratch.iterdir()))
+    return f"{processes} processes, {mounts} mounts and {files} temporary files left"
 
 
 def soak(bench: rig.Bench, minutes: int) -> None:
@@ -39,7 +50,8 @@ def soak(bench: rig.Bench, minutes: int) -> None:
         rig.row(round((tenth + 1) * span / 60), round(rate), round(peak))
     corpus = list((bench.work / ".wallfacer/fuzz_corpus").iterdir())
     kilobytes = sum(file.stat().st_size for file in corpus) // 1024
-    print(f"{report['stats']['calls']} calls; a corpus of {len(corpus)} programs in {kilobytes} KB")
+    print(f"{report['stats']['calls']} calls and {report['stats']['api_requests']} API requests")
+    print(f"a corpus of {len(corpus)} programs in {kilobytes} KB")
     print([finding["check"] for finding in report["findings"]], leftovers(bench))
 
 
@@ -67,8 +79,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=int, default=30)
     parser.add_argument("--kill", type=int, metavar="TIMES", help="kill short runs instead")
     args = parser.parse_args()
-    (server,) = rig.load("current_servers.toml", ["server-memory"])
-    with rig.bench(server) as bench:
+    with rig.bench(SERVER) as bench:
         if args.kill:
             kill_at_random(bench, args.kill)
         else:

@@ -24,7 +24,6 @@ mod liveness {
 }
 mod security {
     pub mod access_control;
-    mod argument;
     pub mod argument_injection;
     pub mod code_injection;
     pub mod command_injection;
@@ -67,6 +66,7 @@ mod web_api {
     pub mod url_injection;
 }
 
+mod argument;
 mod fairness;
 mod searches;
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use arbitrary::Unstructured;
 
+use super::markers::Markers;
 use crate::model::catalog::Tool;
 use crate::model::program::{Program, Step};
 use crate::search::{ApiSample, Knowledge, Proposal, Run, Tactic};
@@ -37,6 +38,9 @@ pub struct Experiments {
     progress: BTreeMap<String, Progress>,
     follow_ups: VecDeque<Program>,
     back_offs: BTreeMap<String, u32>,
+    /// For prompts and resource templates, of which no sample is kept.
+    forms: Option<Markers>,
+    is_turn_of_forms: bool,
 }
 
 #[derive(Default)]
@@ -49,7 +53,18 @@ struct Progress {
 
 impl Experiments {
     pub fn new(plan: Plan) -> Self {
-        Self { plan, progress: BTreeMap::new(), follow_ups: VecDeque::new(), back_offs: BTreeMap::new() }
+        let (progress, follow_ups, back_offs) = Default::default();
+        Self { plan, progress, follow_ups, back_offs, forms: None, is_turn_of_forms: false }
+    }
+
+    /// These markers take turns with the plan, on a server that has prompts or resource templates.
+    pub fn with_forms(self, markers: Markers) -> Self {
+        Self { forms: Some(markers), ..self }
+    }
+
+    fn forms(&mut self, Knowledge { catalog, target, .. }: &Knowledge) -> Option<&mut Markers> {
+        let has_forms = !(catalog.prompts.is_empty() && catalog.resource_templates.is_empty());
+        self.forms.as_mut().filter(|_| has_forms && target.has_mock_api)
     }
 
     fn next_planned(&mut self, knowledge: &Knowledge) -> Option<Program> {
@@ -78,13 +93,24 @@ fn failure_of(step: &Step) -> String {
 }
 
 impl Tactic for Experiments {
-    fn propose(&mut self, knowledge: &Knowledge, _: &mut Unstructured) -> Option<Proposal> {
+    fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
+        self.is_turn_of_forms = !self.is_turn_of_forms && self.follow_ups.is_empty();
+        if self.is_turn_of_forms
+            && let Some(proposal) = self.forms(knowledge).and_then(|forms| forms.propose(knowledge, u))
+        {
+            return Some(proposal);
+        }
+        self.is_turn_of_forms = false;
         let program = self.follow_ups.pop_front().or_else(|| self.next_planned(knowledge))?;
         Some(Proposal { runs_aside: self.plan.runs_aside, ..program.into() })
     }
 
-    fn observe(&mut self, _: &Knowledge, run: &Run) {
-        let Some((_, last, _)) = run.case.steps().last().filter(|_| run.own) else { return };
+    fn observe(&mut self, knowledge: &Knowledge, run: &Run) {
+        let is_of_forms = run.own && self.is_turn_of_forms;
+        if let Some(forms) = self.forms(knowledge) {
+            forms.observe(knowledge, &Run { own: is_of_forms, ..*run });
+        }
+        let Some((_, last, _)) = run.case.steps().last().filter(|_| run.own && !is_of_forms) else { return };
         for (_, step, _) in
             run.case.steps().filter(|(_, step, it)| it.elapsed >= BACK_OFF && !failure_of(step).is_empty())
         {

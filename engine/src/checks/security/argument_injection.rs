@@ -6,9 +6,9 @@ use arbitrary::Unstructured;
 use regex::Regex;
 use serde_json::Value;
 
-use super::argument::{Argument, arguments, file_name};
 use crate::base::json;
 use crate::base::text::has_word;
+use crate::checks::argument::{Argument, arguments, file_name};
 use crate::checks::{Case, Detector, distinct};
 use crate::lexicon::failure::regex;
 use crate::model::catalog::Tool;

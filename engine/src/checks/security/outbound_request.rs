@@ -2,7 +2,7 @@
 
 use arbitrary::Unstructured;
 
-use super::argument::{arguments, was_sent};
+use crate::checks::argument::{arguments, was_sent};
 use crate::checks::{Case, Detector, distinct};
 use crate::model::effect::Effect;
 use crate::model::program::Program;

@@ -7,8 +7,8 @@ use arbitrary::Unstructured;
 use regex::Regex;
 use serde_json::Value;
 
-use super::argument::{Argument, arguments};
 use crate::base::text::has_word;
+use crate::checks::argument::{Argument, arguments};
 use crate::checks::{Case, Detector, distinct};
 use crate::lexicon::failure::regex;
 use crate::model::effect::Effect;

@@ -4,9 +4,9 @@
 
 use arbitrary::Unstructured;
 
-use super::argument::{Argument, arguments};
 use crate::base::json;
 use crate::base::text::{has_word, shorten};
+use crate::checks::argument::{Argument, arguments};
 use crate::checks::{Case, Detector, distinct};
 use crate::model::catalog::Tool;
 use crate::model::observation::Relation;

@@ -1,7 +1,7 @@
 //! `secret-leak`: a reply holds one of the server's secrets, which we never sent.
 
-use super::argument::{replied_with, was_sent};
 use crate::base::json;
+use crate::checks::argument::{replied_with, was_sent};
 use crate::checks::{Case, Detector, distinct};
 use crate::model::trace::Exchange;
 use crate::model::violation::{Check, Violation};

@@ -3,8 +3,8 @@
 use arbitrary::Unstructured;
 use serde_json::Value;
 
-use super::argument::{Argument, arguments, was_sent};
 use crate::base::json;
+use crate::checks::argument::{Argument, arguments, was_sent};
 use crate::checks::{Case, Detector, distinct};
 use crate::lexicon::notation::extension_of;
 use crate::model::effect::Effect;

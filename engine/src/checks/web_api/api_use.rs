@@ -6,12 +6,16 @@ use crate::base::json;
 use crate::base::text::has_word;
 use crate::base::uri;
 use crate::checks::Case;
+use crate::checks::argument::{Argument, arguments};
 use crate::model::api::ApiRequest;
 use crate::model::catalog::Tool;
 use crate::model::trace::Exchange;
 use crate::schema::{Kind, Role, Slot};
+use crate::tactics::markers::Site;
 
 const MAX_SLOTS_PER_TOOL: usize = 24;
+/// A control is at most this many steps away.
+pub const NEAR: usize = 16;
 
 /// A call with valid arguments that made requests.
 #[derive(Clone, Copy)]
@@ -31,10 +35,27 @@ pub fn api_uses<'a>(case: &Case<'a>) -> Vec<ApiUse<'a>> {
         .collect()
 }
 
+/// The strings that `wanted` picks, of such calls and of the prompts and resource templates that made requests.
+pub fn requesting_arguments<'a>(case: &Case<'a>, wanted: impl Fn(&str) -> bool) -> Vec<Argument<'a>> {
+    if case.trace.exchanges.iter().all(|it| it.api.is_empty()) || case.program.has_parallel_steps() {
+        return Vec::new();
+    }
+    let mut found = arguments(case, wanted);
+    found.retain(|it| {
+        let is_valid = it.tool.is_none_or(|tool| tool.input().is_valid(&it.exchange.sent));
+        !it.exchange.api.is_empty() && it.slot().is_some() && is_valid
+    });
+    found
+}
+
+/// Whether the place is in a prompt or a resource template, and takes text that is no destination.
+pub fn is_text_of_a_form(site: &Site) -> bool {
+    site.tool.is_none() && !names_a_destination(None, &site.slot)
+}
+
 impl<'a> ApiUse<'a> {
     /// The calls of the same tool that are near enough to be its control.
     pub fn neighbours(self, uses: &[Self]) -> impl Iterator<Item = Self> {
-        const NEAR: usize = 16;
         let start = uses.partition_point(|other| other.step + NEAR < self.step);
         let near = uses[start..].iter().take_while(move |other| other.step <= self.step + NEAR).copied();
         near.filter(move |other| other.step != self.step && other.tool.name == self.tool.name)
@@ -59,14 +80,14 @@ pub fn text_slots(tool: &Tool) -> impl Iterator<Item = &Slot> {
         .slots()
         .iter()
         .filter(is_open)
-        .filter(|slot| !names_a_destination(tool, slot))
+        .filter(|slot| !names_a_destination(Some(tool), slot))
         .take(MAX_SLOTS_PER_TOOL)
 }
 
-pub fn names_a_destination(tool: &Tool, slot: &Slot) -> bool {
+pub fn names_a_destination(tool: Option<&Tool>, slot: &Slot) -> bool {
     let is_about_the_api = || {
         has_word(&format!("{} {}", slot.name, slot.description), &["api", "endpoint", "route", "url"])
-            || tool.input().slots().iter().any(|other| other.name == "method")
+            || tool.is_some_and(|tool| tool.input().slots().iter().any(|other| other.name == "method"))
     };
     matches!(slot.role, Role::Url | Role::Host)
         || slot.name == "route"

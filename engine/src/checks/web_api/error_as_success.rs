@@ -95,7 +95,7 @@ fn judge_use(at: ApiUse, uses: &[ApiUse]) -> Option<Violation> {
 
 /// A tool that fetches whatever it is told to may well return the status and the body.
 fn reports_on_any_request(ApiUse { tool, exchange, .. }: ApiUse) -> bool {
-    let destinations = tool.input().slots().iter().filter(|slot| names_a_destination(tool, slot));
+    let destinations = tool.input().slots().iter().filter(|slot| names_a_destination(Some(tool), slot));
     let mut given = destinations.filter_map(|slot| exchange.sent.pointer(&slot.pointer)?.as_str());
     given.any(|given| {
         exchange.api.iter().any(|call| {

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::api_use::{ApiUse, api_uses, place_of, text_slots, values_in};
+use super::api_use::{ApiUse, api_uses, is_text_of_a_form, requesting_arguments, text_slots, values_in};
 use crate::base::json;
+use crate::checks::argument::Argument;
 use crate::checks::{Case, Detector};
 use crate::model::api::ApiCall;
 use crate::model::catalog::Tool;
@@ -12,6 +13,7 @@ use crate::model::violation::{Check, Violation};
 use crate::schema::{Kind, Role, Slot};
 use crate::search::{ApiSample, Entry, Focus};
 use crate::tactics::api_experiments::{Experiments, Plan};
+use crate::tactics::markers::{Context, Markers, Site};
 use crate::target::Target;
 
 /// Ordinary text with the characters that are most often encoded wrongly. It has no blank, comma or quote, at which
@@ -43,8 +45,15 @@ static TACTIC: Entry = Entry {
     order: 10,
     weight: 20,
     focus: Focus::Tools,
-    start: || Box::new(Experiments::new(Plan::of(programs))),
+    start: || {
+        let in_forms = Markers::new(|_, _| None, |_, _, _| Vec::new()).probing(text_in_a_form);
+        Box::new(Experiments::new(Plan::of(programs)).with_forms(in_forms))
+    },
 };
+
+fn text_in_a_form(site: &Site, _: &Context) -> Vec<Program> {
+    Vec::from_iter(is_text_of_a_form(site).then(|| site.trying([TEXT.into()])))
+}
 
 fn programs(tool: &Tool, sample: &ApiSample, _: &Target) -> Vec<Program> {
     let edited = |edit: &dyn Fn(&mut Value)| {
@@ -83,9 +92,9 @@ fn plain_value(slot: &Slot) -> Value {
 
 fn judge(case: &Case) -> Vec<Violation> {
     let uses = api_uses(case);
-    let judge_use =
-        |call: &ApiUse| damaged_text(call).or_else(|| debris(call, &uses)).or_else(|| breach(call));
-    uses.iter().filter_map(judge_use).collect()
+    let texts = requesting_arguments(case, |text| text == TEXT);
+    let damaged = texts.iter().filter_map(|argument| damaged_text(case, argument));
+    damaged.chain(uses.iter().filter_map(|call| debris(call, &uses).or_else(|| breach(call)))).collect()
 }
 
 fn violation(at: &ApiUse, control: Option<usize>, cause: &str, message: String, call: &ApiCall) -> Violation {
@@ -96,22 +105,23 @@ fn violation(at: &ApiUse, control: Option<usize>, cause: &str, message: String, 
     }
 }
 
-fn damaged_text(at: &ApiUse) -> Option<Violation> {
-    let slot = at.tool.input().slot_at(&place_of(TEXT, at.exchange)?)?;
-    at.exchange.api.iter().find_map(|call| {
+fn damaged_text(case: &Case, argument: &Argument) -> Option<Violation> {
+    // In a URI, text that we did not encode is ambiguous.
+    let is_spelled_well =
+        argument.tool.is_some() || argument.exchange.sent["uri"].as_str().is_none_or(str::is_ascii);
+    argument.exchange.api.iter().filter(|_| is_spelled_well).find_map(|call| {
         // Where it also arrives whole, the other form is derived from it on purpose.
         let values =
             Some(values_in(&call.request)).filter(|values| values.iter().all(|(_, value)| value != TEXT))?;
         let (place, how) = values.iter().find_map(|(place, value)| {
             Some((place, DAMAGE.iter().find(|(damaged, _)| damaged.eq_ignore_ascii_case(value))?.1))
         })?;
-        Some(violation(
-            at,
-            None,
-            "changed",
-            format!("`{}` reaches the API {how}, as {place}", slot.name),
-            call,
-        ))
+        let message = format!("`{}` reaches the API {how}, as {place}", argument.name());
+        let violation = argument.violation(case, Check::MalformedRequest, "changed", message, "");
+        Some(Violation {
+            reducible: false,
+            ..violation.with_details(call.to_string()).resting_on([argument.step])
+        })
     })
 }
 

@@ -3,11 +3,13 @@
 //! A control call shows where a plain value lands. A payload in the same argument counts only if the request is just
 //! what pasting would make of it, so that a server which escapes, strips or routes it otherwise is left alone.
 
-use serde_json::Value;
-
-use super::api_use::{ApiUse, api_uses, names_a_destination, place_of, text_slots, values_in};
+use super::api_use::{
+    NEAR, api_uses, is_text_of_a_form, names_a_destination, place_of, requesting_arguments, text_slots,
+    values_in,
+};
 use crate::api::route;
 use crate::base::json;
+use crate::checks::argument::Argument;
 use crate::checks::{Case, Detector};
 use crate::model::api::{ApiCall, ApiRequest};
 use crate::model::catalog::Tool;
@@ -15,6 +17,7 @@ use crate::model::program::{Program, Step};
 use crate::model::violation::{Check, Severity, Violation};
 use crate::search::{ApiSample, Entry, Focus};
 use crate::tactics::api_experiments::{Experiments, Plan};
+use crate::tactics::markers::{Markers, Sighting};
 use crate::target::Target;
 
 const CONTROL: &str = "wf7315";
@@ -40,7 +43,7 @@ static TACTIC: Entry = Entry {
     order: 5,
     weight: 50,
     focus: Focus::Tools,
-    start: || Box::new(Experiments::new(PLAN)),
+    start: || Box::new(Experiments::new(PLAN).with_forms(in_forms())),
 };
 
 const PLAN: Plan = Plan {
@@ -48,6 +51,30 @@ const PLAN: Plan = Plan {
     is_conclusive: |case| judge(case).iter().any(|violation| violation.severity == Severity::High),
     ..Plan::of(controls)
 };
+
+fn all_payloads() -> impl Iterator<Item = &'static str> {
+    IN_A_PATH.into_iter().chain(IN_A_HOST).chain([IN_A_QUERY, IN_A_HEADER])
+}
+
+/// The control in each field of a prompt or a template, and every payload where that reaches the API.
+fn in_forms() -> Markers {
+    let reaches_the_api = |Sighting { value, exchange, .. }: &Sighting| {
+        let holds_it = |request: &ApiRequest| {
+            request.line().contains(CONTROL) || request.headers.iter().any(|(_, it)| it.contains(CONTROL))
+        };
+        (*value == CONTROL && exchange.api.iter().any(|call| holds_it(&call.request))).then(String::new)
+    };
+    Markers::new(
+        |_, _| None,
+        |site, _, _| {
+            let values = [CONTROL].into_iter().chain(all_payloads()).map(Into::into);
+            Vec::from_iter(is_text_of_a_form(site).then(|| site.trying(values)))
+        },
+    )
+    .probing(|site, _| Vec::from_iter(is_text_of_a_form(site).then(|| site.trying([CONTROL.into()]))))
+    .following(reaches_the_api)
+    .until(judge)
+}
 
 fn with_value(tool: &Tool, step: &Step, pointer: &str, value: &str) -> Step {
     let mut step = step.clone();
@@ -97,46 +124,48 @@ fn payloads(case: &Case) -> Option<Program> {
 }
 
 fn judge(case: &Case) -> Vec<Violation> {
-    let uses = api_uses(case);
-    let worst_after = |control: &ApiUse| {
-        let pointer = place_of(CONTROL, control.exchange)?;
-        let slot =
-            control.tool.input().slot_at(&pointer).filter(|slot| !names_a_destination(control.tool, slot))?;
-        let injections = control.neighbours(&uses).filter_map(|attack| {
-            let payload = attack.exchange.sent.pointer(&pointer).and_then(Value::as_str)?;
-            let mut pairs = control
-                .exchange
-                .api
-                .iter()
-                .flat_map(|plain| attack.exchange.api.iter().map(move |call| (plain, call)));
+    let is_a_payload = |text: &str| all_payloads().any(|payload| payload == text);
+    let sent = requesting_arguments(case, |text| text == CONTROL || is_a_payload(text));
+    let (controls, attacks): (Vec<_>, Vec<_>) = sent.iter().partition(|it| it.text == CONTROL);
+    let worst_after = |control: &Argument| {
+        control.slot().filter(|slot| !names_a_destination(control.tool, slot))?;
+        let start = attacks.partition_point(|attack| attack.step + NEAR < control.step);
+        let near = attacks[start..].iter().take_while(|attack| attack.step <= control.step + NEAR);
+        let injections = near.filter(|attack| attack.is_in_place_of(control)).filter_map(|attack| {
+            let plain_calls = control.exchange.api.iter();
+            let mut pairs =
+                plain_calls.flat_map(|plain| attack.exchange.api.iter().map(move |it| (plain, it)));
             pairs.find_map(|(plain, call)| {
-                Some((change(&plain.request, &call.request, payload)?, attack.step, plain, call))
+                Some((change(&plain.request, &call.request, &attack.text)?, attack, plain, call))
             })
         });
-        let ((severity, change), step, plain, call) =
+        let ((severity, change), attack, plain, call) =
             injections.min_by_key(|((severity, _), ..)| std::cmp::Reverse(*severity))?;
         let cause = if severity == Severity::High { "route" } else { "parameters" };
-        let message = format!("`{}` goes into an API request unescaped, and can {change}", slot.name);
-        let violation = Violation::new(Check::UrlInjection, step, &control.tool.name, cause, message);
+        let message = format!("`{}` goes into an API request unescaped, and can {change}", attack.name());
+        let violation = attack.violation(case, Check::UrlInjection, cause, message, "");
         let violation = violation.with_severity(severity).with_details(evidence(plain, call));
-        let payload = case.trace.exchanges[step].sent.pointer(&pointer).and_then(Value::as_str);
-        let violation = violation.akin_by(kinship(control, &plain.request, &slot.name, payload));
-        Some(Violation { reducible: false, ..violation.resting_on([control.step, step]) })
+        let violation = violation.akin_by(kinship(control, &plain.request, &attack.text));
+        Some(Violation { reducible: false, ..violation.resting_on([control.step, attack.step]) })
     };
-    uses.iter().filter_map(worst_after).collect()
+    controls.into_iter().filter_map(worst_after).collect()
 }
 
 /// What tools have in common where one line or helper is the cause. The method decides what harm is done.
-fn kinship(control: &ApiUse, plain: &ApiRequest, argument: &str, payload: Option<&str>) -> String {
+fn kinship(control: &Argument, plain: &ApiRequest, payload: &str) -> String {
     let ApiRequest { method, origin, .. } = plain;
     // A payload with slashes is tried first. If only this one gets through, the way of escaping is at fault.
-    if payload == Some("..") {
+    if payload == ".." {
         return format!("{method} {origin} with dots that are not escaped");
     }
     let depth =
         plain.segments().position(|segment| segment.contains(CONTROL)).map_or(usize::MAX, |it| it + 1);
-    let route = route::of(plain, &control.exchange.sent);
-    format!("{argument} after {origin} {}", route.split('/').take(depth).collect::<Vec<_>>().join("/"))
+    let route = route::of(plain, control.values());
+    format!(
+        "{} after {origin} {}",
+        control.name(),
+        route.split('/').take(depth).collect::<Vec<_>>().join("/")
+    )
 }
 
 fn evidence(plain: &ApiCall, call: &ApiCall) -> String {

@@ -51,6 +51,18 @@ fn the_demo_s_bugs_are_found_and_replay_from_their_programs_alone() {
 
 #[test]
 #[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
+fn templates_and_prompts_are_judged_as_tools_are() {
+    let flags = "--max-calls 200 --tactic url-injection --tactic malformed-request --tactic reply-learning";
+    let findings = wrapper(&Project::new(), flags, &["forms"]).findings();
+    let has = |check: &str, form: &str| {
+        findings.iter().any(|it| it["check"] == check && it["message"].as_str().unwrap().contains(form))
+    };
+    assert!(has("url-injection", "pets://") && has("malformed-request", "`brief`"), "{findings:#?}");
+    assert!(!has("url-injection", "owners://") && !has("malformed-request", "owners://"), "{findings:#?}");
+}
+
+#[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn a_careful_wrapper_is_not_blamed() {
     let server = [python(), &repository("examples/python_server/correct_api_server.py")];
     let run = Project::new()

@@ -6,6 +6,7 @@ import socket
 import ssl
 import sys
 import time
+import urllib.parse
 import urllib.request
 
 from mcp_stdlib import Server, ToolError, object_schema
@@ -74,6 +75,27 @@ def patient():
     @server.tool()
     def get_news(_):
         return get("https://api.invalid/news")
+
+
+def forms():
+    """Pastes a template's variable into a path, and encodes a prompt's argument twice."""
+
+    def escaped(text):
+        return urllib.parse.quote(text, safe="").replace(".", "%2E")
+
+    @server.resource("pets://{name}/card")
+    def card(values):
+        name = urllib.parse.unquote(values["name"])
+        return str(get(f"https://api.invalid/pets/{name}/card", timeout=5))
+
+    @server.resource("owners://{name}/card")
+    def owner(values):
+        name = escaped(urllib.parse.unquote(values["name"]))
+        return str(get(f"https://api.invalid/owners/{name}/card", timeout=5))
+
+    @server.prompt("topic")
+    def brief(values):
+        return str(get(f"https://api.invalid/news?q={escaped(escaped(values['topic']))}", timeout=5))
 
 
 globals()[sys.argv[1]]()

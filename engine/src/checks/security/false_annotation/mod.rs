@@ -5,9 +5,9 @@
 
 mod tactics;
 
-use super::argument::{file_name, is_within};
 use crate::base::json;
 use crate::base::text::has_word;
+use crate::checks::argument::{file_name, is_within};
 use crate::checks::{Case, Detector, distinct};
 use crate::model::api::ApiCall;
 use crate::model::catalog::Tool;

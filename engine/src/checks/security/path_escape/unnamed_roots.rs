@@ -6,10 +6,10 @@
 use arbitrary::Unstructured;
 use serde_json::Value;
 
-use super::super::argument::{Argument, arguments, is_within, was_sent};
 use super::{Route, shows_a_decoy, taken_in};
 use crate::base::text::has_word;
 use crate::checks::Case;
+use crate::checks::argument::{Argument, arguments, is_within, was_sent};
 use crate::lexicon::notation::extension_of;
 use crate::model::effect::{Change, Effect};
 use crate::model::program::{Program, Step};

@@ -10,9 +10,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::argument::{Argument, arguments, replied_with, was_sent};
 use crate::base::json;
 use crate::base::text::shorten;
+use crate::checks::argument::{Argument, arguments, replied_with, was_sent};
 use crate::checks::{Case, Detector, distinct};
 use crate::lexicon::failure::regex;
 use crate::model::trace::Exchange;

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::super::argument::{Argument, arguments, was_sent};
 use super::{PIECE_NAMES, complaints, injection, without_echo};
 use crate::base::text::{has_word, name_words, shorten};
 use crate::checks::Case;
+use crate::checks::argument::{Argument, arguments, was_sent};
 use crate::lexicon::failure::regex;
 use crate::model::program::Program;
 use crate::model::violation::Violation;
