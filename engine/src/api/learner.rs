@@ -125,7 +125,8 @@ impl Learner {
 
     fn add_guesses(&mut self, exchange: &Exchange, order: &[usize], error: Option<&str>) {
         let mut guesses = compared_values(&self.draft, exchange);
-        guesses.extend(with_entries(&self.draft, exchange));
+        // A validator goes through the entries of any object, so a library's reading counts only where all else fails.
+        guesses.extend(with_entries(&self.draft, exchange, error.is_some_and(|it| !is_complaint(it))));
         match error {
             None => self.guesses.clear(),
             Some(_) if self.adds_only => {}
@@ -193,8 +194,11 @@ fn compared_values(draft: &Draft, exchange: &Exchange) -> Vec<Draft> {
 }
 
 /// An object whose entries the server goes through may be a map from ids to objects.
-fn with_entries(draft: &Draft, exchange: &Exchange) -> Option<Draft> {
-    let reads = exchange.reply_reads.iter().filter(|read| read.access == Access::Entries && read.by_own_code);
+fn with_entries(draft: &Draft, exchange: &Exchange, heeds_libraries: bool) -> Option<Draft> {
+    let reads = exchange
+        .reply_reads
+        .iter()
+        .filter(|read| read.access == Access::Entries && (read.by_own_code || heeds_libraries));
     let mut maps = reads.map(|read| (read.reply, read.pointer.clone()));
     let (reply, pointer) =
         maps.find(|place| !place.1.is_empty() && draft.get(place) == Some(&invent::placeholder()))?;
@@ -382,6 +386,18 @@ mod tests {
                 false => Err(r#"expected a dictionary with a key "pet""#.into()),
             });
         assert!(body.is_some());
+    }
+
+    #[test]
+    fn an_object_that_a_library_goes_through_in_vain_becomes_a_map() {
+        let body = learned(|body, exchange| {
+            let pages = read(body, "", "pages", exchange).and_then(Value::as_object).ok_or("'pages'")?;
+            let (access, name) = (Access::Entries, String::new());
+            let pointer = "/pages".into();
+            exchange.reply_reads.push(ReplyRead { reply: 0, pointer, access, name, by_own_code: false });
+            pages.values().all(Value::is_object).then_some(()).ok_or("'int' is not iterable".into())
+        });
+        assert!(body.unwrap()["pages"][invent::ID].is_object());
     }
 
     #[test]

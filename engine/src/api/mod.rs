@@ -11,7 +11,7 @@ mod learner;
 mod responder;
 pub mod route;
 
-pub use self::complaints::{complains_of, is_complaint, is_not_json};
+pub use self::complaints::{Want, complains_of, complaints, is_complaint, is_not_json};
 pub use self::documented::{Documented, Operation};
 pub use self::invent::{holds_invented_text, is_invented_text};
 pub use self::learned::LearnedReplies;

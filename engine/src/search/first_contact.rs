@@ -9,8 +9,10 @@ use arbitrary::Unstructured;
 
 use super::correction::{corrections, text_of};
 use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic, fingerprint, mutate};
+use crate::base::json;
 use crate::lexicon::purpose::Verb;
 use crate::model::catalog::Tool;
+use crate::model::effect::Effect;
 use crate::model::program::Program;
 use crate::schema::Mode;
 use crate::schema::dice::Dice;
@@ -176,8 +178,13 @@ impl Tactic for FirstContact {
         let text = text_of(exchange);
         let words = text.split_whitespace().filter(|word| !word.contains(|it: char| it.is_ascii_digit()));
         let is_new = progress.seen.insert(fingerprint((words.collect::<Vec<_>>(), program.steps.len())));
-        // What the mock API made the server say is for the learning of replies to answer.
-        if is_new && exchange.api.is_empty() {
+        // What the mock API made the server say is for the learning of replies to answer. A file is not its doing.
+        let has_met_a_file = || {
+            let is_given =
+                |path: &str| path.rsplit('/').next().is_some_and(|name| json::mentions(&exchange.sent, name));
+            exchange.effects.iter().any(|effect| matches!(effect, Effect::Opened { path } if is_given(path)))
+        };
+        if is_new && (exchange.api.is_empty() || has_met_a_file()) {
             progress.corrections.extend(corrections(&program, exchange, knowledge).into_iter().rev());
             let excess = progress.corrections.len().saturating_sub(MAX_WAITING_CORRECTIONS);
             progress.corrections.drain(..excess);

@@ -17,6 +17,8 @@ use crate::model::trace::Exchange;
 const CALLS_PER_SUBJECT: u32 = 6;
 /// A proposal that is never run teaches the learner nothing, and so does not bring it to an end.
 const MAX_PROPOSALS: u32 = 100;
+/// A lesson keeps its turn for this many rounds. Tools share routes, so what one has learned spares the next.
+const ROUNDS_PER_TURN: u32 = 8;
 
 /// Every other tactic waits on it.
 pub static TACTIC: Entry = Entry {
@@ -38,12 +40,17 @@ struct Lesson {
     call: Program,
     learner: Learner,
     proposals: u32,
+    /// Whether it is the first for a tool that has never worked.
+    is_first: bool,
 }
 
 impl Lesson {
     /// The lowest goes next. To make a tool work is worth more than to take one that works further.
     fn place(&self) -> u32 {
-        self.proposals + if self.learner.has_succeeded() { 4 } else { 0 }
+        match self.learner.has_succeeded() {
+            true => self.proposals + ROUNDS_PER_TURN,
+            false => self.proposals / ROUNDS_PER_TURN * ROUNDS_PER_TURN + u32::from(!self.is_first),
+        }
     }
 }
 
@@ -69,6 +76,11 @@ impl Tactic for ReplyLearning {
                 Some(program.into())
             }
         }
+    }
+
+    /// Any other tactic would spend its calls on a tool that fails at its first request.
+    fn is_urgent(&self) -> bool {
+        self.lessons.values().any(|lesson| lesson.place() == 0)
     }
 
     fn observe(&mut self, knowledge: &Knowledge, run: &Run) {
@@ -104,8 +116,9 @@ impl Tactic for ReplyLearning {
         if !started.contains(&call) && !call.has_parallel_steps() {
             let learner =
                 if has_worked && !started.is_empty() { Learner::adding_only() } else { Learner::default() };
+            let is_first = !has_worked && started.is_empty() && step.tool().is_some();
             self.started.entry(subject.to_owned()).or_default().push(call.clone());
-            self.lessons.insert(subject.to_owned(), Lesson { call, learner, proposals: 0 });
+            self.lessons.insert(subject.to_owned(), Lesson { call, learner, proposals: 0, is_first });
         }
     }
 }

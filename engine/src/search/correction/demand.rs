@@ -29,9 +29,12 @@ pub enum Demand {
     Novelty,
     /// Something that exists.
     Existence,
+    /// The same value in an argument and in the one that confirms it.
+    Agreement,
 }
 
-const PHRASES: [(Demand, &str); 9] = [
+const PHRASES: [(Demand, &str); 10] = [
+    (Demand::Agreement, r"(must|not|n't)\ match|mismatch|differ|confirm"),
     (Demand::Length, r"(at\ least|needs?|requires?|exactly)\ ([2-4]|two|three)\b"),
     (
         Demand::Absence,
@@ -55,7 +58,7 @@ const PHRASES: [(Demand, &str); 9] = [
 
 /// The most specific first.
 pub fn demands_in(text: &str) -> Vec<Demand> {
-    static COMPILED: LazyLock<[(Demand, Regex); 9]> = LazyLock::new(|| {
+    static COMPILED: LazyLock<[(Demand, Regex); 10]> = LazyLock::new(|| {
         PHRASES.map(|(demand, phrase)| (demand, regex(&format!("(?xi-u){}", phrase.replace(".{", "[ -~]{")))))
     });
     let endings = extensions_in(text).into_iter().take(MAX_CHOICES).map(Demand::Ending);

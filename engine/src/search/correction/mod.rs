@@ -9,11 +9,14 @@ use serde_json::Value;
 use self::demand::{Demand, demands_in};
 use super::values::is_fit_to_send;
 use super::{Knowledge, mutate};
+use crate::api::{Want, complaints};
 use crate::base::json;
 use crate::base::text::{name_words, shorten};
 use crate::lexicon::notation::{extension_of, pictures};
 use crate::lexicon::purpose::{Verb, singular};
+use crate::lexicon::role::is_among;
 use crate::model::catalog::Tool;
+use crate::model::program::template::Directive;
 use crate::model::program::{Program, Step};
 use crate::model::trace::Exchange;
 use crate::schema::{Kind, Mode, Role, Slot, is_harmless};
@@ -21,6 +24,7 @@ use crate::schema::{Kind, Mode, Role, Slot, is_harmless};
 const LONGEST_REFUSAL: usize = 1200;
 const MAX_CORRECTIONS: usize = 6;
 const MAX_SUSPECTS: usize = 3;
+const CONFIRMING: &str = "confirm confirmation repeat again verify";
 
 /// Programs like this one, whose last call was refused, that each meet one demand. The likeliest is first.
 pub fn corrections(program: &Program, exchange: &Exchange, knowledge: &Knowledge) -> Vec<Program> {
@@ -32,7 +36,8 @@ pub fn corrections(program: &Program, exchange: &Exchange, knowledge: &Knowledge
     let refusal = Refusal { program, tool, sent: &exchange.sent, words: name_words(&text), text, knowledge };
     let mut programs = Vec::new();
     let demands = demands_in(&refusal.text);
-    let met = demands.iter().flat_map(|demand| refusal.meet(demand));
+    let met =
+        refusal.with_unlisted_members().into_iter().chain(demands.iter().flat_map(|it| refusal.meet(it)));
     let prepared = refusal
         .with_what_it_names()
         .or_else(|| demands.contains(&Demand::Existence).then(|| refusal.with_a_text_written())?);
@@ -117,6 +122,7 @@ impl Refusal<'_> {
                 vec![longer]
             }),
             Demand::Presence => self.additions(),
+            Demand::Agreement => Vec::from_iter(self.confirmed()),
             Demand::Absence => {
                 let given = self.suspects(&|slot| !slot.required).into_iter();
                 given.filter_map(|slot| self.edited(|it| drop(json::remove(it, &slot.pointer)))).collect()
@@ -128,6 +134,53 @@ impl Refusal<'_> {
                     .collect()
             }
         }
+    }
+
+    /// A validator may want members inside an object that the schema leaves open.
+    fn with_unlisted_members(&self) -> Option<Program> {
+        let mut program = self.program.clone();
+        let arguments = program.steps.last_mut()?.payload_mut()?;
+        for complaint in complaints(&self.text) {
+            let pointer: String =
+                complaint.path.iter().map(|part| format!("/{}", json::escape(part))).collect();
+            let Some((name, (parent, _))) = complaint.path.last().zip(pointer.rsplit_once('/')) else {
+                continue;
+            };
+            let value = match complaint.want {
+                Want::Exactly(value) => value,
+                Want::Kind(Kind::Integer | Kind::Number) => 1.into(),
+                Want::Kind(Kind::Boolean) => true.into(),
+                Want::Kind(Kind::Array) => Value::Array(Vec::new()),
+                Want::Kind(Kind::Object) => Value::Object(Default::default()),
+                Want::Kind(_) | Want::Present | Want::Different => "alpha".into(),
+            };
+            let role = Role::guess(name, Kind::String, "", "");
+            let is_safe = is_harmless(&value, role)
+                && value.as_str().is_none_or(is_fit_to_send)
+                && !matches!(role, Role::Command | Role::Sql | Role::Delay);
+            let is_open = self.tool.input().slot_at(&pointer).is_none() && !parent.is_empty();
+            let holder =
+                arguments.pointer_mut(parent).filter(|it| is_safe && is_open && Directive::of(it).is_none());
+            if let Some(members) = holder.and_then(Value::as_object_mut) {
+                members.insert(name.clone(), value);
+            }
+        }
+        (program != *self.program).then_some(program)
+    }
+
+    /// `confirm_path` gets the value of `path`.
+    fn confirmed(&self) -> Option<Program> {
+        self.edited(|arguments| {
+            let Some(members) = arguments.as_object_mut() else { return };
+            for slot in self.changeable().filter(|slot| slot.pointer.rfind('/') == Some(0)) {
+                let (cues, rest): (Vec<_>, Vec<_>) =
+                    name_words(&slot.name).into_iter().partition(|word| is_among(word, CONFIRMING));
+                let original = members.iter().find(|(name, _)| !cues.is_empty() && name_words(name) == rest);
+                if let Some(value) = original.map(|(_, value)| value.clone()) {
+                    members.insert(slot.name.clone(), value);
+                }
+            }
+        })
     }
 
     /// "The document has 0 tables" asks for a call of `add_table` first.

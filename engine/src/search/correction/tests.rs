@@ -70,3 +70,23 @@ fn what_is_lacking_is_added_by_the_tool_that_makes_it() {
         assert_eq!(prepared.and_then(|it| it.steps[1].payload()?["phrase"].as_str()), phrase, "{refusal}");
     }
 }
+
+#[test]
+fn an_open_object_gets_what_a_validator_wants_and_a_confirmation_its_original() {
+    let text = json!({"type": "string"});
+    let properties = json!({"details": {"type": "object"}, "oldName": text, "confirmOldName": text});
+    let catalog = Catalog::of_tools([json!({"name": "move", "inputSchema": {"properties": properties}})]);
+    let (knowledge, _) = Knowledge::new(catalog, Target::default(), |_| true, &[]);
+    let sent = json!({"details": {}, "oldName": "a", "confirmOldName": "b"});
+    for (refusal, pointer, value) in [
+        (r#"[{"expected":"number","path":["details","size"]}]"#, "/details/size", Some(json!(1))),
+        (r#"[{"expected":"string","path":["details","command"]}]"#, "/details/command", None),
+        ("The confirmation does not match", "/confirmOldName", Some(json!("a"))),
+    ] {
+        let outcome = Outcome::Error(json!({"message": refusal}));
+        let exchange = Exchange { sent: sent.clone(), outcome, ..Exchange::default() };
+        let programs = corrections(&Step::call("move", sent.clone()).into(), &exchange, &knowledge);
+        let first = programs.first().and_then(|it| it.steps[0].payload()?.pointer(pointer).cloned());
+        assert_eq!(first, value, "{refusal}");
+    }
+}

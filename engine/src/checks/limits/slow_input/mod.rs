@@ -5,6 +5,7 @@
 mod ladder;
 mod place;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::base::json;
@@ -26,6 +27,7 @@ pub const DETECTOR: Detector = Detector {
 const LONGEST_TEXT: usize = 64 << 10;
 /// For what surrounds the text.
 const SLACK: usize = 2 << 10;
+const LONGEST_UNIT: usize = 8;
 const SLOW: Duration = Duration::from_millis(250);
 /// If a text this short is slow, one that is a little longer stops the server for good.
 const SHORT_TEXT: usize = 1 << 10;
@@ -72,6 +74,9 @@ fn judge(case: &Case) -> Option<Violation> {
     let message = format!("processor time grows much faster than {place} does");
     let severity = if sizes[3] <= SHORT_TEXT { Severity::High } else { Severity::Medium };
     let violation = Violation::new(Check::SlowInput, index, case.subject(index), place, message);
+    // Tools that are slow on the same text in an argument of the same name share a pattern or a helper.
+    let repeated: BTreeSet<char> = text.chars().skip(text.chars().count() / 2).take(LONGEST_UNIT).collect();
+    let violation = violation.akin_by(String::from_iter(repeated));
     Some(Violation { reducible: false, ..violation.with_details(details).with_severity(severity) })
 }
 
@@ -113,6 +118,12 @@ mod tests {
 
     pub fn examples() -> Examples {
         Examples { fires: taking([2, 40, 150, 600], 40_000), near_miss: taking([2, 150, 300, 600], 40_000) }
+    }
+
+    #[test]
+    fn the_same_text_makes_kin_whatever_its_length() {
+        let group = |size| judge(&taking([2, 40, 150, 600], size).case()).unwrap().group().unwrap();
+        assert_eq!(group(40_000), group(30_000));
     }
 
     #[test]
