@@ -17,9 +17,9 @@ const QUICK: Duration = Duration::from_millis(20);
 /// The same in a run that counts calls, which a busy machine's jitter must not change.
 const QUICK_WHEN_COUNTED: Duration = Duration::from_millis(200);
 /// A step this slow is as bad as a crash.
-const DEAR: Duration = Duration::from_millis(900);
-/// About what it takes us to make and judge a step.
-const OUR_OWN_TIME: Duration = Duration::from_micros(100);
+pub const DEAR: Duration = Duration::from_millis(900);
+/// About what it takes us to make and judge a step, beyond what we do while the server works.
+const OUR_OWN_TIME: Duration = Duration::from_micros(15);
 const CALLS_PER_RESTART: usize = 30;
 const TALLIES: usize = 1 << 16;
 /// What a tool may spend on slow calls beyond its share, in milliseconds.
@@ -33,6 +33,8 @@ const BULKY_CALLS_PER_TIER: u64 = 8;
 pub struct Cost {
     pub time: Duration,
     pub calls: f64,
+    /// A step crashed, stalled or was about as slow as a restart.
+    pub is_dear: bool,
 }
 
 pub struct Costs {
@@ -79,7 +81,7 @@ impl Costs {
             let crashed = trace.exit.as_ref().is_some_and(|exit| exit.step == index);
             let dear = crashed || exchange.stalled() || (exchange.elapsed >= DEAR && step.tool().is_some());
             any_dear |= dear;
-            time += exchange.elapsed.max(OUR_OWN_TIME);
+            time += exchange.elapsed + OUR_OWN_TIME;
             if exchange.was_sent() {
                 traits(step).into_iter().for_each(|key| self.count(key, dear));
             }
@@ -96,7 +98,7 @@ impl Costs {
             || !overhead.is_zero();
         let calls = program.steps.len().max(1) + if any_dear || starts { CALLS_PER_RESTART } else { 0 };
         self.total += (time.as_secs_f64() * 1000.0).max(program.steps.len() as f64);
-        Cost { time: time.max(OUR_OWN_TIME), calls: calls as f64 }
+        Cost { time: time.max(OUR_OWN_TIME), calls: calls as f64, is_dear: any_dear }
     }
 
     pub fn avoid(&mut self, trigger: &Program) {

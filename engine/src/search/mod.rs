@@ -36,6 +36,7 @@ use arbitrary::Unstructured;
 pub use self::api_sample::ApiSample;
 use self::batch::Batches;
 use self::costs::Costs;
+pub(crate) use self::costs::DEAR;
 pub use self::knowledge::Knowledge;
 pub use self::mutate::{Parents, mutate};
 pub use self::paths::{is_an_output, wants_a_directory};
@@ -305,6 +306,7 @@ impl Search {
         if let Some(Turn { source, is_urgent, .. }) = turn {
             self.turns.note_spending(source, calls_in(trace), cost.time);
             self.count_mutations(source, program);
+            self.turns.note_wait(source, cost.is_dear);
             let cost = if self.counts_calls { cost.calls } else { cost.time.as_secs_f64() * 1000.0 };
             self.turns.charge(source, if is_urgent { 0.0 } else { cost }, novel && !is_urgent);
         }

@@ -46,6 +46,8 @@ pub struct Turns {
     tools: u64,
     /// Those of the tool that has had the most.
     most_mutations: u64,
+    /// The source of the last program, if that was slow. It lets other urgent work go first.
+    has_kept_waiting: Option<usize>,
 }
 
 #[derive(Default)]
@@ -85,13 +87,13 @@ impl Turns {
     /// The sources in the order in which to ask them.
     pub fn order(&self, standings: impl Iterator<Item = Standing>) -> Vec<usize> {
         let are_probes_due = self.most_mutations >= MUTATIONS_BEFORE_PROBES_ARE_DUE;
-        let place = |(share, standing): (&Share, Standing)| match standing {
-            Standing::Urgent => (0, 0.0),
+        let place = |(source, (share, standing)): (usize, (&Share, Standing))| match standing {
+            Standing::Urgent => (0, f64::from(self.has_kept_waiting == Some(source))),
             Standing::Tactic if share.rest > 0 => (3, 0.0),
             Standing::Tactic if are_probes_due && self.is_probing(share) => (1, share.clock),
             _ => (2, share.clock),
         };
-        let mut places: Vec<_> = self.shares.iter().zip(standings).map(place).zip(0..).collect();
+        let mut places: Vec<_> = self.shares.iter().zip(standings).enumerate().map(place).zip(0..).collect();
         places.sort_by(|(left, _), (right, _)| left.0.cmp(&right.0).then(left.1.total_cmp(&right.1)));
         places.into_iter().map(|(_, source)| source).collect()
     }
@@ -125,6 +127,10 @@ impl Turns {
         let account = &mut self.shares[source].account;
         account.calls += calls;
         account.time += time;
+    }
+
+    pub fn note_wait(&mut self, source: usize, was_long: bool) {
+        self.has_kept_waiting = was_long.then_some(source);
     }
 
     /// Puts a source back in line for a program of this cost, in whatever measure the run is limited by.
@@ -203,6 +209,16 @@ mod tests {
             turns.order([Standing::Tactic, Standing::Mutation].into_iter())[0]
         };
         assert_eq!([first_after(100), first_after(950)], [1, 0]);
+    }
+
+    #[test]
+    fn urgent_sources_take_turns_only_when_their_programs_are_slow() {
+        let mut turns = two_of_equal_weight();
+        let mut first_after = |was_long| {
+            turns.note_wait(0, was_long);
+            turns.order([Standing::Urgent; 2].into_iter())[0]
+        };
+        assert_eq!([first_after(true), first_after(false)], [1, 0]);
     }
 
     #[test]

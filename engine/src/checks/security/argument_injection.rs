@@ -35,7 +35,8 @@ static TACTIC: Entry = Entry {
     weight: 100,
     focus: Focus::Tools,
     start: || {
-        Box::new(Markers::new(|_, _| None, plan).probing(probe).following(reaches_a_program).until(judge))
+        let markers = Markers::new(|_, _| None, plan).probing(probe).following(reaches_a_program);
+        Box::new(markers.until(judge).hurrying_to_slow_programs())
     },
 };
 

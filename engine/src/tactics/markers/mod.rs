@@ -21,7 +21,7 @@ use crate::lexicon::notation::extension_of;
 use crate::model::program::Program;
 use crate::model::violation::Violation;
 use crate::schema::{Mode, Role};
-use crate::search::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
+use crate::search::{DEAR, Entry, Focus, Knowledge, Proposal, Run, Tactic};
 use crate::target::Case;
 use crate::target::marker::PLAIN_NAME;
 
@@ -80,6 +80,7 @@ pub struct Markers {
     sign: Option<Sign>,
     oracle: Option<Oracle>,
     needs_fresh_files: bool,
+    hurries_to_slow_programs: bool,
     progress: Progress,
 }
 
@@ -144,6 +145,7 @@ impl Markers {
             sign: None,
             oracle: None,
             needs_fresh_files: false,
+            hurries_to_slow_programs: false,
             progress: Progress::default(),
         }
     }
@@ -166,6 +168,11 @@ impl Markers {
     /// For programs that count on the sample files, which other calls soon move or empty. Many share one restart.
     pub fn on_fresh_files(self) -> Self {
         Self { needs_fresh_files: true, ..self }
+    }
+
+    /// A tool that runs a slow program is probed at once. A short run may not get past the first call to each.
+    pub fn hurrying_to_slow_programs(self) -> Self {
+        Self { hurries_to_slow_programs: true, ..self }
     }
 
     /// The most pressing thing that is still to be done at a place.
@@ -327,7 +334,12 @@ impl Tactic for Markers {
                 Some(known) => known,
                 None => behavior.entry(subject.clone()).or_default(),
             };
+            let was_inert = !behavior.runs_programs();
             behavior.note(tool, values, case, index);
+            *has_new_lead |= self.hurries_to_slow_programs
+                && was_inert
+                && behavior.runs_programs()
+                && (exchange.elapsed >= DEAR || exchange.stalled());
             // Most runs are mutation's and have no effect, so they are not worth a look at each string.
             let may_show = || run.own || !exchange.effects.is_empty() || json::mentions(values, PLAIN_NAME);
             if let Some(sign) = sign.filter(|_| may_show()) {
