@@ -14,6 +14,7 @@ mod executor;
 mod health;
 mod interrupt;
 mod libfuzzer;
+mod locator;
 mod probe;
 mod run;
 mod scratch;

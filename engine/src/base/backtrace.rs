@@ -21,6 +21,8 @@ pub struct Backtrace {
     pub message: String,
     /// The innermost frame, of the server's own code if there is one.
     pub frame: Frame,
+    /// The innermost first.
+    pub frames: Vec<Frame>,
     ending: Ending,
 }
 
@@ -55,13 +57,16 @@ const GO_STANDARD_PACKAGES: &str = "archive bufio bytes cmp compress container c
     encoding errors expvar flag fmt go hash html image index internal io iter log maps math mime net os path plugin \
     reflect regexp runtime slices sort strconv strings structs sync syscall testing text time unicode unique vendor weak";
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 pub struct Frame {
     pub file: String,
     pub line: u32,
+    /// From 1, in JavaScript as it ran. 0 for any other code, and where a source map has already been followed.
+    pub column: u32,
     /// Empty when the trace does not name it.
     pub function: String,
     /// The line of code, where the trace quotes it.
+    #[serde(skip)]
     pub source: String,
 }
 
@@ -78,7 +83,7 @@ pattern!(
 );
 pattern!(
     AT_FRAME,
-    r"^\s+at (?:async )?(?:(?<function>[^()]+?) ?\()?(?:file://)?(?<file>node:[^()\s]+?|[^()\s][^()]*?\.[A-Za-z<>]+):(?<line>[0-9]+)(?::[0-9]+)?\)?(?: \{)?$"
+    r"^\s+at (?:async )?(?:(?<function>[^()]+?) ?\()?(?:file://)?(?<file>node:[^()\s]+?|[^()\s][^()]*?\.[A-Za-z<>]+):(?<line>[0-9]+)(?::(?<column>[0-9]+))?\)?(?: \{)?$"
 );
 pattern!(RUST_PANIC, r"panicked at (?<file>\S+?):(?<line>[0-9]+):[0-9]+:\n(?<message>.*)");
 pattern!(SANITIZER, r"ERROR: [A-Za-z]+Sanitizer: (?:attempting )?(\S+)(.*)");
@@ -103,7 +108,7 @@ impl Backtrace {
 
     /// The same for every input that causes it, and after edits elsewhere in the file where the trace allows.
     pub fn identity(&self) -> String {
-        let Frame { file, line, function, source } = &self.frame;
+        let Frame { file, line, function, source, .. } = &self.frame;
         let file = file.rsplit('/').next().unwrap_or_default();
         let place = if function.is_empty() { line.to_string() } else { format!("{function} {source}") };
         format!("{} in {file}: {}", mask_numbers(&self.kind), place.trim())
@@ -140,12 +145,20 @@ impl Backtrace {
 impl Frame {
     fn of(found: &regex::Captures) -> Self {
         let part = |name| found.name(name).map_or("", |part| part.as_str()).to_owned();
+        let is_script = [".js", ".mjs", ".cjs"].iter().any(|ending| part("file").ends_with(ending));
         Self {
+            column: part("column").parse().ok().filter(|_| is_script).unwrap_or(0),
             file: part("file"),
             line: part("line").parse().unwrap_or(0),
             function: part("function"),
             source: String::new(),
         }
+    }
+
+    /// Whether it lies in an installed package or in the language's runtime.
+    pub fn is_foreign(&self) -> bool {
+        let function = if self.function == "<module>" { String::new() } else { self.function.clone() };
+        self.file.starts_with('<') || Self { function, ..self.clone() }.distance() > 0
     }
 
     /// 0 for the server's own code, 1 for an installed package, 2 for the language's runtime.
@@ -193,8 +206,9 @@ fn trace(
     ending: Ending,
     innermost_first: impl Iterator<Item = Frame>,
 ) -> Option<Backtrace> {
-    let frame = innermost_first.min_by_key(Frame::distance)?;
-    Some(Backtrace { kind: kind.to_owned(), message: message.trim().to_owned(), frame, ending })
+    let frames: Vec<Frame> = innermost_first.collect();
+    let frame = frames.iter().min_by_key(|frame| frame.distance())?.clone();
+    Some(Backtrace { kind: kind.to_owned(), message: message.trim().to_owned(), frame, frames, ending })
 }
 
 fn sanitizer(text: &str) -> Option<Backtrace> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::base::text::{mask_numbers, printable, shorten};
 use crate::import;
 use crate::model::check::KindType;
-use crate::model::place::{LocationKind, SourceFrame};
+use crate::model::place::{LocationKind, Place, SourceFrame};
 use crate::model::program::{self, Program, Step};
 use crate::model::violation::{BrokenRule, Check, Location, Severity, Violation};
 
@@ -186,6 +186,14 @@ impl Finding {
         let trigger = program.steps.get(violation.step).and_then(Step::payload);
         let innermost = violation.place.as_ref().and_then(|place| place.stack.first());
         let location = innermost.map(|frame| Location { file: frame.file.clone(), line: frame.line });
+        // The message may name the line of a built file.
+        let in_words =
+            |at: &Location| format!("{}:{}", at.file.rsplit('/').next().unwrap_or_default(), at.line);
+        let is_raised = violation.place.as_ref().is_some_and(|place| place.kind == LocationKind::Error);
+        let message = match violation.location.as_ref().zip(location.as_ref()).filter(|_| is_raised) {
+            Some((built, source)) => violation.message.replacen(&in_words(built), &in_words(source), 1),
+            None => violation.message.clone(),
+        };
         Self {
             format_version: FORMAT_VERSION,
             id: violation.id(),
@@ -198,11 +206,11 @@ impl Finding {
             severity: violation.severity,
             stability,
             tool: violation.subject,
-            message: violation.message,
+            message,
             details: violation.details,
             why: String::new(),
             fix: String::new(),
-            location: location.or(violation.location),
+            location,
             location_kind: violation.place.as_ref().map(|place| place.kind),
             stack: violation.place.map(|place| place.stack).unwrap_or_default(),
             repro: Repro {
@@ -227,13 +235,11 @@ impl Finding {
 
     /// Its location and the callers, in indented lines that are safe to show.
     pub fn whereabouts(&self) -> String {
-        let lead = self.location_kind.map_or("at", LocationKind::lead);
-        let places: Vec<String> = match &self.location {
-            Some(Location { file, line }) if self.stack.is_empty() => vec![format!("{file}:{line}")],
-            _ => self.stack.iter().map(SourceFrame::to_string).collect(),
-        };
-        let leads = [lead].into_iter().chain(std::iter::repeat("  from"));
-        leads.zip(places).map(|(lead, place)| format!("  {lead} {}\n", one_line(&place))).collect()
+        match (self.location_kind, &self.location) {
+            (Some(kind), _) => Place { kind, stack: self.stack.clone() }.to_string(),
+            (None, Some(Location { file, line })) => format!("  at {}:{line}\n", one_line(file)),
+            (None, None) => String::new(),
+        }
     }
 
     /// Reads a stored finding of any released format.
@@ -281,10 +287,12 @@ impl Finding {
     /// Recognises a bug whose id was made from a line number, after the line has moved: by its file and message.
     fn has_moved_to(&self, violation: &Violation) -> bool {
         let (Some(old), Some(new)) = (&self.location, &violation.location) else { return false };
+        // A trace with no frame of the server's own did not give the finding its location.
+        let is_elsewhere = self.location_kind.is_some_and(|kind| kind != LocationKind::Error);
         self.former_ids.is_empty()
             && violation.faulty_line.is_some()
             && violation.check == self.check
-            && old.file.rsplit('/').next() == new.file.rsplit('/').next()
+            && (is_elsewhere || old.file.rsplit('/').next() == new.file.rsplit('/').next())
             && mask_numbers(&violation.message.replacen(" after logging ", " after ", 1))
                 == mask_numbers(&self.message)
     }
@@ -366,6 +374,20 @@ mod tests {
         let shown = finding.whereabouts();
         assert!(shown.starts_with("  stuck at a.py:3 in spin ") && shown.ends_with("\n    from a.py:9\n"));
         assert!(shown.lines().count() == 2 && !shown.contains('\u{1b}'), "{shown}");
+    }
+
+    #[test]
+    fn the_source_takes_the_place_of_the_built_file_and_leaves_the_id_alone() {
+        let built = Violation {
+            location: Some(Location { file: "dist/i.js".into(), line: 2 }),
+            ..Violation::new(Check::UnhandledException, 0, "get", "cause", "TypeError at i.js:2")
+        };
+        let stack = vec![SourceFrame { file: "src/i.ts".into(), line: 7, function: String::new() }];
+        let located = Violation { place: Some(Place { kind: LocationKind::Error, stack }), ..built.clone() };
+        let origin = Origin { seed: 0, transport: "stdio", timeout_ms: 1 };
+        let finding = Finding::new(located, Program::new(Vec::new()), Stability::Stable, origin);
+        assert_eq!((finding.id, finding.message.as_str()), (built.id(), "TypeError at i.ts:7"));
+        assert_eq!(finding.location, Some(Location { file: "src/i.ts".into(), line: 7 }));
     }
 
     #[test]

@@ -11,6 +11,7 @@ pub mod observation;
 pub mod place;
 pub mod program;
 pub mod revision;
+pub mod site;
 pub mod statement;
 pub mod success;
 pub mod summary;

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::text::{printable, shorten};
+
 /// What a finding's line has to do with its bug.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -43,6 +45,20 @@ impl LocationKind {
             Self::Effect => "caused at",
             Self::Definition => "defined at",
         }
+    }
+}
+
+/// An indented line for each frame, safe to show in a terminal.
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let leads = [self.kind.lead()].into_iter().chain(std::iter::repeat("  from"));
+        leads.zip(&self.stack).try_for_each(|(lead, frame)| {
+            writeln!(
+                formatter,
+                "  {lead} {}",
+                printable(&shorten(&frame.to_string(), 300)).replace('\n', " ")
+            )
+        })
     }
 }
 

@@ -9,6 +9,7 @@ use crate::model::effect::Effect;
 use crate::model::observation::{Comparison, Exception};
 use crate::model::program::template::{Directive, any_directive};
 use crate::model::revision::Revision;
+use crate::model::site::Site;
 use crate::model::statement::Statement;
 use crate::model::task::TaskLog;
 use crate::model::usage::Holdings;
@@ -52,6 +53,8 @@ pub struct Exchange {
     pub still_serving: Option<bool>,
     pub effects: Vec<Effect>,
     pub exceptions: Vec<Exception>,
+    /// Where in its code the server acted or was stuck, as far as that was watched.
+    pub sites: Vec<Site>,
     pub comparisons: Vec<Comparison>,
     pub http: Option<HttpReply>,
     /// The requests that the server made to the mock API.

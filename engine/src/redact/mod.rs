@@ -170,6 +170,10 @@ impl Redactor {
     pub fn finding(&self, finding: &mut Finding) {
         finding.message = self.text(&finding.message);
         finding.details = self.text(&finding.details);
+        finding.location.iter_mut().for_each(|location| location.file = self.text(&location.file));
+        for frame in &mut finding.stack {
+            (frame.file, frame.function) = (self.text(&frame.file), self.text(&frame.function));
+        }
         let repro = &mut finding.repro;
         self.value(&mut repro.tool_call);
         repro

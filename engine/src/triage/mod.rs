@@ -8,6 +8,7 @@ mod controls;
 mod delayed;
 mod docket;
 pub mod excuse;
+pub mod locate;
 pub mod reduce;
 mod related;
 mod rerun;

@@ -8,6 +8,10 @@ const EDGES = 1 << 16;
 const ROUND = EDGES;
 const KIND = EDGES + 1;
 const HURRY = EDGES + 2;
+const WATCH = EDGES + 3;
+const DEBUGGER_PORT = EDGES + 4;
+/** The bits at `WATCH`. */
+const [EFFECTS, STALLS, DEBUGGER, UNCHANGED_CODE] = [1, 2, 4, 8];
 
 const journal = openSync(`${__dirname}/journal`, constants.O_WRONLY | constants.O_APPEND);
 const map = openSync(`${__dirname}/map`, "r+");
@@ -34,8 +38,20 @@ function isSet(position) {
 const isRecordingComparisons = () => isSet(ROUND);
 const isHurried = () => isSet(HURRY);
 
+/** @param {number} bit */
+const watches = (bit) => isSet(WATCH) && (flag[0] & bit) !== 0;
+
+function debuggerPort() {
+  const port = Buffer.alloc(2);
+  readSync(map, port, 0, 2, DEBUGGER_PORT);
+  return port.readUInt16LE();
+}
+
 function announce() {
   writeSync(map, "j", KIND);
 }
 
-module.exports = { EDGES, announce, append, isHurried, isRecordingComparisons, record };
+module.exports = {
+  ...{ EDGES, EFFECTS, STALLS, DEBUGGER, UNCHANGED_CODE },
+  ...{ announce, append, debuggerPort, isHurried, isRecordingComparisons, record, watches },
+};

@@ -8,6 +8,7 @@ const { fileURLToPath } = require("node:url");
 const { types } = require("node:util");
 const channel = require("./channel.cjs");
 const ownership = require("./ownership.cjs");
+const stacks = require("./stacks.cjs");
 
 /** Libraries refuse input with `TypeError` too, so the engine's own are known by their wording. */
 const MISTAKE = new RegExp(
@@ -25,7 +26,7 @@ const MISTAKE = new RegExp(
  */
 const LABELLED = /__wf\[\(__wf\.\$\w+ \|\| "([^"]*)"\)\](?:\(\.\.\.\))?/g;
 
-const FRAME = /^\s+at (?:async )?(?:(.*?) \()?((?:file:)?\/.*?):(\d+):\d+\)?$/gm;
+const FRAME = /^\s+at (?:async )?(?:(.*?) \()?((?:file:)?\/.*?):(\d+):(\d+)\)?$/gm;
 const LONGEST_MESSAGE = 256;
 
 /** @type {WeakSet<object>} */
@@ -89,17 +90,22 @@ function take() {
   const error = noted;
   noted = undefined;
   if (!error || !isMistake(error)) return "";
-  const frames = [...String(error.stack).matchAll(FRAME)].map(([, name, place, line]) => ({
+  const frames = [...String(error.stack).matchAll(FRAME)].map(([, name, place, line, column]) => ({
     file: place.startsWith("file:") ? fileURLToPath(place) : place,
     line: Number(line),
+    // In any other file than a script, Node has already followed a source map.
+    column: /\.[cm]?js$/.test(place) ? Number(column) : 0,
     name: name?.replace(/^Object\.| \[as .*/g, "") ?? "<anonymous>",
   }));
-  const frame = frames.find(({ file }) => ownership.isOwn(file));
+  const own = frames.filter(({ file }) => ownership.isOwn(file));
+  const [frame] = own;
   if (!frame) return "";
   reported = error;
   const message = error.message.slice(0, LONGEST_MESSAGE).toWellFormed();
   const exception = [error.name, message, frame.file, frame.line, frame.name];
-  return channel.record("escaped", [process.pid, exception]);
+  /** @type {import("./stacks.cjs").Frame[]} */
+  const stack = own.map(({ file, line, column, name }) => [file, line, column, name]);
+  return channel.record("escaped", [process.pid, exception]) + stacks.record("raised", "", stack);
 }
 
 module.exports = { catcher, caught, escaped, take, thrown };

@@ -52,7 +52,12 @@ function instrumented(file, source, format) {
   try {
     const isOwn = ownership.isOwn(file);
     if (!(isOwn || ownership.isLibrary(file)) || source.includes("/*>*/")) return source;
-    const key = `${file} ${COUNTS_LINES} ${isOwn} ${process.sourceMapsEnabled} ${source}`;
+    if (channel.watches(channel.UNCHANGED_CODE)) {
+      ownership.claimProcess();
+      return source;
+    }
+    const usesMaps = process.sourceMapsEnabled || channel.watches(channel.DEBUGGER);
+    const key = `${file} ${COUNTS_LINES} ${isOwn} ${usesMaps} ${source}`;
     const digest = require("node:crypto").createHash("sha256").update(key).digest("hex");
     const cacheFile = `${__dirname}/cache-${digest}`;
     if (!fs.existsSync(cacheFile)) {
@@ -62,6 +67,7 @@ function instrumented(file, source, format) {
       // Another process may be reading the cache, so the file appears whole or not at all.
       fs.writeFileSync(`${cacheFile}.${process.pid}`, rewritten);
       fs.renameSync(`${cacheFile}.${process.pid}`, cacheFile);
+      if (isOwn) channel.append(channel.record("own", [file, `cache-${digest}`]));
     }
     ownership.claimProcess();
     channel.announce();

@@ -26,6 +26,13 @@ function parsedBy(/** @type {Node} */ callee) {
   return callee.object?.name === "JSON" && callee.property.name === "parse" ? "json" : undefined;
 }
 
+/** What a function with such a name may do with its first argument. No wrapper could see these. */
+const ACTS = Object.entries({
+  evaluated: /^(eval|Function|Script|runIn\w+|compile|render(String)?|template)$/,
+  compiled: /^(RegExp|match|matchAll|search)$/,
+  queried: /exec|query|prepare|sql|raw|unsafe|^(run|all|each|get|any|one|many|none)$/i,
+});
+
 /** @type {Record<string, string[]>} The children whose source V8 may quote in an error message. */
 const QUOTED = {
   CallExpression: ["callee"],
@@ -142,6 +149,7 @@ class Planner {
         this.markQuoted(node);
         this.planEdges(node);
         if (this.isOwn) this.planExceptions(node);
+        if (this.isOwn) this.planActs(node);
         this.planComparisons(node);
         this.noteNames(node);
         this.visitChildren(node);
@@ -255,6 +263,15 @@ class Planner {
       const handler = node.arguments[["catch", "then"].indexOf(node.callee.property?.name)];
       if (handler && handler.type !== "SpreadElement") this.wrap(handler, "__wf.catcher(", ")");
     }
+  }
+
+  /** @param {Node} node */
+  planActs(node) {
+    if (node.type !== "CallExpression" && node.type !== "NewExpression") return;
+    const name = node.callee.name ?? node.callee.property?.name ?? "";
+    const [act] = ACTS.find(([, names]) => names.test(name)) ?? [];
+    const text = node.arguments.at(name === "Function" ? -1 : 0);
+    if (act && text && text.type !== "SpreadElement") this.wrap(text, `__wf.passed("${act}",`, ")");
   }
 
   /**

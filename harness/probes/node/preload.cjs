@@ -6,7 +6,10 @@ function start() {
   const ownership = require("./ownership.cjs");
   if (!ownership.isLauncher() && !ownership.isHelper()) {
     require("./runtime.cjs");
-    if (require("node:worker_threads").isMainThread) require("./loader.cjs").install();
+    if (require("node:worker_threads").isMainThread) {
+      require("./loader.cjs").install();
+      require("./watch.cjs").begin();
+    }
     // Node writes its compile cache at exit, and a server is killed. A spare has the time to do it.
     if (process.env.NODE_COMPILE_CACHE?.startsWith(__dirname)) {
       const { flushCompileCache } = /** @type {any} */ (require("node:module"));

@@ -10,6 +10,7 @@ const channel = require("./channel.cjs");
 const comparisons = require("./comparisons.cjs");
 const exceptions = require("./exceptions.cjs");
 const network = require("./network.cjs");
+const { beforeReply, interrupted, passed } = require("./watch.cjs");
 
 /** What `rewrite.cjs` inserted. The text of an arrow function ends before the last mark. */
 const INSERTED = / \/\*<\*\/.*?(\/\*>\*\/|$)/g;
@@ -53,6 +54,7 @@ function flush() {
   try {
     const records = takeHits() + comparisons.take() + exceptions.take() + network.take();
     if (records) channel.append(records);
+    beforeReply();
   } catch {
     // A full disk only costs feedback.
   }
@@ -89,7 +91,7 @@ const { hold, release } = comparisons;
 const { caught, catcher, escaped, thrown } = exceptions;
 Object.defineProperty(globalThis, "__wf", {
   value: Object.freeze({
-    ...{ hit, reach, hold, release, caught, catcher, escaped, thrown },
+    ...{ hit, reach, hold, release, caught, catcher, escaped, thrown, passed, interrupted },
     // For calls that carry a label: see `LABELLED` in `exceptions.cjs`.
     ...{ $hold: "hold", $release: "release" },
   }),

@@ -4,6 +4,7 @@
 const fs = require("node:fs");
 const { SourceMap } = require("node:module");
 const path = require("node:path");
+const channel = require("./channel.cjs");
 
 const DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 const COMMENT = "//# sourceMappingURL=";
@@ -25,7 +26,8 @@ function read(file, source) {
     return { payload: JSON.parse(text), isInline: true };
   }
   const beside = path.join(path.dirname(file), url);
-  if (!process.sourceMapsEnabled || !/^[^/\s]+$/.test(url) || !fs.existsSync(beside)) return undefined;
+  const isInUse = process.sourceMapsEnabled || channel.watches(channel.DEBUGGER);
+  if (!isInUse || !/^[^/\s]+$/.test(url) || !fs.existsSync(beside)) return undefined;
   return { payload: JSON.parse(fs.readFileSync(beside, "utf8")), isInline: false };
 }
 

@@ -158,6 +158,11 @@ def _cached(key: str, source: bytes, make: Callable[[], CodeType]) -> CodeType:
 
 def _instrumented(name: str, path: str, source: bytes, is_own: bool = True) -> CodeType:
     runtime = _import_ours("wallfacer_runtime")
+    if is_own and runtime.watches(runtime.DEBUGGER):
+        ownership.claim_process()
+        _import_ours("wallfacer_debugger").await_debugger()
+    if runtime.watches(runtime.UNCHANGED_CODE):
+        raise ImportError  # The plain loader takes over.
     code = _cached(
         f"{name} {path} {runtime.COUNTS_LINES} {is_own}",
         source,
@@ -165,5 +170,7 @@ def _instrumented(name: str, path: str, source: bytes, is_own: bool = True) -> C
     )
     ownership.claim_process()
     _import_ours("wallfacer_network")
+    if is_own and runtime.watches(runtime.EFFECTS | runtime.STALLS):
+        _import_ours("wallfacer_watch")
     linked: CodeType = runtime.link(code, is_own)
     return linked

@@ -96,7 +96,7 @@ def _watched(value: Any, reply: int, pointer: str) -> Any:
     return dict(dict.items(members)) if value.get("wallfacer") == 0 else members
 
 
-def _wrap(
+def wrap(
     owner: Any,
     name: str,
     after: Callable[..., Any] = lambda result, *_: result,
@@ -122,7 +122,7 @@ def _watch_replies(module: Any) -> None:
         mark = text[1:2] == "\t" and _MARK.match(text)
         return _watched(value, len(mark[1]), "") if mark else value
 
-    _wrap(module.JSONDecoder, "decode", watch)
+    wrap(module.JSONDecoder, "decode", watch)
 
 
 def _note_deadline(seconds: float | None) -> None:
@@ -132,7 +132,7 @@ def _note_deadline(seconds: float | None) -> None:
 
 def _watch_sockets(module: Any) -> None:
     for name in ("settimeout", "connect"):
-        _wrap(module.socket, name, lambda _, socket, *__: _note_deadline(socket.gettimeout()))
+        wrap(module.socket, name, lambda _, socket, *__: _note_deadline(socket.gettimeout()))
 
 
 def _watch_timers(module: Any) -> None:
@@ -145,8 +145,8 @@ def _watch_timers(module: Any) -> None:
         is_sleep = len(timer) > 1 and timer[1] is module.futures._set_result_unless_cancelled
         return (loop, _hurried(timer[0]), *timer[1:]) if is_sleep else (loop, *timer)
 
-    _wrap(module.BaseEventLoop, "call_at", note)
-    _wrap(module.BaseEventLoop, "call_later", before=hurry)
+    wrap(module.BaseEventLoop, "call_at", note)
+    wrap(module.BaseEventLoop, "call_later", before=hurry)
 
 
 def _hurried(pause: Any) -> Any:
@@ -170,7 +170,7 @@ def _trust_the_mock(module: Any) -> None:
     certificate = os.environ.get("WALLFACER_MOCK_CERTIFICATE")
     load = module.SSLContext.load_verify_locations
     if certificate:
-        _wrap(module.SSLContext, load.__name__, lambda _, context, *__: load(context, certificate))
+        wrap(module.SSLContext, load.__name__, lambda _, context, *__: load(context, certificate))
 
 
 _PATCHES: dict[str, Callable[[Any], None]] = {
@@ -189,7 +189,7 @@ class _PatchOnImport:
     def find_spec(name: str, path: Sequence[str] | None, *_: object) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path) if name in _PATCHES else None
         if spec and spec.loader:
-            _wrap(spec.loader, "exec_module", lambda _, module: _patch(name, module))
+            wrap(spec.loader, "exec_module", lambda _, module: _patch(name, module))
         return spec
 
 
@@ -200,6 +200,12 @@ def _patch(name: str, module: Any) -> None:
         pass  # A module of the server's own may have the same name.
 
 
-for _name in [name for name in _PATCHES if name in sys.modules]:
-    _patch(_name, sys.modules[_name])
+def patch_on_import(name: str, patch: Callable[[Any], None]) -> None:
+    _PATCHES[name] = patch
+    if name in sys.modules:
+        _patch(name, sys.modules[name])
+
+
+for _name, _function in list(_PATCHES.items()):
+    patch_on_import(_name, _function)
 sys.meta_path.insert(0, _PatchOnImport)

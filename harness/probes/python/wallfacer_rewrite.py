@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import zlib
 from types import CodeType
 from typing import Any, TypeVar
@@ -26,6 +27,9 @@ METHODS = {
     for name in names.split()
 }
 
+# A function with such a name may send its first argument to a database.
+QUERYING = re.compile(r"exec|query|fetch|prepare|sql|^(text|raw)$", re.IGNORECASE)
+
 # These decorators compile a function's bytecode themselves, and would not know our hooks.
 COMPILERS = ("jit", "vectorize", "cfunc")
 
@@ -41,6 +45,8 @@ def compile_instrumented(name: str, path: str, source: bytes, is_own: bool) -> C
         tree.body = _after_preamble(tree.body, reset)
     code = compile(tree, path, "exec", dont_inherit=True)
     runtime.report("constants", list(rewriter.constants))
+    if is_own:
+        runtime.report("own", [path, ""])
     if rewriter.counts_lines:
         runtime.report("lines", [rewriter.path, sorted(rewriter.lines)])
     return code
@@ -258,6 +264,9 @@ class Rewriter(ast.NodeTransformer):
             self.last_site += 1
             held = _call("hold", self.last_site, arguments[0])
             arguments[0] = _at(arguments[0], _call("release", self.last_site, parsed, held))
+        name = getattr(method, "attr", None) or getattr(method, "id", "")
+        if has_plain_arguments and self.is_own and QUERYING.search(name):
+            arguments[0] = _at(arguments[0], _call("statement", arguments[0]))
         if not isinstance(method, ast.Attribute) or not has_plain_arguments:
             return node
         is_of_re = isinstance(method.value, ast.Name) and method.value.id in ("re", "regex")

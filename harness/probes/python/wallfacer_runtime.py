@@ -9,7 +9,7 @@ import mmap
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from opcode import opname
 from types import CodeType, TracebackType
@@ -18,10 +18,14 @@ from typing import Any, TypeVar
 Value = TypeVar("Value")
 
 EDGES = 1 << 16
-ROUND, KIND, HURRY = EDGES, EDGES + 1, EDGES + 2
+ROUND, KIND, HURRY, WATCH, DEBUGGER_PORT = range(EDGES, EDGES + 5)
+# The bits at `WATCH`.
+EFFECTS, STALLS, DEBUGGER, UNCHANGED_CODE = 1, 2, 4, 8
 MOST_REPORTS_OF_A_SITE = 32
 MOST_OTHERS = 64
 LONGEST_OPERAND = 256
+LONGEST_SITE_TEXT = 500
+DEEPEST_STACK = 40
 SAMPLES_OF_JSON = ('{"name":"alpha"}', '["alpha"]', '[{"name":"alpha"}]')
 
 COUNTS_LINES = "WALLFACER_PROBE_LINES" in os.environ
@@ -31,9 +35,9 @@ COUNTS_LINES = "WALLFACER_PROBE_LINES" in os.environ
 PLACEHOLDER = "\0wallfacer"
 
 _directory = os.path.dirname(__file__)
-_journal = os.open(os.path.join(_directory, "journal"), os.O_WRONLY | os.O_APPEND)
+journal = os.open(os.path.join(_directory, "journal"), os.O_WRONLY | os.O_APPEND)
 with open(os.path.join(_directory, "map"), "r+b") as _file:
-    counters = mmap.mmap(_file.fileno(), HURRY + 1)
+    counters = mmap.mmap(_file.fileno(), DEBUGGER_PORT + 2)
 
 # A counter's next value: it stops at 255.
 successor = bytes([*range(1, 256), 255])
@@ -63,7 +67,7 @@ def is_own(code: CodeType) -> bool:
 
 def report(kind: str, content: object) -> None:
     try:
-        os.write(_journal, f'{{"{kind}":{_encode(content)}}}\n'.encode())
+        os.write(journal, f'{{"{kind}":{_encode(content)}}}\n'.encode())
     except (OSError, ValueError):
         pass  # A full disk, or a number that JSON cannot hold, only costs feedback.
 
@@ -79,6 +83,34 @@ def reach(path: str, line: int) -> None:
     if (path, line) not in _reached:
         _reached.add((path, line))
         report("reached", [path, [line]])
+
+
+# Where things happen
+
+statement_watchers: list[Callable[[object], None]] = []
+
+
+def watches(bit: int) -> bool:
+    return bool(counters[WATCH] & bit)
+
+
+def debugger_port() -> int:
+    return int.from_bytes(counters[DEBUGGER_PORT:], "little")
+
+
+def statement(value: Value) -> Value:
+    """The first argument of a call whose name suggests SQL. Most drivers are compiled code."""
+    for watcher in statement_watchers:
+        watcher(value)
+    return value
+
+
+def report_site(act: str, text: str, stack: list[tuple[CodeType, int]]) -> None:
+    """`stack` has the innermost frame first."""
+    frames = [
+        [code.co_filename, line or 0, 0, code.co_name] for code, line in stack[:DEEPEST_STACK]
+    ]
+    report("site", [act, text[:LONGEST_SITE_TEXT].encode(errors="replace").decode(), frames])
 
 
 # Compared values
@@ -220,11 +252,12 @@ def escaped() -> None:
 
 
 def _report_if_accidental(error: BaseException, traceback: TracebackType) -> None:
-    own = last = traceback
+    last = traceback
+    own = [traceback]
     while last.tb_next:
         last = last.tb_next
         if last.tb_frame.f_code.co_filename in _own_files:
-            own = last
+            own.append(last)
     instruction = opname[last.tb_frame.f_code.co_code[last.tb_lasti]]
     # `int("x")` refuses its input; `a, b = parts` is a mistake.
     is_refusal = type(error) is ValueError and not instruction.startswith("UNPACK")
@@ -235,10 +268,11 @@ def _report_if_accidental(error: BaseException, traceback: TracebackType) -> Non
     if len(_escaped) > MOST_OTHERS:
         _escaped.clear()
     _escaped.add(_name_of(error))
-    code = own.tb_frame.f_code
+    code = own[-1].tb_frame.f_code
     message = str(error)[:LONGEST_OPERAND].encode(errors="replace").decode()
-    place = [os.path.realpath(code.co_filename), own.tb_lineno, code.co_name]
+    place = [os.path.realpath(code.co_filename), own[-1].tb_lineno, code.co_name]
     report("escaped", [_name_of(error), [type(error).__name__, message, *place]])
+    report_site("raised", "", [(each.tb_frame.f_code, each.tb_lineno) for each in reversed(own)])
 
 
 def caught() -> None:

@@ -7,6 +7,7 @@ mod ci;
 mod completions;
 mod corpus;
 mod coverage;
+mod debugger;
 mod diff;
 mod differential;
 mod doctor;

@@ -50,6 +50,10 @@ impl Deadlines {
         std::mem::replace(&mut self.timeout, timeout)
     }
 
+    pub fn set_start_timeout(&mut self, timeout: Duration) {
+        self.start_timeout = timeout;
+    }
+
     pub fn for_start(&self) -> Duration {
         self.start_timeout
     }

@@ -261,6 +261,7 @@ impl<'a> Execution<'a> {
             }
             exchange.exceptions.extend(exceptions);
             exchange.comparisons.extend(probe.take_comparisons());
+            exchange.sites.extend(probe.take_sites());
             probe.report_network(exchange);
         }
         // To the checks, the start is a handshake and some lists, whatever it asked of the mock API.

@@ -25,6 +25,7 @@ mod tasks;
 mod tests;
 mod users;
 mod waiting;
+mod watch;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -279,6 +280,7 @@ impl Executor {
     /// fork and no spare. That is slow, and is for verifying a finding.
     pub fn refresh_plainly(&mut self) {
         self.lifetime.ask_for_plain_start();
+        self.lifetime.end_if(self.lacks_its_watch());
         self.refresh();
     }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use wallfacer_engine::model::program::{Closing, Session};
+use wallfacer_engine::model::site::Watch;
 use wallfacer_engine::model::trace::Exit;
 use wallfacer_engine::redact::Redactor;
 use wallfacer_engine::target::SandboxLevel;
@@ -38,7 +39,9 @@ pub struct Server {
     pub confined: bool,
     /// Whether the user lets resets take a short cut.
     may_start_quickly: bool,
-    start_timeout: Duration,
+    /// What the probe in the latest process is watching.
+    pub(super) watched: Watch,
+    pub(super) start_timeout: Duration,
     /// Set if the server's stderr is shown.
     echo: Option<Redactor>,
 }
@@ -98,6 +101,7 @@ impl Server {
             is_ours,
             confined,
             may_start_quickly: confinement.resets == Resets::Quick,
+            watched: Watch::Nothing,
             start_timeout,
             echo,
         })
@@ -134,6 +138,9 @@ impl Server {
     }
 
     fn spawn(&mut self) -> anyhow::Result<Child> {
+        // A spare started before anything was asked of it.
+        let asked = self.probe.as_ref().filter(|_| !self.world.is_spare_due()).map(Probe::watch);
+        self.watched = asked.unwrap_or_default();
         self.probe.iter_mut().filter(|_| self.world.is_spare_due()).for_each(Probe::follow_spare);
         self.probe.iter_mut().try_for_each(|probe| probe.restore())?;
         let process = self.world.spawn()?;

@@ -19,17 +19,23 @@ macro_rules! sources {
 const SOURCES: &[(&str, &str)] = &sources![
     "node" / "channel.cjs",
     "node" / "comparisons.cjs",
+    "node" / "effects.cjs",
     "node" / "exceptions.cjs",
     "node" / "hooks.mjs",
     "node" / "loader.cjs",
     "node" / "network.cjs",
+    "node" / "origins.cjs",
     "node" / "ownership.cjs",
     "node" / "planner.cjs",
     "node" / "preload.cjs",
     "node" / "rewrite.cjs",
     "node" / "runtime.cjs",
     "node" / "source_map.cjs",
+    "node" / "stacks.cjs",
+    "node" / "stalls.cjs",
+    "node" / "watch.cjs",
     "python" / "sitecustomize.py",
+    "python" / "wallfacer_debugger.py",
     "python" / "wallfacer_forks.py",
     "python" / "wallfacer_imports.py",
     "python" / "wallfacer_loader.py",
@@ -37,7 +43,9 @@ const SOURCES: &[(&str, &str)] = &sources![
     "python" / "wallfacer_ownership.py",
     "python" / "wallfacer_rewrite.py",
     "python" / "wallfacer_runtime.py",
+    "python" / "wallfacer_stacks.py",
     "python" / "wallfacer_start.py",
+    "python" / "wallfacer_watch.py",
 ];
 
 pub struct Directory {

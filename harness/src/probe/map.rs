@@ -1,4 +1,4 @@
-//! The memory shared with the server: edge counters, then three control bytes.
+//! The memory shared with the server: edge counters, then control bytes.
 #![allow(unsafe_code)]
 
 use std::fs::File;
@@ -7,6 +7,7 @@ use std::os::unix::fs::FileExt;
 
 use memmap2::MmapMut;
 use wallfacer_engine::model::observation::Feedback;
+use wallfacer_engine::model::site::Watch;
 
 use super::EDGE_MAP_LEN;
 
@@ -18,7 +19,9 @@ const ROUND_OFFSET: u64 = EDGE_MAP_LEN as u64;
 const KIND_OFFSET: u64 = ROUND_OFFSET + 1;
 /// Ours to write: whether the probes cut the server's pauses short.
 const HURRY_OFFSET: u64 = KIND_OFFSET + 1;
-const FILE_LEN: u64 = HURRY_OFFSET + 1;
+/// Ours to write: a bit for each thing that is watched, then the debugger's port in two bytes.
+const WATCH_OFFSET: u64 = HURRY_OFFSET + 1;
+const FILE_LEN: u64 = WATCH_OFFSET + 3;
 
 pub struct Map {
     file: File,
@@ -66,6 +69,21 @@ impl Map {
     pub fn set_hurry(&self, hurry: bool) {
         // If this fails, a call takes longer and nothing else.
         let _ = self.file.write_all_at(&[hurry.into()], HURRY_OFFSET);
+    }
+
+    pub fn set_watch(&self, watch: Watch) {
+        let [effects, stalls, debugger, unchanged_code] = [1, 2, 4, 8];
+        let (bits, port) = match watch {
+            Watch::Nothing => (0, 0),
+            Watch::Effects => (effects, 0),
+            Watch::Computing => (stalls, 0),
+            Watch::Stalls => (effects | stalls, 0),
+            Watch::Debugger { port, needs_probe: true } => (debugger, port),
+            Watch::Debugger { port, needs_probe: false } => (debugger | unchanged_code, port),
+        };
+        let [low, high] = port.to_le_bytes();
+        // If this fails, a finding points at its tool's definition.
+        let _ = self.file.write_all_at(&[bits, low, high], WATCH_OFFSET);
     }
 
     pub fn take_edges(&mut self, hit: &mut impl FnMut(usize, u8)) {

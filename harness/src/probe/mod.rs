@@ -14,12 +14,14 @@ mod records;
 mod spare;
 #[cfg(test)]
 mod tests;
+mod thread_dump;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde_json::Value;
 use wallfacer_engine::model::observation::{Comparison, Exception, Feedback};
+use wallfacer_engine::model::site::{Site, Watch};
 use wallfacer_engine::model::trace::Exchange;
 
 use directory::Directory;
@@ -43,6 +45,7 @@ pub struct Probe {
     working_directory: PathBuf,
     recording: bool,
     hurries: bool,
+    watch: Watch,
     /// Probes report a comparison once in each round. Never 0, which tells them not to record.
     round: u8,
     starts: u64,
@@ -65,6 +68,7 @@ impl Probe {
                 working_directory: cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned()),
                 recording: false,
                 hurries: false,
+                watch: Watch::Nothing,
                 round: 1,
                 starts: 0,
                 spare: None,
@@ -105,6 +109,7 @@ impl Probe {
         }
         self.announce_round();
         self.map.set_hurry(self.hurries);
+        self.map.set_watch(self.watch);
         Ok(())
     }
 
@@ -151,6 +156,36 @@ impl Probe {
         if std::mem::replace(&mut self.hurries, on) != on {
             self.map.set_hurry(on);
         }
+    }
+
+    /// A process sets up its watch as it starts, and drops for good what is no longer asked for.
+    pub fn set_watch(&mut self, watch: Watch) {
+        self.watch = watch;
+        self.map.set_watch(watch);
+    }
+
+    pub fn watch(&self) -> Watch {
+        self.watch
+    }
+
+    pub fn take_sites(&mut self) -> Vec<Site> {
+        self.read_journal();
+        self.records.take_sites()
+    }
+
+    /// The files of the server's own that it has loaded.
+    pub fn own_files(&self) -> impl Iterator<Item = &str> {
+        self.records.own_files.keys().map(String::as_str)
+    }
+
+    pub fn is_own(&self, file: &str) -> bool {
+        self.records.own_files.contains_key(file)
+    }
+
+    /// What Node ran in a file's place.
+    pub fn instrumented_copy(&self, file: &str) -> Option<PathBuf> {
+        let name = Path::new(self.records.own_files.get(file)?).file_name()?;
+        Some(self.directory().join(name))
     }
 
     /// Adds what the server read from the mock API's replies, and the deadlines that it set.

@@ -10,12 +10,17 @@ use serde_json::Value;
 use wallfacer_engine::base::text::shorten;
 use wallfacer_engine::model::api::ReplyRead;
 use wallfacer_engine::model::observation::{Comparison, Exception};
+use wallfacer_engine::model::site::Site;
+
+use super::thread_dump::ThreadDump;
 
 const MAX_HITS: usize = 1 << 18;
 const MAX_COMPARISONS: usize = 2048;
 const MAX_READS: usize = 4096;
 const MAX_OTHERS: usize = 64;
 const MAX_EXCEPTIONS: usize = 16;
+const MAX_SITES: usize = 2048;
+const MAX_FRAMES: usize = 40;
 const MAX_CONSTANTS: usize = 20_000;
 /// In bytes. The probes cut strings at 256 characters.
 const MAX_OPERAND_LEN: usize = 1024;
@@ -40,6 +45,9 @@ enum Record {
     /// The lines of a file on which a statement starts.
     Lines(String, Vec<u32>),
     Reached(String, Vec<u32>),
+    Site(Site),
+    /// A file of the server's own, and the name of its instrumented copy if columns differ there.
+    Own(String, String),
 }
 
 /// For each file, its lines of code and whether each was reached.
@@ -55,6 +63,9 @@ pub struct Records {
     pub lines: Lines,
     pub reads: Vec<ReplyRead>,
     pub deadlines: Vec<Duration>,
+    pub sites: Vec<Site>,
+    pub own_files: BTreeMap<String, String>,
+    thread_dump: ThreadDump,
     known_constants: HashSet<Value>,
     line_count: usize,
 }
@@ -63,8 +74,13 @@ impl Records {
     pub fn absorb(&mut self, lines: &[u8]) {
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', lines) {
-            if let Ok(record) = serde_json::from_slice(&lines[start..end]) {
-                self.add(record);
+            let line = &lines[start..end];
+            match serde_json::from_slice(line) {
+                Ok(record) => self.add(record),
+                Err(_) => {
+                    let site = self.thread_dump.read(&String::from_utf8_lossy(line), &self.own_files);
+                    site.into_iter().for_each(|site| self.add(Record::Site(site)));
+                }
             }
             start = end + 1;
         }
@@ -92,6 +108,20 @@ impl Records {
                         *text = shorten(text, MAX_TEXT_LEN);
                     }
                     self.exceptions.push((name, exception));
+                }
+            }
+            Record::Site(mut site) => {
+                if self.sites.len() < MAX_SITES {
+                    site.stack.truncate(MAX_FRAMES);
+                    site.stack.shrink_to_fit();
+                    let names = site.stack.iter_mut().flat_map(|it| [&mut it.file, &mut it.function]);
+                    names.chain([&mut site.text]).for_each(|text| *text = shorten(text, MAX_TEXT_LEN));
+                    self.sites.push(site);
+                }
+            }
+            Record::Own(file, copy) => {
+                if self.own_files.len() < MAX_FILES && file.len().max(copy.len()) <= MAX_TEXT_LEN {
+                    self.own_files.insert(file, copy);
                 }
             }
             Record::Lines(file, lines) => self.add_lines(&file, lines, false),
@@ -129,6 +159,12 @@ impl Records {
             *lines.entry(number).or_default() |= reached;
         }
         self.line_count += lines.len() - known;
+    }
+
+    pub fn take_sites(&mut self) -> Vec<Site> {
+        let last_dump = self.thread_dump.end(&self.own_files);
+        last_dump.into_iter().for_each(|site| self.add(Record::Site(site)));
+        std::mem::take(&mut self.sites)
     }
 
     fn forget_exception(&mut self, name: u64) {

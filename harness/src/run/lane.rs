@@ -16,6 +16,7 @@ use super::reruns::{Host, Reruns, blame_the_sdk, ran_own_code};
 use super::second_server::{Post, SecondServer};
 use super::{Extra, Runner};
 use crate::executor::{Briefing, Deadlines, Executor, Options};
+use crate::locator::Locator;
 use crate::store::Store;
 
 pub(super) struct Lane {
@@ -34,6 +35,7 @@ struct Order {
     task: Arc<Task>,
     briefing: Briefing,
     standards: Standards,
+    locator: Locator,
     book: Book,
     budget: Budget,
     store: Option<Store>,
@@ -101,6 +103,7 @@ impl Lane {
             task: self.task.insert(Arc::new(task)).clone(),
             briefing: runner.executor.briefing(),
             standards: runner.judge.standards(),
+            locator: runner.locator.clone(),
             book: runner.book.clone(),
             budget: runner.budget,
             store: runner.policy.stores.then(|| runner.store()),
@@ -137,9 +140,10 @@ impl Lane {
 
 fn serve(executor: &mut Executor, post: &Post<Order, Report>) -> Result<()> {
     post.report(Report::Ready);
-    for Order { task, briefing, standards, mut book, budget, store, must_give_way } in &post.orders {
+    for Order { task, briefing, standards, locator, mut book, budget, store, must_give_way } in &post.orders {
         executor.take_in(briefing);
-        let host = &mut Bench { executor, judge: Judge::from(standards), post };
+        executor.watch(task.watch());
+        let host = &mut Bench { executor, judge: Judge::from(standards), locator, post };
         let mut reruns = Reruns { host, extra: None, budget, store, must_give_way: &must_give_way };
         let rulings = Triage::new(&mut reruns, &mut book, Reducing::Later).work_on(&task)?;
         post.report(Report::Done { rulings, book: book.into(), deadlines: executor.deadlines_mut().clone() });
@@ -155,6 +159,7 @@ fn serve(executor: &mut Executor, post: &Post<Order, Report>) -> Result<()> {
 struct Bench<'a> {
     executor: &'a mut Executor,
     judge: Judge,
+    locator: Locator,
     post: &'a Post<Order, Report>,
 }
 
@@ -172,6 +177,7 @@ impl Host for Bench<'_> {
         let trace = executor.run(program, Options { settle: true, ..options })?;
         let case = Case { catalog: executor.catalog(), target: executor.target(), program, trace: &trace };
         let mut violations = self.judge.violations(&case, extra);
+        violations.iter_mut().for_each(|it| self.locator.locate(it, executor, program, &trace));
         if !ran_own_code(executor) {
             blame_the_sdk(&mut violations, &trace);
         }

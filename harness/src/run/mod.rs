@@ -54,6 +54,7 @@ use self::tools::Tools;
 pub use self::triage::Past;
 use crate::config::Settings;
 use crate::executor::{Executor, Patience, Survey};
+use crate::locator::Locator;
 use crate::store::Baseline;
 
 /// One run against one server.
@@ -64,6 +65,7 @@ pub struct Runner {
     coverage: Coverage,
     budget: Budget,
     judge: Judge,
+    locator: Locator,
     book: Book,
     reporter: Reporter,
     tools: Tools,
@@ -111,6 +113,7 @@ impl Runner {
             coverage: Coverage::new(settings.feedback),
             budget,
             judge: Judge::new(settings.config.target.cwd.clone()),
+            locator: Locator::new(&settings),
             book: Book::default(),
             reporter: Reporter::new(events, redactor, baseline),
             tools: Tools::default(),
@@ -131,9 +134,7 @@ impl Runner {
 
     pub fn header(&self) -> Header {
         let (catalog, server) = (self.catalog(), self.executor.server());
-        let places = ["/serverInfo", "/_meta/io.modelcontextprotocol~1serverInfo"];
-        let named = places.into_iter().find_map(|pointer| catalog.greeting.pointer(pointer));
-        let part = |key| named.and_then(|info| info[key].as_str()).unwrap_or_default();
+        let part = |key| catalog.server_info().and_then(|info| info[key].as_str()).unwrap_or_default();
         let entry_file =
             self.settings.config.target.args.iter().map(Path::new).find(|argument| argument.is_file());
         Header {

@@ -3,10 +3,11 @@
 use wallfacer_engine::model::finding::{Finding, Origin, Sighting};
 use wallfacer_engine::model::observation::Feedback;
 use wallfacer_engine::model::summary::{Accepted, Event};
+use wallfacer_engine::model::trace::Trace;
 use wallfacer_engine::model::violation::{Check, Severity, Violation};
 use wallfacer_engine::triage::Confirmed;
 
-use super::{Runner, relative};
+use super::Runner;
 use crate::store::Store;
 
 pub struct Found {
@@ -93,7 +94,10 @@ impl Runner {
     }
 
     fn finding_of(&self, confirmed: Confirmed) -> Finding {
-        let Confirmed { violation, program, stability, unreduced, .. } = confirmed;
+        let Confirmed { mut violation, program, stability, unreduced, .. } = confirmed;
+        if violation.place.is_none() {
+            self.locator.locate(&mut violation, &self.executor, &program, &Trace::default());
+        }
         let config = &self.settings.config;
         let transport = self.executor.server().capabilities().name;
         let origin = Origin { seed: self.settings.seed, transport, timeout_ms: config.target.timeout_ms };
@@ -113,7 +117,6 @@ impl Runner {
         let feedback = self.coverage.kind(self.executor.probe());
         finding.of_the_sdk &=
             finding.severity == Severity::Low && matches!(feedback, Feedback::Python | Feedback::Node);
-        finding.location.iter_mut().for_each(|location| location.file = relative(location.file.as_ref()));
         self.redactor().finding(&mut finding);
         finding
     }

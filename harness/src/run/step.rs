@@ -165,6 +165,10 @@ impl Host for Runner {
         self.meet_called_tools(program, &trace)?;
         self.note_progress(&trace);
         let mut judged = self.judge(program, trace, extra);
+        judged
+            .violations
+            .iter_mut()
+            .for_each(|it| self.locator.locate(it, &self.executor, program, &judged.trace));
         if !is_own {
             blame_the_sdk(&mut judged.violations, &judged.trace);
         }

@@ -10,11 +10,12 @@ use wallfacer_engine::api::with_replies;
 use wallfacer_engine::model::finding::Stability;
 use wallfacer_engine::model::observation::Feedback;
 use wallfacer_engine::model::program::Program;
+use wallfacer_engine::model::site::Watch;
 use wallfacer_engine::model::summary::Event;
 use wallfacer_engine::model::trace::Trace;
 use wallfacer_engine::model::violation::{Check, Location, Proof, Severity, Violation};
 use wallfacer_engine::triage::{
-    Confirmed, History, Judged, Reducing, Reduction, Ruling, Suspect, Task, Triage,
+    Confirmed, History, Judged, Reducing, Reduction, Ruling, Suspect, Task, Triage, locate,
 };
 
 use super::reruns::Reruns;
@@ -77,6 +78,7 @@ impl Runner {
         program: Program,
         extra: Extra,
     ) -> Result<Option<Confirmed>> {
+        self.executor.watch(locate::watch_for(violation.check, violation.severity));
         Ok(self.with_triage(extra, Reducing::AtOnce, |triage| triage.minimize(violation, program))?)
     }
 
@@ -109,6 +111,7 @@ impl Runner {
             true if self.budget.goes_by_the_clock() && extra.is_none() => Reducing::Later,
             true => Reducing::AtOnce,
         };
+        self.executor.watch(task.watch());
         match self.with_triage(extra, reducing, |triage| triage.work_on(&task)) {
             Ok(rulings) => Ok(self.take_rulings(&task, rulings, false)),
             Err(error) if interrupt::requested() => {
@@ -216,6 +219,7 @@ impl Runner {
         let mut reruns = Reruns { host: self, extra, budget, store, must_give_way };
         let outcome = work(&mut Triage::new(&mut reruns, &mut book, reducing));
         self.executor.cancel_at(end_of_search);
+        self.executor.watch(Watch::Nothing);
         self.book = book;
         let starting = self.executor.time_starting() - starting;
         self.budget.charge_triage(started.elapsed(), starting, self.calls() - calls);

@@ -6,13 +6,14 @@ use wallfacer_engine::model::check::{Check, Needs};
 use wallfacer_engine::model::finding::{Facility, Finding, Stability};
 use wallfacer_engine::model::observation::Feedback;
 use wallfacer_engine::model::program::{Program, UNKNOWN_TOOL};
+use wallfacer_engine::model::site::Watch;
 use wallfacer_engine::model::trace::{Outcome, Trace};
 use wallfacer_engine::model::violation::Violation;
 use wallfacer_engine::redact::{PLACEHOLDER, restore};
 use wallfacer_engine::rules::oracle_for;
 use wallfacer_engine::search::Proposal;
 use wallfacer_engine::target::secret_named_in;
-use wallfacer_engine::triage::{Confirmed, Judged};
+use wallfacer_engine::triage::{Confirmed, Judged, locate};
 
 use super::rules::{self, Namesake};
 use crate::run::{Extra, Past, Runner, Source, Tested};
@@ -220,11 +221,14 @@ fn run_reproducer(runner: &mut Runner, finding: &Finding) -> Result<Replayed> {
         return judged_by(&namesake, program, runner);
     }
     let is_flaky = finding.stability == Stability::Flaky || program.has_parallel_steps();
-    let tries_left = if is_flaky { TRIES_WHEN_FLAKY } else { 1 };
+    let tries_left = if is_flaky && !runner.executor().is_debugged() { TRIES_WHEN_FLAKY } else { 1 };
     let replayed =
         Replayed { program, trace: Trace::default(), violation: None, others: Vec::new(), rule, pack: None };
     let mut replay = Replay { finding, tries_left, replayed };
-    runner.drive(&mut replay)?;
+    runner.executor_mut().watch_at_once(locate::watch_for(finding.check, finding.severity));
+    let outcome = runner.drive(&mut replay);
+    runner.executor_mut().watch(Watch::Nothing);
+    outcome?;
     ensure!(replay.is_over(), "the replay was interrupted");
     Ok(replay.replayed)
 }

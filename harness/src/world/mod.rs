@@ -151,6 +151,10 @@ impl World {
         self.parts.iter_mut().try_for_each(|part| part.reset(self.sandbox.as_ref(), files))
     }
 
+    pub fn has_its_own_loopback(&self) -> bool {
+        self.level() == SandboxLevel::Namespaces && !self.launch.allow_network
+    }
+
     /// Reaches the server's loopback.
     pub fn dialer(&self) -> Dialer {
         self.sandbox.dialer()

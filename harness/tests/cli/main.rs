@@ -8,6 +8,7 @@ mod http;
 mod layers;
 #[cfg(target_os = "linux")]
 mod limits;
+mod locations;
 mod mock_api;
 mod protocol;
 mod rules;
