@@ -2,8 +2,10 @@
 //!
 //! The same call must work with other replies, and the severity follows from how sure it is that an API gives this one.
 
+use std::collections::{HashSet, VecDeque};
 use std::sync::LazyLock;
 
+use arbitrary::Unstructured;
 use regex::Regex;
 use serde_json::{Value, json};
 
@@ -18,19 +20,21 @@ use crate::model::catalog::Tool;
 use crate::model::observation::Exception;
 use crate::model::program::Program;
 use crate::model::violation::{Check, Location, Severity, Violation};
-use crate::search::{ApiSample, Entry, Focus};
+use crate::search::{ApiSample, Entry, Focus, Knowledge, Proposal, Run, Tactic};
 use crate::tactics::api_experiments::{Experiments, Plan};
 use crate::tactics::api_failures;
 use crate::target::Target;
 
 const EMPTIED_LISTS: usize = 4;
+/// Of a call that takes a new branch, only the most telling programs are run.
+const PROGRAMS_PER_BRANCH: usize = 3;
 const NULLED_MEMBERS: usize = 12;
 const TEXTS: [&str; 2] = ["", "wf \"é\" {0} %s \\ <b>\n😀"];
 
 /// What runtimes say of a mistake, which a catch-all handler hides from the probe.
 static MISTAKE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = "Cannot (read|destructure|convert undefined)|is not (a function|iterable)|Body is unusable\
-        |'NoneType' (object|and)|object (has no attribute|is not subscriptable)|index out of range|division by zero\
+        |'NoneType' (object|and)|object (has no attribute|is not subscriptable)|index out of range|(division|modulo) by zero\
         |nil pointer dereference";
     Regex::new(pattern).expect("a valid pattern")
 });
@@ -47,8 +51,47 @@ static TACTIC: Entry = Entry {
     order: 10,
     weight: 20,
     focus: Focus::Tools,
-    start: || Box::new(Experiments::new(Plan::of(programs))),
+    start: || {
+        let (met, branches, varied) = Default::default();
+        Box::new(Replies { plainest: Experiments::new(Plan::of(programs)), met, branches, varied })
+    },
 };
+
+/// Varies the replies to each tool's plainest call, and then to the calls whose arguments led to other code.
+struct Replies {
+    plainest: Experiments,
+    /// Such calls, encoded.
+    met: HashSet<Vec<u8>>,
+    /// Each first runs on the usual replies, since those that another tactic chose are no fair control.
+    branches: VecDeque<Program>,
+    varied: VecDeque<Program>,
+}
+
+impl Tactic for Replies {
+    fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
+        let of_a_branch =
+            || self.varied.pop_front().or_else(|| self.branches.pop_front()).map(Proposal::from);
+        self.plainest.propose(knowledge, u).or_else(of_a_branch)
+    }
+
+    fn observe(&mut self, knowledge: &Knowledge, run: &Run) {
+        self.plainest.observe(knowledge, run);
+        if run.own
+            && self.met.contains(&run.case.program.encode())
+            && let Some(sample) = ApiSample::of_last_call(&run.case)
+            && let Some(tool) = knowledge.catalog.tool(sample.step().subject())
+        {
+            self.varied
+                .extend(programs(tool, &sample, &knowledge.target).into_iter().take(PROGRAMS_PER_BRANCH));
+        }
+        let is_plainest = |program: &Program| {
+            let sample = program.steps.last().and_then(|step| knowledge.api_sample(step.subject()));
+            sample.is_some_and(|sample| sample.program == *program)
+        };
+        let branches = ApiSample::new_branches(knowledge, run).into_iter();
+        self.branches.extend(branches.filter(|it| !is_plainest(it) && self.met.insert(it.encode())));
+    }
+}
 
 /// The API's failures are tried by a tactic that other checks share.
 fn programs(_: &Tool, sample: &ApiSample, _: &Target) -> Vec<Program> {

@@ -118,6 +118,13 @@ fn what_a_start_wants_is_learned_once() {
 
 #[test]
 #[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
+fn replies_are_varied_again_behind_an_argument_s_branch() {
+    let run = wrapper(&Project::new(), "--max-calls 200 --check upstream-reply", &["branching"]);
+    assert!(run.json()["findings"].to_string().contains("by zero"), "{}", run.stdout);
+}
+
+#[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn a_server_s_back_off_is_cut_short() {
     // Its result comes only after two minutes of pauses.
     let run = wrapper(&Project::new(), "--max-calls 60", &["retrying"]);

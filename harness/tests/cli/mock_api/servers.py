@@ -50,6 +50,17 @@ def demanding():
         return f"{token['access_token']} {team}"
 
 
+def branching():
+    """Only one value of an argument leads to the code that needs an item."""
+
+    @server.tool(object_schema(metric={"enum": ["count", "share"]}))
+    def get_report(arguments):
+        scores = [item["score"] for item in get("https://api.invalid/reviews", timeout=5)["items"]]
+        if arguments["metric"] == "share":
+            return f"{100 * scores.count(5) // len(scores)}%"
+        return f"{len(scores)} reviews"
+
+
 def retrying():
     @server.tool()
     def get_motto(_):
