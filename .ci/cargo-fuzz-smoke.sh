@@ -78,7 +78,7 @@ for ((number = 0; number < 2 * before; number++)); do order "tea $number" >"$wor
 FIXED=1 expect passes 'MERGE-OUTER: [1-9]' fuzz cmin tools "$work/corpus"
 expect passes '' test "$(find "$work/corpus" -type f | wc -l)" -le $((3 * before / 2))
 
-# cmin leaves the corpus whole if the server does not start, or starts only for the check at the beginning.
+# cmin leaves the corpus whole if the server does not start, or starts only once.
 contents() { find "$work/corpus" -type f -exec sha256sum {} + | cut -c1-64 | sort -u; }
 whole=$(contents)
 printf '[target]\ncommand = "false"\n' >broken.toml
@@ -93,7 +93,7 @@ command = "sh"
 args = ["-c", "mkdir \$STARTED && exec python3 $PWD/shop.py"]
 END
 # A path that the command names would be a copy, and be reset.
-STARTED=$work/started WALLFACER_CONFIG=$PWD/dying.toml expect passes 'MERGE-OUTER: attempt 2' fuzz cmin tools "$work/corpus"
+STARTED=$work/started WALLFACER_CONFIG=$PWD/dying.toml expect passes 'every input is kept' fuzz cmin tools "$work/corpus"
 expect passes '' test "$(contents)" = "$whole"
 
 # Our own coverage stays out of it: on a server whose reply never changes, the corpus stops growing.

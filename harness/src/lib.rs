@@ -11,7 +11,6 @@ mod checkout;
 mod cli;
 mod config;
 mod executor;
-mod health;
 mod interrupt;
 mod libfuzzer;
 mod locator;

@@ -108,6 +108,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=60)
     parser.add_argument("--max-calls", type=int, help="bound by calls, not by time; without peers")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--tactic", help="run only this one, such as raw-bytes")
     parser.add_argument("--parallel", type=int, default=1, help="fuzzers to run at once")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--missed", type=Path, metavar="DIR", help="list the missed lines there")
@@ -115,6 +116,7 @@ def main() -> None:
     ours = {"wallfacer": guided, "`--feedback none`": blind}
     fuzzers = [*ours, *([] if args.no_peers or args.max_calls or args.api else peers.ALL)]
     limit = f"--max-calls={args.max_calls}" if args.max_calls else f"--time={args.seconds}s"
+    flags = [limit, f"--seed={args.seed}", *([f"--tactic={args.tactic}"] if args.tactic else [])]
     if args.api:
         servers = rig.load("api_servers.toml", args.names)
     else:
@@ -123,7 +125,7 @@ def main() -> None:
     def journal_of(server: rig.Server, fuzzer: str) -> bytes:
         with rig.bench(server) as bench:
             if fuzzer in ours:
-                return ours[fuzzer](bench, [limit, f"--seed={args.seed}"])
+                return ours[fuzzer](bench, flags)
             return by_peer(bench, fuzzer, args.seconds)
 
     rig.heading("Server", "Lines", *fuzzers)

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::model::summary::{Event, Stage};
 
-use super::corpus::programs;
 use super::fuzz::workers;
 use super::output::{Output, OutputArgs};
 use super::pack::PackChoice;
@@ -19,6 +18,7 @@ use crate::sources::accepted::Retests;
 use crate::sources::campaign::Plan;
 use crate::sources::replay::retest;
 use crate::sources::rules::{NEEDS_ITS_OWN_CALLS, Rulebook, run_packs};
+use crate::store::programs;
 
 const DEFAULT_CALLS: u64 = 5000;
 const CASES_PER_RULE: usize = 20;

@@ -6,13 +6,13 @@ use anyhow::ensure;
 use wallfacer_engine::model::violation::Check;
 
 use super::Global;
-use super::corpus::programs::files_in;
 use super::output::{Output, OutputArgs};
 use super::pack::{PackChoice, Parameters};
 use super::target::TargetArgs;
 use crate::run::{Limits, Selection};
 use crate::sources::rules::{Feedback, RuleRun, Rulebook, distinct_rules};
 use crate::sources::search::warm_up;
+use crate::store::programs::files_in;
 
 /// No rule can be judged on a server that shows one of these, so they apply whatever the rules name.
 const ALWAYS: [Check; 3] = [Check::Crash, Check::Hang, Check::StdoutNoise];

@@ -28,6 +28,11 @@ impl Flags {
         self.0.iter().filter(|word| !word.starts_with('-')).map(PathBuf::from)
     }
 
+    /// Where an artifact of this name goes.
+    pub fn artifact(&self, name: &str) -> String {
+        format!("{}{name}", self.text("artifact_prefix").unwrap_or("./"))
+    }
+
     pub fn names_inputs(&self) -> bool {
         self.paths().any(|path| path.is_file())
     }

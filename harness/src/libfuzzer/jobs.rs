@@ -1,4 +1,4 @@
-//! Starts one [worker](super::worker) for each job, and passes their events on.
+//! Starts one [worker](super::worker) for each job, on a corpus that is fit for them, and passes their events on.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
@@ -14,6 +14,7 @@ use wallfacer_engine::target::SandboxLevel;
 use crate::config::Config;
 use crate::interrupt;
 use crate::sources::campaign::Plan;
+use crate::store::programs;
 use crate::world::Log;
 
 const SHOWN_LOG: usize = 1500;
@@ -21,14 +22,42 @@ const ONE_PORT_EACH: &str = "`--jobs` needs the `namespaces` sandbox here, witho
                              so that each server has the port to itself";
 
 /// Returns when every job has ended. `command` gives what starts the worker for a job's share of the plan, and
-/// `listen` gets each event with its job's number.
+/// `listen` gets each event with its job's number. Gives the reason, of which it has warned, if new programs could
+/// not be saved.
 pub fn run(
     plan: &Plan,
     jobs: usize,
     command: &dyn Fn(&Plan) -> Command,
     listen: &mut dyn FnMut(usize, Event),
-) -> anyhow::Result<()> {
+) -> anyhow::Result<Option<String>> {
     let mut plan = plan.clone();
+    let mut unsaved = plan.corpus.as_deref().and_then(|corpus| {
+        let error = programs::prepare(corpus).and_then(|()| programs::check_writable(corpus)).err()?;
+        Some(format!("new programs are not saved to the corpus: {error:#}"))
+    });
+    plan.corpus.take_if(|corpus| !corpus.is_dir());
+    for folder in plan.corpus.iter().chain(&plan.seeds) {
+        let files = programs::files_in(folder).unwrap_or_default();
+        programs::check_handwritten(&files)?;
+        programs::refusals(&files).for_each(|warning| listen(0, Event::Warning(warning)));
+    }
+    unsaved.iter().for_each(|warning| listen(0, Event::Warning(warning.clone())));
+    supervise(plan.clone(), jobs, command, listen)?;
+    // A write that fails midway leaves the start of a program.
+    if let Some(lost @ 1..) = plan.corpus.as_deref().map(programs::clear_cut_off) {
+        let warning = format!("programs that could not be saved to the corpus: {lost}. Is the disk full?");
+        listen(0, Event::Warning(warning.clone()));
+        unsaved = Some(warning);
+    }
+    Ok(unsaved)
+}
+
+fn supervise(
+    mut plan: Plan,
+    jobs: usize,
+    command: &dyn Fn(&Plan) -> Command,
+    listen: &mut dyn FnMut(usize, Event),
+) -> anyhow::Result<()> {
     let target = &mut plan.settings.config.target;
     target.rate = target.permitted_rate()?.map(|rate| rate / jobs as f64);
     let (sender, events) = crossbeam_channel::bounded(64);

@@ -1,108 +1,91 @@
-//! libFuzzer's `-merge=1`, which `cargo fuzz cmin` runs before it replaces the corpus with the result.
+//! Takes the place of libFuzzer's `-merge=1`, which `cargo fuzz cmin` runs before it replaces the corpus with the result.
 //!
-//! An outer process starts inner ones until every input has been tried. It drops an input that ended its inner
-//! process, and exits 0 whatever happened. So each input is put into the result before it runs, and is left to
-//! libFuzzer's choice only once it has run on a healthy server.
-
-#![allow(unsafe_code)]
+//! libFuzzer's own would drop the inputs that show a bug, those that only set up state, and all that a sick server
+//! cannot tell apart.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use libfuzzer_sys::Corpus;
-use wallfacer_engine::model::program::Program;
+use anyhow::{Context, Result};
 
 use super::flags::Flags;
-use super::standalone::{fail, start_campaign};
-use super::{Driver, Focus};
-use crate::executor::Patience;
-use crate::health::{Health, can_run};
-use crate::sources::campaign::Campaign;
-use crate::sources::list::run_each;
-use crate::store::{later_program, name_by_content, write_private};
+use super::standalone::{print_event, settings};
+use crate::run::Runner;
+use crate::sources::cmin;
+use crate::store::programs::{File, files_in};
+use crate::store::{name_by_content, write_private};
 
-/// Tells the inner processes the result's folder.
-const RESULT_VARIABLE: &str = "WALLFACER_MERGE_INTO";
+/// Adds to the first folder what it lacks of the others.
+pub fn run(flags: &Flags) -> Result<u8> {
+    let folders: Vec<PathBuf> = flags.paths().collect();
+    let (result, sources) = folders
+        .split_first()
+        .filter(|(_, sources)| !sources.is_empty())
+        .context("`-merge=1` takes the folder to add to, and then those to take from")?;
+    let mut files = files_in(result)?;
+    let held: HashSet<PathBuf> = files.iter().map(|file| file.path.clone()).collect();
+    sources.iter().try_for_each(|source| files_in(source).map(|more| files.extend(more)))?;
+    // Of equal files the first stands for all, and that is the result's own if it has one.
+    let mut contents = HashSet::new();
+    let (mut files, needless): (Vec<_>, Vec<_>) = files
+        .into_iter()
+        .partition(|file| !file.is_cut_off() && (contents.insert(file.bytes.clone()) || !file.is_input()));
+    files.sort_by_key(|file| file.bytes.len());
 
-/// In the outer process, ends it unless the server starts. To be called before any thread is started.
-pub fn prepare(flags: &Flags) {
-    if let Some(result) = flags.paths().next().filter(|_| flags.merges() && !flags.is_on("merge_inner")) {
-        // SAFETY: no other thread exists yet that could read the environment.
-        unsafe { std::env::set_var(RESULT_VARIABLE, result) };
-        drop(start_campaign(Focus::All));
+    let mut runner = Runner::start(settings()?, Box::new(print_event))?;
+    let mut edges = 0;
+    let mut left_out: HashSet<PathBuf> = needless.into_iter().map(|file| file.path).collect();
+    match cmin::choose(&mut runner, &files, &|file: &File| held.contains(&file.path)) {
+        Ok(choice) => {
+            eprintln!("wallfacer: kept {choice}");
+            left_out.extend(choice.needless.iter().map(|file| file.path.clone()));
+            edges = choice.edges;
+        }
+        // A failure would make ClusterFuzz throw away the new inputs.
+        Err(error) => runner.warn(format!("every input is kept: {error:#}")),
     }
+    let added: usize = sources.iter().map(|source| copy(source, result, &left_out)).sum::<Result<_>>()?;
+    // In libFuzzer's words, which ClusterFuzz takes its figures from.
+    eprintln!("MERGE-OUTER: {added} new files with {edges} new features added; {edges} new coverage edges");
+    Ok(0)
 }
 
-pub struct Merger {
-    focus: Focus,
-    /// Started once the first input is safe.
-    campaign: Option<Campaign>,
-    health: Health,
-    result: PathBuf,
-    /// What the result held at the start, by content.
-    held: HashSet<String>,
-    is_measured: bool,
+/// Every file but those `left_out`, also one that is no input. Each keeps its name, unless another has it. Returns
+/// how many it added.
+fn copy(source: &Path, result: &Path, left_out: &HashSet<PathBuf>) -> Result<usize> {
+    let mut added = 0;
+    for entry in walkdir::WalkDir::new(source).min_depth(1).sort_by_file_name() {
+        let path = entry?.into_path();
+        if path.is_file() && !left_out.contains(&path) {
+            let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            let places = [result.join(path.strip_prefix(source)?), result.join(name_by_content(&bytes))];
+            let is_there = places.iter().any(|place| std::fs::read(place).is_ok_and(|held| held == bytes));
+            if let Some(place) = places.iter().find(|place| !is_there && !place.exists()) {
+                write_private(place, &bytes)?;
+                added += 1;
+            }
+        }
+    }
+    Ok(added)
 }
 
-impl Merger {
-    /// `None` unless this is an inner process.
-    pub fn new(focus: Focus) -> Option<Self> {
-        let result = PathBuf::from(std::env::var_os(RESULT_VARIABLE)?);
-        let files = walkdir::WalkDir::new(&result).into_iter().flatten();
-        let held =
-            files.filter_map(|file| Some(name_by_content(&std::fs::read(file.path()).ok()?))).collect();
-        Some(Self { focus, campaign: None, health: Health::default(), result, held, is_measured: false })
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    fn measure(&mut self, input: &[u8]) -> anyhow::Result<bool> {
-        self.campaign();
-        let Some(campaign) = &mut self.campaign else { return Ok(false) };
-        if later_program(input).is_some()
-            || Program::parse(input).is_ok_and(|stored| !can_run(&campaign.runner, &stored))
-        {
-            return Ok(false);
+    #[test]
+    fn a_copy_keeps_its_name_and_replaces_nothing() {
+        let [source, result] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        for (name, text) in [("notes/README", "a"), ("seed", "b"), ("same", "c"), ("needless", "d")] {
+            write_private(&source.path().join(name), text.as_bytes()).unwrap();
         }
-        let (program, mut is_measured) = (campaign.search().decode(input), false);
-        run_each(&mut campaign.runner, [program], |runner, program, tested| {
-            let doubts = self.health.observe(runner.catalog(), program, &tested.judged.trace);
-            is_measured = self.health.dispels(&doubts);
-        })?;
-        Ok(is_measured)
-    }
-
-    fn run_or_keep(&mut self, input: &[u8], copy: Option<&Path>) -> anyhow::Result<()> {
-        copy.map(|copy| write_private(copy, input)).transpose()?;
-        self.is_measured = self.measure(input)?;
-        Ok(copy.filter(|_| self.is_measured).map_or(Ok(()), std::fs::remove_file)?)
-    }
-}
-
-impl Driver for Merger {
-    fn campaign(&mut self) -> &mut Campaign {
-        self.campaign.get_or_insert_with(|| {
-            let mut campaign = start_campaign(self.focus);
-            campaign.runner.judge_mut().switch_off();
-            campaign.runner.policy_mut().patience = Patience::Full;
-            campaign
-        })
-    }
-
-    fn run(&mut self, input: &[u8]) -> Corpus {
-        let name = name_by_content(input);
-        let copy = (!self.held.contains(&name)).then(|| self.result.join(&name));
-        if let Err(error) = self.run_or_keep(input, copy.as_deref()) {
-            let error = self.campaign().runner.redactor().text(&format!("{error:#}"));
-            self.campaign = None;
-            fail(error)
+        for (name, text) in [("seed", "other"), ("same", "c")] {
+            std::fs::write(result.path().join(name), text).unwrap();
         }
-        if !self.is_measured {
-            self.held.insert(name);
-        }
-        Corpus::Keep
-    }
-
-    /// An input that is already in the result must not stand in for one that is not.
-    fn hits(&mut self) -> Option<&[(usize, u8)]> {
-        self.is_measured.then(|| self.campaign().runner.coverage().last())
+        let left_out = [source.path().join("needless")].into();
+        assert_eq!(copy(source.path(), result.path(), &left_out).unwrap(), 2);
+        let read = |name: &str| std::fs::read_to_string(result.path().join(name)).unwrap();
+        assert_eq!(["notes/README", "seed", &name_by_content(b"b")].map(read), ["a", "other", "b"]);
+        assert_eq!(files_in(result.path()).unwrap().len(), 4);
     }
 }

@@ -7,6 +7,7 @@ mod flags;
 pub mod jobs;
 pub mod launched;
 mod merge;
+mod minimize;
 mod night;
 mod standalone;
 mod worker;
@@ -21,10 +22,10 @@ pub use wallfacer_engine::search::Focus;
 use wallfacer_engine::search::Parents;
 
 use self::flags::Flags;
-use self::merge::Merger;
 use self::standalone::{Standalone, fail, start_campaign};
 use self::worker::{Worker, read_plan};
 use crate::sources::campaign::{Campaign, Plan};
+use crate::store::programs::why_refused;
 
 /// Programs are JSON text, and libFuzzer's default of 4096 bytes holds only short ones.
 const MAX_LEN: usize = 32768;
@@ -37,11 +38,6 @@ trait Driver {
 
     fn run(&mut self, input: &[u8]) -> Corpus;
 
-    /// What libFuzzer is shown of the last input.
-    fn hits(&mut self) -> Option<&[(usize, u8)]> {
-        Some(self.campaign().runner.coverage().last())
-    }
-
     fn mutate(&mut self, parents: Parents, seed: u64, room: usize) -> Vec<u8> {
         self.campaign().mutate(parents, seed, room)
     }
@@ -52,14 +48,13 @@ thread_local! {
     static DRIVER: RefCell<Option<Box<dyn Driver>>> = const { RefCell::new(None) };
 }
 
-/// The server starts at the first input, because the outer process of `-merge` never runs one.
+/// The server starts at the first input, because `cargo fuzz fmt` never runs one.
 fn with_driver<T>(focus: Focus, action: impl FnOnce(&mut dyn Driver) -> T) -> T {
-    let mut driver = DRIVER.take().unwrap_or_else(|| match Merger::new(focus) {
-        Some(merger) => Box::new(merger),
-        None if night::is_worker() => {
+    let mut driver = DRIVER.take().unwrap_or_else(|| match night::is_worker(&Flags::of_this_process()) {
+        true => {
             Box::new(Worker::start(&read_plan().unwrap_or_else(|error| fail(format!("{error:#}"))), focus))
         }
-        None => Box::new(Standalone::start(focus)),
+        false => Box::new(Standalone::start(focus)),
     });
     let result = action(driver.as_mut());
     DRIVER.set(Some(driver));
@@ -77,6 +72,9 @@ impl<'a> Arbitrary<'a> for Input<'a> {
 
 impl fmt::Debug for Input<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(why) = why_refused(self.0) {
+            return write!(formatter, "not a program that can be run: {why}");
+        }
         // Only the server's catalog says which calls raw bytes stand for.
         let decoded = |_| start_campaign(Focus::All).search().decode(self.0);
         write!(formatter, "{}", Program::parse(self.0).unwrap_or_else(decoded))
@@ -92,14 +90,23 @@ pub fn initialize() {
     crate::interrupt::ignore_broken_pipes();
     counters::register();
     let flags = Flags::of_this_process();
-    merge::prepare(&flags);
-    night::take_over(&flags);
+    // In these modes libFuzzer's own driver does not get to run.
+    let status = if flags.merges() {
+        merge::run(&flags)
+    } else if flags.is_on("minimize_crash") {
+        minimize::run(&flags)
+    } else if night::is_asked_for(&flags) {
+        night::run(&flags)
+    } else {
+        return;
+    };
+    crate::interrupt::exit_now(status.unwrap_or_else(|error| fail(format!("{error:#}"))).into())
 }
 
 pub fn test_one(focus: Focus, input: Input) -> Corpus {
     let verdict = with_driver(focus, |driver| {
         let verdict = driver.run(input.0);
-        driver.hits().into_iter().for_each(counters::publish);
+        counters::publish(driver.campaign().runner.coverage().last());
         verdict
     });
     counters::clear_our_own();

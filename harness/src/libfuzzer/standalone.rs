@@ -1,5 +1,6 @@
 //! A cargo-fuzz target: settings come from the environment, and a finding ends the process as a crash.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
@@ -7,26 +8,23 @@ use libfuzzer_sys::Corpus;
 use wallfacer_engine::model::finding::Finding;
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::model::summary::Event;
-use wallfacer_engine::model::violation::Severity;
 use wallfacer_engine::search::Parents;
 
 use super::flags::Flags;
 use super::{Driver, Focus};
 use crate::config::{FILE_NAME, Settings, TargetConfig};
 use crate::interrupt::exit_now;
-use crate::sources::campaign::{Campaign, Plan, Ran};
+use crate::sources::campaign::{Campaign, Plan};
 use crate::store::later_program;
 
-const EMPTY_PROGRAM: &[u8] = br#"{"version":1,"steps":[]}"#;
 /// Engines allow an input 25 s, and confirming a hang takes about five deadlines.
 const BUNDLED_TIMEOUT_MS: u64 = 3000;
 
 pub struct Standalone {
     campaign: Option<Campaign>,
     keep_going: bool,
-    /// libFuzzer is shrinking one input, as for `cargo fuzz tmin`.
-    minimizing: bool,
-    has_reduced: bool,
+    /// It has gone on after a finding.
+    has_found: bool,
     /// The target is about tools, and none of the server's may be called.
     is_barred: bool,
     /// A finding that waits for its reproducer to be the current input, since that is what libFuzzer saves.
@@ -35,23 +33,15 @@ pub struct Standalone {
 
 impl Standalone {
     pub fn start(focus: Focus) -> Self {
-        let (keep_going, minimizing) =
-            (keeps_going(), Flags::of_this_process().is_on("minimize_crash_internal_step"));
+        let keep_going = keeps_going();
         let mut campaign = start_campaign(focus);
         // Engines allow an input 25 s, and have their own step for shrinking it.
         let policy = campaign.runner.policy_mut();
-        (policy.reduces, policy.stores) = (keep_going || minimizing, keep_going);
+        (policy.reduces, policy.stores) = (keep_going, keep_going);
         let knowledge = &campaign.search().knowledge;
         let is_barred =
             focus != Focus::Protocol && !knowledge.catalog.tools.is_empty() && knowledge.tools().count() == 0;
-        Self {
-            campaign: Some(campaign),
-            keep_going,
-            minimizing,
-            has_reduced: false,
-            is_barred,
-            awaited: None,
-        }
+        Self { campaign: Some(campaign), keep_going, has_found: false, is_barred, awaited: None }
     }
 
     fn end(&mut self, outcome: anyhow::Result<()>) {
@@ -59,17 +49,6 @@ impl Standalone {
             campaign.runner.stats().advice().into_iter().for_each(|advice| campaign.runner.warn(advice));
             campaign.finish(outcome);
         }
-    }
-
-    /// Keeps only the findings that are grave enough to end the run, the gravest last.
-    fn run_or_exit(&mut self, input: &[u8]) -> Ran {
-        let mut ran = self.campaign().run(input).unwrap_or_else(|error| {
-            self.end(Err(error));
-            exit_now(2)
-        });
-        ran.findings.retain(|found| found.finding.severity >= Severity::Medium);
-        ran.findings.sort_by_key(|found| found.finding.severity);
-        ran
     }
 
     fn abort(&mut self, finding: &Finding) -> ! {
@@ -95,9 +74,6 @@ impl Driver for Standalone {
         if let Some(finding) = self.awaited.take_if(|finding| finding.repro.program.encode() == input) {
             self.abort(&finding);
         }
-        if self.minimizing {
-            return Corpus::Reject;
-        }
         if let Some(why) = later_program(input).or_else(|| Program::mistake_in(input)) {
             let refusal = format!("a program is not run: {why}");
             if Flags::of_this_process().names_inputs() {
@@ -107,24 +83,24 @@ impl Driver for Standalone {
             self.campaign().runner.warn(refusal);
             return Corpus::Reject;
         }
-        let mut ran = self.run_or_exit(input);
-        match ran.findings.pop().filter(|_| !self.keep_going) {
-            Some(found) if ran.is_faithful && !found.needs_history => self.abort(&found.finding),
+        let ran = self.campaign().run(input).unwrap_or_else(|error| {
+            self.end(Err(error));
+            exit_now(2)
+        });
+        let (keep, is_faithful) = (ran.keep, ran.is_faithful);
+        match self.campaign().bug_of(input, ran) {
+            Some(_) if self.keep_going => self.has_found = true,
+            Some(found) if is_faithful && !found.needs_history => self.abort(&found.finding),
             Some(found) => _ = self.awaited.get_or_insert(found.finding),
-            None if ran.keep => return Corpus::Keep,
+            None if keep => return Corpus::Keep,
             None => {}
         }
         Corpus::Reject
     }
 
     fn mutate(&mut self, parents: Parents, seed: u64, room: usize) -> Vec<u8> {
-        // The reducer keeps to one bug and needs few runs, which mutation at random would not.
-        if self.minimizing && !std::mem::replace(&mut self.has_reduced, true) {
-            self.awaited = self.run_or_exit(&parents.first).findings.pop().map(|found| found.finding);
-        }
         match self.awaited.clone().map(|finding| (finding.repro.program.encode(), finding)) {
             Some((reproducer, _)) if reproducer.len() <= room => reproducer,
-            _ if self.minimizing => EMPTY_PROGRAM.to_vec(),
             Some((_, finding)) => {
                 self.store(&finding, "the reproducer is longer than -max_len");
                 self.abort(&finding)
@@ -137,11 +113,12 @@ impl Driver for Standalone {
 /// A run that ends by libFuzzer's own limits still says how deep it got.
 impl Drop for Standalone {
     fn drop(&mut self) {
-        if self.minimizing {
-            return;
-        }
         if let Some(finding) = self.awaited.take() {
             self.store(&finding, "it takes several inputs together");
+            self.campaign = None;
+            exit_now(1)
+        }
+        if self.has_found {
             self.campaign = None;
             exit_now(1)
         }
@@ -214,6 +191,11 @@ pub fn settings() -> anyhow::Result<Settings> {
 pub fn print_event(event: Event) {
     if !matches!(event, Event::Progress(_)) {
         // At these words ClusterFuzz takes the whole log for that of a Python fuzzer, and finds no crash in it.
-        eprintln!("wallfacer: {}", event.to_string().replace(".py\", line", ".py\", at line"));
+        print_line(event.to_string().replace(".py\", line", ".py\", at line"));
     }
+}
+
+/// Ctrl-C also ends a `tee` that reads us, and the summary and the artifacts are still to be written then.
+pub fn print_line(line: impl std::fmt::Display) {
+    let _ = std::io::stderr().write_all(format!("wallfacer: {line}\n").as_bytes());
 }

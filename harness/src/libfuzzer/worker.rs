@@ -41,8 +41,9 @@ pub fn read_plan() -> anyhow::Result<Plan> {
 impl Worker {
     /// If the server does not start, says so and ends the process.
     pub fn start(plan: &Plan, focus: Focus) -> Self {
+        let mut folders = plan.corpus.iter().chain(&plan.seeds);
         let is_replaying_corpus =
-            plan.corpus.as_ref().and_then(|corpus| corpus.read_dir().ok()?.next()).is_some();
+            folders.any(|it| it.read_dir().is_ok_and(|mut files| files.next().is_some()));
         let campaign = Campaign::start(plan, focus, Box::new(emit)).unwrap_or_else(|error| {
             emit(Event::Failed(format!("{error:#}")));
             exit_now(0)

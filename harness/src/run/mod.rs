@@ -81,6 +81,8 @@ pub struct Runner {
 /// What commands choose differently.
 pub struct Policy {
     pub patience: Patience,
+    /// Whether violations go to triage. If not, none becomes a finding.
+    pub confirms: bool,
     /// Whether findings are reduced.
     pub reduces: bool,
     /// Whether findings are written to the store.
@@ -109,7 +111,7 @@ impl Runner {
         let (executor, survey) = start::start(&mut settings, &mut budget)?;
         warn(&mut settings);
         let mut runner = Self {
-            policy: Policy { patience: Patience::Full, reduces: true, stores: true },
+            policy: Policy { patience: Patience::Full, confirms: true, reduces: true, stores: true },
             coverage: Coverage::new(settings.feedback),
             budget,
             judge: Judge::new(settings.config.target.cwd.clone()),

@@ -42,7 +42,7 @@ impl Runner {
     ) -> Result<Vec<Found>> {
         let (mut findings, mut history, mut failure) = (Vec::new(), None, None);
         for violation in violations {
-            if self.quotes_foreign_code(violation) {
+            if !self.policy.confirms || self.quotes_foreign_code(violation) {
                 continue;
             }
             if !self.is_worth_confirming(violation) {

@@ -10,7 +10,7 @@ use wallfacer_engine::model::catalog::Tool;
 use wallfacer_engine::model::program::{Action, Program};
 use wallfacer_engine::model::summary::Event;
 use wallfacer_engine::model::usage::Measure;
-use wallfacer_engine::model::violation::Check;
+use wallfacer_engine::model::violation::{Check, Severity};
 use wallfacer_engine::schema::Mode;
 use wallfacer_engine::search::{Focus, Parents, Proposal, Search};
 
@@ -39,10 +39,12 @@ pub struct Plan {
     pub tactics: Vec<String>,
     /// Where libFuzzer keeps its programs. Nowhere when `None`.
     pub corpus: Option<PathBuf>,
+    /// Further folders of programs, which are only read.
+    pub seeds: Vec<PathBuf>,
     pub dictionary: Option<PathBuf>,
     /// Whether other jobs add to the same corpus.
     pub shares_corpus: bool,
-    /// Whether the stored findings run first, so that the search need not find them again.
+    /// Whether the stored findings run after the corpus, so that the search need not find them again.
     pub retries_findings: bool,
     /// Whether the run is to say which accepted findings no longer show.
     pub retests_accepted: bool,
@@ -67,7 +69,9 @@ pub struct Ran {
     pub keep: bool,
     /// Whether the input holds the whole program that ran.
     pub is_faithful: bool,
-    pub findings: Vec<Found>,
+    findings: Vec<Found>,
+    /// For the first input, what the handshake and the lists showed.
+    at_start: Vec<Found>,
 }
 
 impl Campaign {
@@ -101,7 +105,8 @@ impl Campaign {
             search.keep_only(&plan.tactics).map_err(unknown)?;
         }
         if plan.retries_findings {
-            let stored = runner.store().load().findings;
+            let mut stored = runner.store().load().findings;
+            stored.retain(|finding| checks.contains(&finding.check));
             examples.extend(stored.iter().map(|finding| search.decode(&finding.repro.program.encode())));
         }
         search.counts_calls = plan.limits.calls.is_some() || plan.iterations.is_some();
@@ -131,7 +136,7 @@ impl Campaign {
     }
 
     pub fn run(&mut self, input: &[u8]) -> anyhow::Result<Ran> {
-        let mut findings = self.runner.judge_survey()?;
+        let at_start = self.runner.judge_survey()?;
         let (is_faithful, proposal) = match self.proposed.take() {
             Some((proposed, proposal)) if proposed == input => (input.len() > 1, proposal),
             _ => (true, self.search().decode(input).into()),
@@ -146,8 +151,22 @@ impl Campaign {
                 matches!(step.action, Action::Open { .. } | Action::Close { .. } | Action::Wait { .. })
             });
         let keep = is_faithful && is_cheap && self.earns_a_place(&proposal.program);
-        findings.extend(tested.findings);
-        Ok(Ran { keep, is_faithful, findings })
+        Ok(Ran { keep, is_faithful, findings: tested.findings, at_start })
+    }
+
+    /// The one bug of `medium` or above that an input stands for: the one that it is stored for, or else its gravest.
+    /// What every start of the server shows comes last.
+    pub fn bug_of(&self, input: &[u8], Ran { findings, at_start, .. }: Ran) -> Option<Found> {
+        let is_grave = |found: &Found| found.finding.severity >= Severity::Medium;
+        let own = findings.into_iter().map(|found| (true, found));
+        let shown = own.chain(at_start.into_iter().map(|found| (false, found)));
+        let shown: Vec<_> = shown.filter(|(_, found)| is_grave(found)).collect();
+        let mut stored = if shown.len() > 1 { self.runner.store().load().findings } else { Vec::new() };
+        stored.retain(|finding| finding.repro.program.encode() == input);
+        let rank = |(is_own, Found { finding, .. }): &(bool, Found)| {
+            (stored.iter().any(|it| it.id == finding.id), *is_own, finding.severity)
+        };
+        shown.into_iter().max_by_key(rank).map(|(_, found)| found)
     }
 
     /// libFuzzer would also keep each program that is a byte shorter, and a corpus on disk would never settle.

@@ -1,7 +1,7 @@
 //! Programs that are known in advance, such as a corpus.
 
 use anyhow::Result;
-use wallfacer_engine::model::program::Program;
+use wallfacer_engine::model::program::{Program, UNKNOWN_TOOL};
 use wallfacer_engine::search::Proposal;
 
 use crate::run::{Runner, Source, Tested};
@@ -13,6 +13,14 @@ pub fn run_each(
     observe: impl FnMut(&mut Runner, &Program, &Tested),
 ) -> Result<()> {
     runner.drive(&mut List { proposals: programs.into_iter().map(Into::into), observe })
+}
+
+/// Whether every tool that the program calls is there, and may be called.
+pub fn can_run(runner: &Runner, program: &Program) -> bool {
+    program.steps.iter().filter_map(|step| step.tool()).all(|tool| {
+        (tool == UNKNOWN_TOOL || runner.catalog().tool(tool).is_some())
+            && runner.executor().objection(tool).is_none()
+    })
 }
 
 struct List<I, F> {

@@ -2,6 +2,7 @@
 
 pub mod accepted;
 pub mod campaign;
+pub mod cmin;
 pub mod differential;
 pub mod list;
 pub mod rehearsal;

@@ -3,6 +3,7 @@
 mod baseline;
 mod baseline_text;
 pub mod last_run;
+pub mod programs;
 pub mod replies;
 
 use std::cmp::Reverse;

@@ -60,6 +60,8 @@ impl Launch {
             self.command.split_first().ok_or(io::Error::other("no command was given"))?;
         let mut command = Command::new(program);
         command.args(arguments).current_dir(&self.cwd).envs(self.canaries.iter().cloned());
+        // They would make a fuzz target of a `wallfacer` that the server's command runs.
+        command.env_remove("WALLFACER_FUZZ_TARGET").env_remove("WALLFACER_FUZZ_TARGET_PATH");
         command.envs(self.additions().cloned());
         Ok(command)
     }

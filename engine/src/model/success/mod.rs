@@ -28,6 +28,12 @@ impl Exchange {
         !(failure::states_a_failure(result)
             || (was_cut_off(self) && failure::is_empty_or_troubled(&self.reply_text())))
     }
+
+    /// The likeliest reason why this one call failed.
+    pub fn blocker(&self) -> Blocker {
+        Blocker::seen_in(self)
+            .unwrap_or_else(|| Blocker::named_by(self, &tally::without_echo(&self.reply_text(), self)))
+    }
 }
 
 /// The addresses that the server was kept from during a call.

@@ -159,7 +159,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// We send words such as "database" and "login", and a reply that quotes them names no cause.
-fn without_echo(text: &str, exchange: &Exchange) -> String {
+pub(super) fn without_echo(text: &str, exchange: &Exchange) -> String {
     const SHORTEST_ECHO: usize = 3;
     let mut text = text.to_owned();
     json::visit(&exchange.sent, &mut |_, value| {

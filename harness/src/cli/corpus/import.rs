@@ -10,11 +10,10 @@ use wallfacer_engine::search::{Focus, Proposal, Search};
 use crate::cli::Global;
 use crate::cli::output::{Output, OutputArgs};
 use crate::cli::target::TargetArgs;
-use crate::health::can_run;
 use crate::run::Limits;
-use crate::sources::list::run_each;
+use crate::sources::list::{can_run, run_each};
 use crate::sources::rules::hold_every_call;
-use crate::store::later_program;
+use crate::store::programs::why_refused;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +32,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         let path = entry.context("cannot read an artifact")?.into_path();
         if path.is_file() {
             let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-            if let Some(why) = refusal(&bytes) {
+            if let Some(why) = why_refused(&bytes) {
                 bail!("cannot use {}: {why}", path.display());
             }
             inputs.push((bytes, path));
@@ -72,14 +71,4 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<u8> {
         Ok(())
     });
     output.finish()
-}
-
-/// Any bytes drive the generator. But JSON was meant as a program, and other calls would say nothing about it.
-fn refusal(bytes: &[u8]) -> Option<String> {
-    let text = String::from_utf8_lossy(bytes);
-    let members = text.trim_start_matches('\u{feff}').trim_start().strip_prefix('{');
-    let is_json = members.is_some_and(|members| members.trim_start().starts_with('"'));
-    later_program(bytes)
-        .or_else(|| Program::mistake_in(bytes))
-        .or_else(|| Program::parse(bytes).err().filter(|_| is_json))
 }

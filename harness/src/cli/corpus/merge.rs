@@ -7,8 +7,8 @@ use anyhow::ensure;
 use wallfacer_engine::model::finding::{Finding, Stability};
 use wallfacer_engine::model::program::Program;
 
-use super::programs::{File, files_in};
 use crate::cli::{Global, stored};
+use crate::store::programs::{File, files_in};
 use crate::store::{Store, later_program, name_by_content, write_private};
 
 #[derive(clap::Args)]

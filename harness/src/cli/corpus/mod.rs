@@ -6,7 +6,6 @@ mod export;
 mod import;
 mod merge;
 mod minimize;
-pub mod programs;
 mod replay;
 
 use wallfacer_engine::model::finding::Finding;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use serde_json::json;
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::model::summary::Event;
@@ -15,6 +15,7 @@ use crate::config::Settings;
 use crate::probe::{COUNT_LINES, Lines};
 use crate::run::Runner;
 use crate::sources::list::run_each;
+use crate::store::programs::{File, files_in};
 use crate::store::write_shared;
 
 #[derive(clap::Args)]
@@ -34,8 +35,8 @@ pub struct Args {
 
 pub fn run(args: &Args, mut settings: Settings, as_json: bool) -> anyhow::Result<u8> {
     let corpus = args.corpus.clone().unwrap_or_else(|| settings.fuzz_corpus_dir());
-    let entries = walkdir::WalkDir::new(&corpus).sort_by_file_name().into_iter().flatten();
-    let inputs: Vec<PathBuf> = entries.map(|entry| entry.into_path()).filter(|path| path.is_file()).collect();
+    // In the order of a search and of `cmin`, since a program may need the state that others leave.
+    let inputs = if corpus.exists() { files_in(&corpus)? } else { Vec::new() };
     ensure!(!inputs.is_empty(), "there is no corpus in {}; run `wallfacer fuzz` first", corpus.display());
 
     settings.config.target.env.insert(COUNT_LINES.into(), String::new());
@@ -52,7 +53,7 @@ pub fn run(args: &Args, mut settings: Settings, as_json: bool) -> anyhow::Result
     Ok(0)
 }
 
-fn replay(settings: Settings, inputs: &[PathBuf]) -> anyhow::Result<Lines> {
+fn replay(settings: Settings, inputs: &[File]) -> anyhow::Result<Lines> {
     let show_warning = |event| {
         if let Event::Warning(warning) = event {
             stored::warn(&warning);
@@ -67,13 +68,12 @@ fn replay(settings: Settings, inputs: &[PathBuf]) -> anyhow::Result<Lines> {
     runner.judge_mut().switch_off();
     let search = Search::new(runner.knowledge(), Focus::All, 0.0);
     let mut programs = Vec::new();
-    for path in inputs {
-        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        if let Some(mistake) = Program::mistake_in(&bytes) {
+    for File { path, bytes } in inputs {
+        if let Some(mistake) = Program::mistake_in(bytes) {
             runner.warn(format!("{} is not run: {mistake}", path.display()));
             continue;
         }
-        programs.push(search.decode(&bytes));
+        programs.push(search.decode(bytes));
     }
     run_each(&mut runner, programs, |_, _, _| {})?;
     ensure!(!runner.is_done(), "interrupted before the whole corpus was replayed");

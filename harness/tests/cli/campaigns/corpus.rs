@@ -3,7 +3,7 @@ use serde_json::json;
 use super::{id_of, program, shop, store_finding};
 use crate::support::Project;
 
-fn names_in(project: &Project, folder: &str) -> Vec<String> {
+pub(super) fn names_in(project: &Project, folder: &str) -> Vec<String> {
     let entries = std::fs::read_dir(project.path(folder)).unwrap();
     let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();

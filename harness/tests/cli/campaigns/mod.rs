@@ -8,6 +8,7 @@ mod init;
 mod older_findings;
 mod output;
 mod stored_v1;
+mod target;
 
 use serde_json::{Value, json};
 

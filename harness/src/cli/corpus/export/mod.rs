@@ -14,7 +14,6 @@ use wallfacer_engine::model::trace::Exchange;
 use wallfacer_engine::redact::Redactor;
 use wallfacer_engine::report::export::{Framework, Launch, Sdk, Symptom, Test, Word};
 
-use super::programs::files_in;
 use crate::cli::target::TargetArgs;
 use crate::cli::{Global, stored};
 use crate::config::{FeedbackChoice, Settings};
@@ -22,6 +21,7 @@ use crate::run::Runner;
 use crate::sources::rehearsal;
 use crate::sources::replay::{Replayed, has, replay};
 use crate::store::Store;
+use crate::store::programs::files_in;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum To {

@@ -7,7 +7,7 @@ use anyhow::Context;
 use serde::de::IgnoredAny;
 use wallfacer_engine::model::program::Program;
 
-use crate::store::{NAME_LENGTH, later_program};
+use super::{NAME_LENGTH, later_program};
 
 /// Far above any input or finding. A larger file is something else, and is not read.
 const LARGEST_FILE: u64 = 16 << 20;
@@ -61,6 +61,17 @@ pub fn refusals(files: &[File]) -> impl Iterator<Item = String> {
     files.iter().filter_map(|file| {
         Some(format!("{} is not run: {}", file.path.display(), later_program(&file.bytes)?))
     })
+}
+
+/// Why a named input must not be run. Any bytes stand for calls. But JSON was meant as a program, and other calls
+/// would say nothing about it.
+pub fn why_refused(bytes: &[u8]) -> Option<String> {
+    let text = String::from_utf8_lossy(bytes);
+    let members = text.trim_start_matches('\u{feff}').trim_start().strip_prefix('{');
+    let is_json = members.is_some_and(|members| members.trim_start().starts_with('"'));
+    later_program(bytes)
+        .or_else(|| Program::mistake_in(bytes))
+        .or_else(|| Program::parse(bytes).err().filter(|_| is_json))
 }
 
 /// Fails for a program that a person wrote and mistyped, which would run as something else.
