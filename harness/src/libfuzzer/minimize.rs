@@ -11,8 +11,9 @@ use wallfacer_engine::model::finding::Finding;
 use super::Focus;
 use super::flags::Flags;
 use super::standalone::start_campaign;
-use crate::run::Limits;
+use crate::run::{Limits, Runner};
 use crate::sources::campaign::Campaign;
+use crate::sources::replay::replay;
 use crate::store::programs::why_refused;
 use crate::store::{name_by_content, write_private};
 
@@ -26,7 +27,8 @@ pub fn run(flags: &Flags) -> Result<u8> {
         bail!("cannot use {}: {why}", path.display());
     }
     let mut campaign = start_campaign(Focus::All);
-    campaign.runner.policy_mut().stores = false;
+    let policy = campaign.runner.policy_mut();
+    (policy.reduces, policy.stores) = (false, false);
     let time = flags.number("max_total_time").map(Duration::from_secs);
     campaign.runner.limit(Limits { time, calls: None });
     let finding = reduce(&mut campaign, &input)
@@ -49,9 +51,17 @@ fn reduce(campaign: &mut Campaign, input: &[u8]) -> Result<Option<Finding>> {
     for _ in 0..TRIES {
         let ran = campaign.run(input)?;
         if let Some(found) = campaign.bug_of(input, ran) {
-            return Ok(Some(found.finding));
+            return shrink(&mut campaign.runner, found.finding).map(Some);
         }
         campaign.runner.executor_mut().refresh();
     }
     Ok(None)
+}
+
+/// As `corpus minimize` does. A search would stop at the steps that the oracle names.
+fn shrink(runner: &mut Runner, finding: Finding) -> Result<Finding> {
+    let mut replayed = replay(runner, &finding)?;
+    let Some(violation) = replayed.violation else { return Ok(finding) };
+    let confirmed = runner.minimize(violation, replayed.program, replayed.rule.as_deref_mut())?;
+    Ok(confirmed.map_or(finding, |confirmed| runner.record(confirmed).finding))
 }
