@@ -31,7 +31,8 @@ fn program(calls: &[(&str, Value)]) -> Value {
 /// Stores the bug that ordering `item` shows, and returns the finding.
 fn store_finding(project: &Project, item: &str) -> Value {
     project.write("artifact", program(&[("order", json!({"item": item}))]).to_string());
-    project.run("corpus import artifact --format json", &[]).exits(1).findings().remove(0)
+    let reported = project.run("corpus import artifact --format json", &[]).exits(1).findings().remove(0);
+    project.run(&format!("corpus show {}", id_of(&reported)), &[]).json()
 }
 
 fn id_of(finding: &Value) -> &str {
