@@ -28,6 +28,8 @@ pub struct Holdings {
     pub processes: usize,
     pub threads: usize,
     pub descriptors: usize,
+    /// A write through such a descriptor shows in no effect.
+    pub has_a_file_open_to_write: bool,
     /// The names at the top of its temporary directory.
     pub temporary_files: BTreeSet<String>,
 }

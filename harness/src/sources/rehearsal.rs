@@ -50,7 +50,7 @@ pub fn objection(
 /// The test's own session, from the server's start to its exit.
 fn as_a_plain_client(runner: &mut Runner, calls: &Program, symptom: &Symptom) -> Result<Option<String>> {
     let client = Client { capabilities: Some(serde_json::json!({})), ..Client::default() };
-    let listing = Step::request("tools/list", serde_json::Value::Null);
+    let listing = Step::request("tools/list", serde_json::Value::Null).measuring(Measure::Holdings);
     let mut program = Program::new(vec![Action::Open { client }.into(), listing]);
     let first_call = program.steps.len();
     program.append(calls);
@@ -117,7 +117,7 @@ fn at_work(runner: &mut Runner, names: &HashSet<&str>, corpus: Vec<Program>) -> 
         corpus.into_iter().filter(|it| it.steps.iter().all(|step| step.tool().is_some_and(is_tried)));
     let mut batches = vec![stored.collect()];
     batches.extend(knowledge.tools().map(|tool| valid_calls(&knowledge, tool)));
-    batches.push(vec![end_of_session().into()]);
+    batches.push(vec![Program::new(vec![Step::wait(0).measuring(Measure::Holdings), end_of_session()])]);
     for batch in batches {
         if seen.is_some() {
             break;
@@ -169,7 +169,9 @@ pub fn contact(program: &Program, trace: &Trace) -> Option<String> {
             Effect::Queried(_) | Effect::Stored { .. } => Some("uses a database"),
         };
         let api = (!exchange.api.is_empty()).then_some("calls a web API");
-        let deed = api.or_else(|| exchange.effects.iter().find_map(deed))?;
+        let held = exchange.holdings.as_ref().filter(|it| it.has_a_file_open_to_write);
+        let held = held.map(|_| "keeps a file open for writing");
+        let deed = api.or(held).or_else(|| exchange.effects.iter().find_map(deed))?;
         let doer = step.tool().map_or("the server".to_owned(), identifier);
         Some(format!("{doer} {deed}, which is safe only in the sandbox"))
     })

@@ -58,7 +58,8 @@ pub fn inflict(torture: &Torture, warm_up_timeout: Duration, runner: &mut Runner
         && let Some(proposal) = searcher.next(runner)
     {
         // A program may wait out a long timeout, so its tool is shown before it runs.
-        let tool = proposal.program.steps.iter().rev().find_map(|step| step.tool());
+        let steps = &proposal.program.steps;
+        let tool = steps.iter().filter(|step| step.parallel).chain(steps).find_map(|step| step.tool());
         runner.enter(&stage, tool.unwrap_or_default());
         runner.step(&mut searcher, &proposal)?;
     }

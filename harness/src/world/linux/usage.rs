@@ -1,6 +1,7 @@
 //! What a server's processes use, from `/proc`.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use nix::time::clock_getcpuclockid;
@@ -41,6 +42,16 @@ pub fn holdings(reaper: i32) -> Holdings {
         processes: processes.len(),
         threads: count("task"),
         descriptors: count("fd"),
+        has_a_file_open_to_write: processes.iter().copied().any(has_a_file_open_to_write),
         ..Holdings::default()
     }
+}
+
+fn has_a_file_open_to_write(process: i32) -> bool {
+    // A link's own mode is that of its descriptor. A file with no name left outlasts nothing.
+    let writes_a_file = |link: fs::DirEntry| {
+        link.metadata().is_ok_and(|descriptor| descriptor.mode() & 0o200 != 0)
+            && fs::metadata(link.path()).is_ok_and(|file| file.is_file() && file.nlink() > 0)
+    };
+    fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten().any(writes_a_file)
 }

@@ -41,6 +41,17 @@ fn a_tool_that_writes_once_it_is_fixed_stays_in_the_sandbox() {
 }
 
 #[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
+fn a_server_that_keeps_its_database_open_stays_in_the_sandbox() {
+    let project = shop();
+    let finding = store_finding(&project, "boom");
+    project.write("stock.db", "");
+    let export = format!("corpus export {} --to pytest --env STOCK=stock.db", id_of(&finding));
+    let run = project.run(&export, &[]).exits(0);
+    assert!(run.stderr.contains("keeps a file open for writing"), "{}", run.stderr);
+}
+
+#[test]
 fn a_replay_without_what_the_bug_needs_is_no_verdict() {
     let project = shop();
     let mut finding = store_finding(&project, "boom");

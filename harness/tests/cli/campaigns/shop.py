@@ -1,12 +1,14 @@
 """Two bugs in one tool, and a branch that only an earlier call opens. FIXED=1 mends the bugs."""
 
 import os
+import sqlite3
 import traceback
 
 from mcp_stdlib import Server, ToolError, object_schema
 
 server = Server("shop")
 BUGGY = not os.environ.get("FIXED")
+stock = sqlite3.connect(os.environ.get("STOCK", ":memory:"))
 state = {"sign": "closed"}
 
 
@@ -15,7 +17,8 @@ def order(arguments):
     if os.environ.get("DOWN"):
         raise ConnectionError("the database is down")
     if os.environ.get("LEAKY"):
-        raise ToolError("Traceback (most recent call last):\n" + "".join(traceback.format_stack()) + "KeyError: 1")
+        frames = "".join(traceback.format_stack())
+        raise ToolError(f"Traceback (most recent call last):\n{frames}KeyError: 1")
     if BUGGY and "boom" in arguments["item"]:
         os._exit(3)
     if BUGGY and "loud" in arguments["item"]:

@@ -146,6 +146,7 @@ impl Trial {
         let given = target.command_line().into_iter().chain(target.env.values().cloned());
         let obstacles = [
             (target.http_url().is_some(), "the server is reached over HTTP"),
+            (config.sandbox.allow_network, "the server was given the real network"),
             (!config.users.is_empty(), "wallfacer logs the users in"),
             (!config.services.is_empty(), "wallfacer starts the services that the server needs"),
             (self.needs.contains(&Facility::Database), "the server needs the throwaway database"),
