@@ -41,6 +41,10 @@ impl Integrations {
         self.ci || self.needs_fuzz_project()
     }
 
+    fn needs_source(&self) -> bool {
+        self.ci || self.clusterfuzzlite
+    }
+
     fn needs_fuzz_project(&self) -> bool {
         self.cargo_fuzz || self.clusterfuzzlite
     }
@@ -48,7 +52,7 @@ impl Integrations {
     /// Fails before anything is written.
     pub fn check(&self) -> anyhow::Result<()> {
         ensure!(
-            !(self.ci || self.clusterfuzzlite) || !WORKSPACE.is_empty(),
+            !self.needs_source() || !WORKSPACE.is_empty(),
             "this binary was built outside wallfacer's workspace, and so has no source to copy\n  \
              Try: `cargo install --locked --path harness` in a checkout"
         );
@@ -56,17 +60,18 @@ impl Integrations {
     }
 
     pub fn write(&self) -> anyhow::Result<()> {
+        let source = if self.needs_source() { archive()? } else { Vec::new() };
         if self.ci {
             create_and_tell(".github/workflows/wallfacer.yml", include_bytes!("templates/workflow.yml"))?;
             create_and_tell(".github/actions/wallfacer/action.yml", built_in("action.yml")?)?;
-            write_source(".github/actions/wallfacer")?;
+            write_source(".github/actions/wallfacer", &source)?;
         }
         if self.clusterfuzzlite {
             for (name, path) in CLUSTERFUZZLITE {
                 create_and_tell(path, built_in(&format!("examples/clusterfuzzlite/{name}"))?)?;
             }
             // Its own copy, since a `.dockerignore` often names `.github`.
-            write_source(".clusterfuzzlite")?;
+            write_source(".clusterfuzzlite", &source)?;
         }
         if self.needs_fuzz_project() { cargo_fuzz::write_project() } else { Ok(()) }
     }
@@ -77,13 +82,17 @@ fn built_in(name: &str) -> anyhow::Result<&'static [u8]> {
     Ok(file.with_context(|| format!("{name} is not built in"))?.1)
 }
 
-fn write_source(folder: &str) -> anyhow::Result<()> {
+fn archive() -> anyhow::Result<Vec<u8>> {
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in WORKSPACE {
         archive.start_file(*name, SimpleFileOptions::default())?;
         archive.write_all(content)?;
     }
-    create_and_tell(&format!("{folder}/{ARCHIVE}"), archive.finish()?.get_ref())?;
+    Ok(archive.finish()?.into_inner())
+}
+
+fn write_source(folder: &str, archive: &[u8]) -> anyhow::Result<()> {
+    create_and_tell(&format!("{folder}/{ARCHIVE}"), archive)?;
     // It outweighs a `*.zip` further up.
     create_and_tell(&format!("{folder}/.gitignore"), format!("!{ARCHIVE}\n").as_bytes())
 }

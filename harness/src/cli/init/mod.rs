@@ -8,6 +8,7 @@ mod integrations;
 mod lenient_json;
 mod target;
 mod users;
+mod workspace;
 
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -19,8 +20,10 @@ use wallfacer_engine::base::text::printable;
 use self::integrations::Integrations;
 use self::target::{Target, guess_command};
 use super::Global;
-use crate::config::{FILE_NAME, read_text};
+use crate::config::{FILE_NAME, read_text_within};
 
+/// Claude Code keeps its history in the same file.
+const CLIENT_FILE_MIB: u64 = 32;
 const SAMPLE_URL: &str = "http://localhost:8000/mcp";
 
 #[derive(clap::Args)]
@@ -34,7 +37,7 @@ pub struct Args {
     /// The server's URL
     #[arg(long)]
     url: Option<String>,
-    /// Take the server from an editor's or a client's JSON file of `mcpServers`
+    /// Take the server from the file in which an editor or a client lists its servers
     #[arg(long, value_name = "FILE", conflicts_with_all = ["stdio", "http", "url", "command"])]
     from: Option<PathBuf>,
     /// Which of that file's servers
@@ -80,7 +83,9 @@ pub fn run(args: Args, _: &Global) -> anyhow::Result<u8> {
 /// The target, and what is left for the user to do.
 fn choose_target(args: &Args) -> anyhow::Result<(Target, Vec<String>)> {
     if let Some(path) = &args.from {
-        let read = read_text(path).and_then(|text| client_file::read(&text, args.server.as_deref()));
+        let here = std::env::current_dir()?;
+        let read = read_text_within(path, CLIENT_FILE_MIB)
+            .and_then(|text| client_file::read(path, &text, args.server.as_deref(), &here));
         return read.with_context(|| format!("cannot use {}", path.display()));
     }
     if args.http && args.url.is_none() {
