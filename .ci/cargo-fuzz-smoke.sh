@@ -15,14 +15,14 @@ export CUSTOM_LIBFUZZER_PATH
 wallfacer=$work/wallfacer
 cp target/debug/wallfacer "$wallfacer"
 
-# Our own targets, with cargo-fuzz's counters. `cargo fuzz build` would compile every library again to put them in.
-for target in fuzz/fuzz_targets/*.rs; do
-  [[ $target == */tools.rs ]] && emit=link || emit=metadata
-  clippy-driver --edition 2024 --deny warnings "$target" --emit "$emit" --out-dir "$work/own" \
-    -L "dependency=$(dirname "$(library wallfacer)")" \
-    --extern "wallfacer=$(library wallfacer)" --extern "libfuzzer_sys=$(library libfuzzer_sys)" \
-    -Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-{level=4,inline-8bit-counters,pc-table}
+# Our own targets, on the tests' libraries. `cargo fuzz build` would compile each of those again.
+compile=(clippy-driver --edition 2024 --deny warnings --out-dir "$work/own" -L "dependency=$(dirname "$(library wallfacer)")")
+for name in libfuzzer_sys memchr serde serde_json wallfacer wallfacer_engine; do
+  compile+=(--extern "$name=$(library "$name")")
 done
+for target in fuzz/fuzz_targets/*.rs fuzz/parsers/targets/*.rs; do "${compile[@]}" --emit metadata "$target"; done
+"${compile[@]}" -Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-{level=4,inline-8bit-counters,pc-table} \
+  fuzz/fuzz_targets/tools.rs
 
 # `expect STATUS PATTERN COMMAND...`, where STATUS is `passes` or `fails`. The output is in $log.
 log=$work/log
@@ -79,7 +79,7 @@ FIXED=1 expect passes 'MERGE-OUTER: [1-9]' fuzz cmin tools "$work/corpus"
 expect passes '' test "$(find "$work/corpus" -type f | wc -l)" -le $((3 * before / 2))
 
 # cmin leaves the corpus whole if the server does not start, or starts only once.
-contents() { find "$work/corpus" -type f -exec sha256sum {} + | cut -c1-64 | sort -u; }
+contents() { find "$work/corpus" -type f -exec sha256sum {} + | cut -c1-64 | sort -u | sha256sum; }
 whole=$(contents)
 printf '[target]\ncommand = "false"\n' >broken.toml
 WALLFACER_CONFIG=$PWD/broken.toml fuzz cmin tools "$work/corpus" >"$log" 2>&1 || true
@@ -96,13 +96,17 @@ END
 STARTED=$work/started WALLFACER_CONFIG=$PWD/dying.toml expect passes 'every input is kept' fuzz cmin tools "$work/corpus"
 expect passes '' test "$(contents)" = "$whole"
 
-# Our own coverage stays out of it: on a server whose reply never changes, the corpus stops growing.
+# On a server whose reply never changes, the corpus stops growing.
 printf '[target]\ncommand = "python3"\nargs = ["%s", "constant"]\nenv = { PYTHONPATH = "%s" }\n' \
   "$repository/harness/tests/cli/fuzzing/servers.py" "$PWD" >constant.toml
 mkdir "$work/constant"
 WALLFACER_CONFIG=$PWD/constant.toml expect passes 'Done 1000 runs' \
   "$work/own/tools" "$work/constant" -seed=1 -runs=1000 "$artifacts"
 (($(find "$work/constant" -type f | wc -l) <= 5))
+# A target's own counters stay out of it: with them, it reports the coverage that wallfacer does without.
+WALLFACER_CONFIG=$PWD/constant.toml expect passes 'DONE +cov:' "$FUZZ_BINARIES/tools" "$work/constant" -runs=0
+WALLFACER_CONFIG=$PWD/constant.toml expect passes "$(grep -o 'cov: [0-9]* ' "$log" | tail -n 1)" \
+  "$work/own/tools" "$work/constant" -runs=0
 
 # A bug is a crash, and tmin keeps to it although dropping a space gives the other one.
 order "a very loud thing to go bo om" >"$work/noise"
