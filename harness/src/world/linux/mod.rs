@@ -219,7 +219,14 @@ impl Confinement {
             .map(String::from);
         let launch = Launch { command: command.into(), cwd: "/".into(), ..Launch::default() };
         let policy = Policy { log: Arc::default(), ..self.policy.clone() };
-        let mut process = self.start(&launch, policy.clone()).context("a trial process did not start")?;
+        let mut process = match self.start(&launch, policy.clone()) {
+            // The kernel allows a process one supervisor.
+            Err(error) if error.raw_os_error() == Some(libc::EBUSY) => anyhow::bail!(
+                "another program already supervises system calls here. WSL 2 does so with mirrored networking: \
+                 set `networkingMode=nat` in .wslconfig, and run `wsl --shutdown`"
+            ),
+            started => started.context("a trial process did not start")?,
+        };
         process
             .stdout
             .take()
