@@ -47,7 +47,7 @@ struct Entry {
 
 /// The server called `wanted`, or the only one, and what the user has to do before it starts in `here`.
 pub fn read(path: &Path, text: &str, wanted: Option<&str>, here: &Path) -> Result<(Target, Vec<String>)> {
-    let is_toml = path.extension().is_some_and(|extension| extension == "toml");
+    let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
     let file = if is_toml {
         parse_toml(text)?
     } else {
@@ -78,7 +78,7 @@ pub fn read(path: &Path, text: &str, wanted: Option<&str>, here: &Path) -> Resul
         (None, _) => bail!("it lists several servers; choose one with --server: {}", names.join(", ")),
     };
     let entry = Entry::deserialize(&servers[name]).with_context(|| format!("`{name}` is malformed"))?;
-    if entry.command.is_none() && entry.url.is_none() {
+    if entry.command.as_deref().is_none_or(str::is_empty) && entry.url.is_none() {
         bail!("`{name}` has neither a `command` nor a `url`");
     }
     Ok(convert(entry, &workspace, Converter { is_literal: is_toml, ..Converter::default() }))
@@ -87,9 +87,8 @@ pub fn read(path: &Path, text: &str, wanted: Option<&str>, here: &Path) -> Resul
 /// The parser's own message quotes the line, which may hold a key.
 fn parse_toml(text: &str) -> Result<Value> {
     toml::from_str(text).or_else(|error| {
-        let line =
-            text.bytes().take(error.span().unwrap_or_default().start).filter(|byte| *byte == b'\n').count()
-                + 1;
+        let before = text.bytes().take(error.span().unwrap_or_default().start);
+        let line = before.filter(|byte| *byte == b'\n').count() + 1;
         bail!("it cannot be read as TOML: line {line}: {}", error.message())
     })
 }
