@@ -103,10 +103,11 @@ mkdir "$work/constant"
 WALLFACER_CONFIG=$PWD/constant.toml expect passes 'Done 1000 runs' \
   "$work/own/tools" "$work/constant" -seed=1 -runs=1000 "$artifacts"
 (($(find "$work/constant" -type f | wc -l) <= 5))
-# A target's own counters stay out of it: with them, it reports the coverage that wallfacer does without.
-WALLFACER_CONFIG=$PWD/constant.toml expect passes 'DONE +cov:' "$FUZZ_BINARIES/tools" "$work/constant" -runs=0
-WALLFACER_CONFIG=$PWD/constant.toml expect passes "$(grep -o 'cov: [0-9]* ' "$log" | tail -n 1)" \
-  "$work/own/tools" "$work/constant" -runs=0
+# A target's own counters stay out of its coverage, but for the few on the way back to libFuzzer.
+coverage() { WALLFACER_CONFIG=$PWD/constant.toml "$1" "$work/constant" -runs=0 2>&1 | grep -oP 'DONE +cov: \K\d+'; }
+with_counters=$(coverage "$work/own/tools")
+without=$(coverage "$FUZZ_BINARIES/tools")
+expect passes '' test $((with_counters - without)) -le 6
 
 # A bug is a crash, and tmin keeps to it although dropping a space gives the other one.
 order "a very loud thing to go bo om" >"$work/noise"
