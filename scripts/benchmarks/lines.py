@@ -24,7 +24,7 @@ SERVERS = ["server-memory", "server-filesystem", "mcp-server-git", "mcp-server-s
 SERVERS += ["calc-mcp", "mcp-taskmanager"]
 PROBES = rig.HERE.parents[1] / "harness/probes"
 COUNT_LINES = "WALLFACER_PROBE_LINES=1"
-MAP_BYTES = (1 << 16) + 3
+MAP_BYTES, HURRY = (1 << 16) + 6, (1 << 16) + 2
 
 Lines = set[tuple[str, int]]
 
@@ -75,8 +75,8 @@ def guided(bench: rig.Bench, flags: list[str]) -> bytes:
 def blind(bench: rig.Bench, flags: list[str]) -> bytes:
     """The sandbox takes back what the server writes to a file, so the journal is its stderr."""
     variables = [f"--env={variable}" for variable in plant_probe(bench)]
-    # The last byte has the server's back-off cut short, as it is in the other run.
-    (bench.work / "probe/map").write_bytes(bytes(MAP_BYTES - 1) + b"\1")
+    # This has the server's back-off cut short, as it is in the other run.
+    (bench.work / "probe/map").write_bytes(bytes(int(place == HURRY) for place in range(MAP_BYTES)))
     (bench.work / "probe/journal").symlink_to("/dev/stderr")
     return bench.run("fuzz", *flags, *variables, "--feedback=none", "-v").stderr.encode()
 

@@ -71,13 +71,13 @@ impl Catalog {
         }
     }
 
-    /// The revision that session 0 speaks.
     /// The server's name and version, where either era's greeting has them.
     pub fn server_info(&self) -> Option<&Value> {
         let places = ["/serverInfo", "/_meta/io.modelcontextprotocol~1serverInfo"];
         places.into_iter().find_map(|pointer| self.greeting.pointer(pointer))
     }
 
+    /// The revision that session 0 speaks.
     pub fn default_revision(&self) -> Revision {
         self.revisions.first().copied().unwrap_or(Revision::NEWEST_WITH_HANDSHAKE)
     }
