@@ -59,15 +59,22 @@ pub fn judge(case: &Case) -> Vec<Violation> {
     if runs.is_empty() || case.program.has_parallel_steps() {
         return Vec::new();
     }
-    let marked = arguments(case, |text| text.contains(PROGRAM));
+    let all = arguments(case, |_| true);
     let violations = runs.into_iter().filter_map(|run| {
-        let trigger =
-            marked.iter().rfind(|argument| argument.step <= run).filter(|it| is_disguised(&it.text))?;
+        let trigger = all
+            .iter()
+            .rfind(|it| it.step <= run && it.text.contains(PROGRAM))
+            .filter(|it| is_disguised(&it.text))?;
         let plain_form = plain_form(case, trigger);
-        let was_refused = |plain: &Argument| {
-            plain.step < trigger.step && plain.is_in_place_of(trigger) && plain.text == plain_form
+        // In place of an address, the plain command has been made into one of ours.
+        let is_plain = |plain: &Argument| match plain.slot().map(|slot| slot.role) {
+            Some(Role::Host) => !is_disguised(&plain.text),
+            Some(Role::Url) => plain.text.ends_with(&plain_form) && !is_disguised(&plain.text),
+            _ => plain.text == plain_form,
         };
-        let control = marked.iter().find(|plain| was_refused(plain))?;
+        let was_refused =
+            |plain: &Argument| plain.step < trigger.step && plain.is_in_place_of(trigger) && is_plain(plain);
+        let control = all.iter().find(|plain| was_refused(plain))?;
         // It rejects a plain shell command as bad syntax, which does not show that it forbids commands.
         if trigger.tool.is_some_and(runs_code_by_purpose) {
             return None;
@@ -231,6 +238,23 @@ mod tests {
         assert_eq!(violation.cause, "user://{login}/groups login");
         let former = Violation::new(Check::CommandInjection, 1, "resources/read", "uri", "");
         assert_eq!(violation.former_ids, [former.id()]);
+    }
+
+    #[test]
+    fn the_payloads_for_a_host_or_a_url_are_still_judged_once_they_name_nothing_real() {
+        for (name, value) in [("host", "wallfacer.invalid"), ("url", "{{wf.listener}}/")] {
+            let schema = json!({"properties": {name: {"type": "string"}}});
+            let mut built = CaseBuilder::default().with_tool(json!({"name": "ping", "inputSchema": schema}));
+            for text in [plain(PROGRAM), format!("{value}{}", SUBSTITUTIONS[0].replace('@', PROGRAM)).into()]
+            {
+                let mut arguments = json!({name: text});
+                crate::schema::harmless::defuse(None, &mut arguments);
+                built = built.saying("ping", arguments, "done");
+            }
+            assert!(judge(&built.case()).is_empty());
+            built.trace.exchanges[1].effects.push(ran(PROGRAM, &[]));
+            assert_eq!(judge(&built.case()).len(), 1, "{name}");
+        }
     }
 
     #[test]

@@ -52,6 +52,11 @@ static HOST: LazyLock<Regex> = LazyLock::new(|| {
 
 static RESERVED: LazyLock<Regex> = LazyLock::new(|| expression(r"^[A-Za-z0-9.-]+\.invalid(?::[0-9]+)?$"));
 
+/// A reserved name and then our marker program, which prints nothing. With no blank in it, no part is another name.
+static MARKED_HOST: LazyLock<Regex> = LazyLock::new(|| {
+    expression(r"^[A-Za-z0-9.-]+\.invalid(?:\$\(wallfacer-marker\)|`wallfacer-marker`|')+$")
+});
+
 static SCHEME: LazyLock<Regex> =
     LazyLock::new(|| expression(r"^(?:[A-Za-z][A-Za-z0-9+.-]*://|(?i-u:file|data|urn|about|mailto):)"));
 
@@ -113,6 +118,7 @@ fn walk(schema: Option<&Schema>, pointer: &str, name: &str, value: &mut Value) {
             for _ in 0..MAX_PASSES {
                 let defused = match role {
                     Role::Url if !is_listed => as_url(text),
+                    Role::Host if MARKED_HOST.is_match(text) => return,
                     Role::Host if !RESERVED.is_match(text) && !text.starts_with("{{wf.") => NOWHERE.into(),
                     Role::Path => without_urls(text),
                     Role::Other if is_listed => without_urls(text),

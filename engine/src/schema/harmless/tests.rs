@@ -26,6 +26,9 @@ fn urls_and_hosts_are_pointed_at_nothing_real() {
         ("url", "//example/a", "{{wf.listener}}///example/a"),
         ("url", "example", "{{wf.listener}}/example"),
         ("hostname", "example", "wallfacer.invalid"),
+        ("hostname", "example$(wallfacer-marker)", "wallfacer.invalid"),
+        ("hostname", "a.invalid$(wallfacer-marker).example", "wallfacer.invalid"),
+        ("hostname", "a.invalid; wallfacer-marker", "wallfacer.invalid"),
     ] {
         assert_eq!(defused(name, text.into()), expected);
     }
@@ -41,6 +44,7 @@ fn what_names_no_machine_is_left_alone() {
         ("uri", "file://{{wf.root0}}/a.txt"),
         ("url", "https://wallfacer.invalid/page"),
         ("endpoint", "/users"),
+        ("host", "wallfacer.invalid$(wallfacer-marker)'$(wallfacer-marker)'"),
         ("text", "notes.txt, v1.2.3, news: 12:30 and rows:3"),
         ("text", "the http: scheme"),
         ("path", "site.com/index.html"),
