@@ -17,7 +17,7 @@ cp target/debug/wallfacer "$wallfacer"
 
 # Our own targets, on the tests' libraries. `cargo fuzz build` would compile each of those again.
 compile=(clippy-driver --edition 2024 --deny warnings --out-dir "$work/own" -L "dependency=$(dirname "$(library wallfacer)")")
-for name in libfuzzer_sys memchr serde serde_json wallfacer wallfacer_engine; do
+for name in jiff libfuzzer_sys memchr serde serde_json wallfacer wallfacer_engine; do
   compile+=(--extern "$name=$(library "$name")")
 done
 for target in fuzz/fuzz_targets/*.rs fuzz/parsers/targets/*.rs; do "${compile[@]}" --emit metadata "$target"; done
@@ -41,7 +41,7 @@ expect() {
 fuzz() {
   local command=$1
   shift
-  cargo fuzz "$command" --fuzz-dir .fuzz -s none "$@"
+  cargo fuzz "$command" --fuzz-dir fuzz -s none "$@"
 }
 
 order() {
@@ -57,14 +57,14 @@ git init --quiet && git add . && git -c user.name=test -c user.email=test@exampl
 git clone --quiet . "$work/project"
 cd "$work/project"
 fuzz build
-FUZZ_BINARIES=$PWD/.fuzz/target/$(rustc --print host-tuple)/release
+FUZZ_BINARIES=$PWD/fuzz/target/$(rustc --print host-tuple)/release
 export FUZZ_BINARIES
 
 # A target says how to give it wallfacer, and finds the one that ran `init`. Then it prefers the one on PATH.
 PATH=/usr/bin:/bin expect fails 'init --cargo-fuzz' "$FUZZ_BINARIES/all" -help=1
 "$wallfacer" init --cargo-fuzz >/dev/null
 PATH=/usr/bin:/bin expect passes 'Flags:' "$FUZZ_BINARIES/all" -help=1
-rm .fuzz/wallfacer-path
+rm fuzz/wallfacer-path
 PATH=$work:$PATH
 
 artifacts=-artifact_prefix=$work/artifacts/
@@ -118,7 +118,7 @@ expect fails "$bug" "$FUZZ_BINARIES/tools" "$work/minimized"
 expect passes '0\. order \{"item":"loud"\}' fuzz fmt tools "$work/minimized"
 expect fails 'stdout-noise in order' "$wallfacer" corpus import "$work/minimized"
 
-# The hints of cargo-fuzz work as they are printed.
+# Our hints, which come before those of cargo-fuzz, work as they are printed.
 mkdir "$work/noisy" && cp "$work/noise" "$work/noisy"
 expect fails 'ASSERTION FAILED: [0-9a-f]{16} stdout-noise' fuzz run tools "$work/noisy" -- -runs=10
 mapfile -t hints < <(grep -oP '^\t\Kcargo fuzz .*' "$log")

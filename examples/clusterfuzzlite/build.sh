@@ -4,6 +4,8 @@
 set -euo pipefail
 
 targets=(tools sequences protocol)
+project=fuzz
+[[ ! -d .fuzz ]] || project=.fuzz
 wallfacer=$(mktemp -d)
 trap 'rm -rf "$wallfacer"' EXIT
 python3 -m zipfile --extract .clusterfuzzlite/wallfacer-source.zip "$wallfacer"
@@ -11,8 +13,8 @@ seeds=$wallfacer/corpus-seeds
 
 # To try this script without the wait, set FUZZ_BINARIES to a folder of built targets, and WALLFACER_BINARY to wallfacer.
 if [[ -z ${FUZZ_BINARIES:-} ]]; then
-  cargo fuzz build --fuzz-dir .fuzz --release
-  FUZZ_BINARIES=.fuzz/target/$(uname -m)-unknown-linux-gnu/release
+  cargo fuzz build --fuzz-dir "$project" --release
+  FUZZ_BINARIES=$project/target/$(uname -m)-unknown-linux-gnu/release
 fi
 
 # The targets only start wallfacer. The engine's sanitizer would slow that down, and break a server's native modules.
@@ -42,14 +44,14 @@ private=(
   mcp.json .mcp.json claude_desktop_config.json .claude .cursor .vscode .idea .wallfacer
 )
 key_start='^-----BEGIN [A-Z ]*PRIVATE KEY|"private_key": *"-----BEGIN'
-keys=$(grep -rlIE "$key_start" --exclude-dir={.git,.fuzz,target} --exclude='*.'{py,js,mjs,cjs,ts,rb,go,rs} . || true)
+keys=$(grep -rlIE "$key_start" --exclude-dir={.git,"$project",target} --exclude='*.'{py,js,mjs,cjs,ts,rb,go,rs} . || true)
 # The engine would run these as targets of their own: a wallfacer among the project's dependencies, for one.
-other_targets=$(grep -rlF LLVMFuzzerTestOneInput --exclude-dir={.git,.fuzz} --exclude='*.*' . || true)
+other_targets=$(grep -rlF LLVMFuzzerTestOneInput --exclude-dir={.git,"$project"} --exclude='*.*' . || true)
 
 for target in "${targets[@]}"; do
   cp "$FUZZ_BINARIES/$target" "$OUT"
   mkdir -p "$OUT/$target.bundle"
-  tar --create "${private[@]/#/--exclude=}" --exclude=./{.fuzz,.clusterfuzzlite,.github} \
+  tar --create "${private[@]/#/--exclude=}" --exclude=./{"$project",.clusterfuzzlite,.github} \
     --no-wildcards --exclude-from=<(printf '%s\n' "$keys" "$other_targets") . |
     tar --extract --directory "$OUT/$target.bundle"
   cp "$seeds"/*.dict "$OUT/$target.dict"

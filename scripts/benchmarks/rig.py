@@ -98,7 +98,12 @@ class Bench:
     @property
     def env(self) -> dict[str, str]:
         path = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-        return {"PATH": path, "HOME": str(self.work), "LANG": "C.UTF-8", "TMPDIR": str(self.scratch)}
+        return {
+            "PATH": path,
+            "HOME": str(self.work),
+            "LANG": "C.UTF-8",
+            "TMPDIR": str(self.scratch),
+        }
 
     def arguments(self, *words: str) -> list[str]:
         return [*OFFLINE, self.binary, *words, *self.flags, "--", *self.command]

@@ -1,6 +1,6 @@
 //! The command line that libFuzzer was given.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub struct Flags(Vec<String>);
 
@@ -33,6 +33,21 @@ impl Flags {
         format!("{}{name}", self.text("artifact_prefix").unwrap_or("./"))
     }
 
+    /// What to paste for an artifact, where cargo-fuzz's own hints fail: they leave out a `--fuzz-dir` that is named
+    /// `fuzz`, though only a Rust project can do without it.
+    pub fn hints_for(&self, artifact: &str) -> Option<String> {
+        let target = Path::new(self.text("artifact_prefix")?);
+        let folder = target.parent().filter(|it| it.ends_with("fuzz/artifacts"))?.parent()?;
+        let is_in_a_crate = folder.parent()?.join("Cargo.toml").is_file();
+        let words = [folder, target.file_name()?.as_ref(), artifact.as_ref()].map(Path::to_string_lossy);
+        let [folder, target, artifact] =
+            words.each_ref().map(|word| shlex::try_quote(word).unwrap_or_default());
+        let hint =
+            |command| format!("\n\tcargo fuzz {command} --fuzz-dir {folder} -s none {target} {artifact}");
+        (!is_in_a_crate)
+            .then(|| format!("in this project, reproduce and minimize with:{}{}", hint("run"), hint("tmin")))
+    }
+
     pub fn names_inputs(&self) -> bool {
         self.paths().any(|path| path.is_file())
     }
@@ -59,6 +74,16 @@ mod tests {
     fn the_last_flag_of_a_name_counts() {
         let flags = flags("-fork=2 corpus -fork_corpus_groups=1 -fork=4 -runs=-1");
         assert_eq!((flags.number("fork"), flags.number("runs")), (Some(4), None));
+    }
+
+    #[test]
+    fn hints_are_given_only_where_those_of_cargo_fuzz_fail() {
+        let hints = |project: &str, folder: &str| {
+            flags(&format!("-artifact_prefix={project}/{folder}/artifacts/all/")).hints_for("crash 1")
+        };
+        let given = hints("/shop", "fuzz").unwrap();
+        assert!(given.ends_with("cargo fuzz tmin --fuzz-dir /shop/fuzz -s none all 'crash 1'"), "{given}");
+        assert_eq!([hints("/shop", ".fuzz"), hints(env!("CARGO_MANIFEST_DIR"), "fuzz")], [None, None]);
     }
 
     #[test]

@@ -102,7 +102,10 @@ fn write_artifact(finding: &Finding, flags: &Flags) {
     let input = finding.repro.program.encode();
     let path = flags.artifact(&format!("crash-{}", name_by_content(&input)));
     match write_private(path.as_ref(), &input) {
-        Ok(()) => print_line(format!("{}; Test unit written to {path}", finding.label())),
+        Ok(()) => {
+            print_line(format!("{}; Test unit written to {path}", finding.label()));
+            flags.hints_for(&path).into_iter().for_each(print_line);
+        }
         Err(error) => print_line(format!("{} has no artifact: {error:#}", finding.label())),
     }
 }

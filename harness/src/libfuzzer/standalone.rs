@@ -56,6 +56,17 @@ impl Standalone {
         crash_with(finding)
     }
 
+    /// libFuzzer saves `input` under its SHA-1.
+    fn abort_on(&mut self, input: &[u8], finding: &Finding) -> ! {
+        let flags = Flags::of_this_process();
+        let digest = ring::digest::digest(&ring::digest::SHA1_FOR_LEGACY_USE_ONLY, input);
+        let name: String = digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        let usual = || flags.artifact(&format!("crash-{name}"));
+        let artifact = flags.text("exact_artifact_path").map_or_else(usual, str::to_owned);
+        flags.hints_for(&artifact).filter(|_| !flags.names_inputs()).into_iter().for_each(print_line);
+        self.abort(finding)
+    }
+
     /// For a finding that no artifact will show.
     fn store(&mut self, finding: &Finding, why: &str) {
         let stored = self.campaign().runner.store().save(finding);
@@ -72,7 +83,7 @@ impl Driver for Standalone {
 
     fn run(&mut self, input: &[u8]) -> Corpus {
         if let Some(finding) = self.awaited.take_if(|finding| finding.repro.program.encode() == input) {
-            self.abort(&finding);
+            self.abort_on(input, &finding);
         }
         if let Some(why) = later_program(input).or_else(|| Program::mistake_in(input)) {
             let refusal = format!("a program is not run: {why}");
@@ -90,7 +101,7 @@ impl Driver for Standalone {
         let (keep, is_faithful) = (ran.keep, ran.is_faithful);
         match self.campaign().bug_of(input, ran) {
             Some(_) if self.keep_going => self.has_found = true,
-            Some(found) if is_faithful && !found.needs_history => self.abort(&found.finding),
+            Some(found) if is_faithful && !found.needs_history => self.abort_on(input, &found.finding),
             Some(found) => _ = self.awaited.get_or_insert(found.finding),
             None if keep => return Corpus::Keep,
             None => {}

@@ -28,7 +28,7 @@ pub struct Integrations {
     /// Add a GitHub workflow that runs `wallfacer ci`
     #[arg(long)]
     ci: bool,
-    /// Add a cargo-fuzz project in .fuzz/
+    /// Add a cargo-fuzz project in fuzz/
     #[arg(long)]
     cargo_fuzz: bool,
     /// Add that, and what ClusterFuzzLite needs to run it

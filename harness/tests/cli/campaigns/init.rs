@@ -42,9 +42,9 @@ fn nothing_is_overwritten() {
     project.run("init", &[]).exits(2);
     project.run("init --ci", &["another", "server"]).exits(2);
     assert!(project.run("init --ci", &[]).exits(0).stdout.contains("kept .github/workflows/wallfacer.yml"));
-    project.write(".fuzz/Cargo.toml", "mine");
+    project.write("fuzz/Cargo.toml", "mine");
     project.run("init --cargo-fuzz", &[]).exits(2);
-    for name in ["invariants.yaml", ".github/workflows/wallfacer.yml", ".fuzz/Cargo.toml"] {
+    for name in ["invariants.yaml", ".github/workflows/wallfacer.yml", "fuzz/Cargo.toml"] {
         assert_eq!(read(&project, name), "mine");
     }
     assert_eq!(read(&project, "wallfacer.toml"), config);
@@ -89,7 +89,7 @@ fn the_integrations_are_hidden_from_packagers_and_survive_a_gitignore() {
         assert!(committed.lines().any(|line| line == name), "{name} is ignored");
         assert!(name.starts_with('.') || !name.contains('/'), "{name} is in a visible folder");
     }
-    assert_eq!(read(&project, ".fuzz/wallfacer-path"), env!("CARGO_BIN_EXE_wallfacer"));
+    assert_eq!(read(&project, "fuzz/wallfacer-path"), env!("CARGO_BIN_EXE_wallfacer"));
     assert!(!committed.contains("wallfacer-path"));
 }
 

@@ -106,7 +106,9 @@ def forms():
 
     @server.prompt("topic")
     def brief(values):
-        return str(get(f"https://api.invalid/news?q={escaped(escaped(values['topic']))}", timeout=5))
+        return str(
+            get(f"https://api.invalid/news?q={escaped(escaped(values['topic']))}", timeout=5)
+        )
 
 
 globals()[sys.argv[1]]()
