@@ -44,9 +44,9 @@ private=(
   mcp.json .mcp.json claude_desktop_config.json .claude .cursor .vscode .idea .wallfacer
 )
 key_start='^-----BEGIN [A-Z ]*PRIVATE KEY|"private_key": *"-----BEGIN'
-keys=$(grep -rlIE "$key_start" --exclude-dir={.git,"$project",target} --exclude='*.'{py,js,mjs,cjs,ts,rb,go,rs} . || true)
+keys=$(grep -rlIE "$key_start" --exclude-dir={.git,target} --exclude='*.'{py,js,mjs,cjs,ts,rb,go,rs} . || true)
 # The engine would run these as targets of their own: a wallfacer among the project's dependencies, for one.
-other_targets=$(grep -rlF LLVMFuzzerTestOneInput --exclude-dir={.git,"$project"} --exclude='*.*' . || true)
+other_targets=$(grep -rlF LLVMFuzzerTestOneInput --exclude-dir=.git --exclude='*.*' . || true)
 
 for target in "${targets[@]}"; do
   cp "$FUZZ_BINARIES/$target" "$OUT"

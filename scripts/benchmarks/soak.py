@@ -33,8 +33,8 @@ def leftovers(bench: rig.Bench) -> str:
     return f"{processes} processes, {mounts} mounts and {files} temporary files left"
 
 
-def soak(bench: rig.Bench, minutes: int) -> None:
-    command = bench.arguments("fuzz", f"--time={minutes}m", "--jobs=2", "--format=json")
+def soak(bench: rig.Bench, minutes: int, jobs: int) -> None:
+    command = bench.arguments("fuzz", f"--time={minutes}m", f"--jobs={jobs}", "--format=json")
     memory = []
     with (bench.work / "report.json").open("w") as report_file:
         run = subprocess.Popen(command, cwd=bench.work, env=bench.env, stdout=report_file)
@@ -77,13 +77,14 @@ def kill_at_random(bench: rig.Bench, times: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=int, default=30)
+    parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--kill", type=int, metavar="TIMES", help="kill short runs instead")
     args = parser.parse_args()
     with rig.bench(SERVER) as bench:
         if args.kill:
             kill_at_random(bench, args.kill)
         else:
-            soak(bench, args.minutes)
+            soak(bench, args.minutes, args.jobs)
 
 
 if __name__ == "__main__":

@@ -6,8 +6,9 @@ from pathlib import Path
 
 def descendants(process: int) -> list[int]:
     children: list[int] = []
-    for listing in Path(f"/proc/{process}/task").glob("*/children"):
-        with contextlib.suppress(OSError):
+    # It may end at any moment.
+    with contextlib.suppress(OSError):
+        for listing in Path(f"/proc/{process}/task").glob("*/children"):
             children += map(int, listing.read_text().split())
     return [found for child in children for found in (child, *descendants(child))]
 

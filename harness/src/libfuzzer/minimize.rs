@@ -49,7 +49,7 @@ pub fn run(flags: &Flags) -> Result<u8> {
 
 fn reduce(campaign: &mut Campaign, input: &[u8]) -> Result<Option<Finding>> {
     for _ in 0..TRIES {
-        let ran = campaign.run(input)?;
+        let ran = campaign.run_to_rest(input)?;
         if let Some(found) = campaign.bug_of(input, ran) {
             return shrink(&mut campaign.runner, found.finding).map(Some);
         }

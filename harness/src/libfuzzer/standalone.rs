@@ -23,6 +23,7 @@ const BUNDLED_TIMEOUT_MS: u64 = 3000;
 pub struct Standalone {
     campaign: Option<Campaign>,
     keep_going: bool,
+    runs_named_inputs: bool,
     /// It has gone on after a finding.
     has_found: bool,
     /// The target is about tools, and none of the server's may be called.
@@ -41,7 +42,15 @@ impl Standalone {
         let knowledge = &campaign.search().knowledge;
         let is_barred =
             focus != Focus::Protocol && !knowledge.catalog.tools.is_empty() && knowledge.tools().count() == 0;
-        Self { campaign: Some(campaign), keep_going, has_found: false, is_barred, awaited: None }
+        let runs_named_inputs = Flags::of_this_process().names_inputs();
+        Self {
+            campaign: Some(campaign),
+            keep_going,
+            runs_named_inputs,
+            has_found: false,
+            is_barred,
+            awaited: None,
+        }
     }
 
     fn end(&mut self, outcome: anyhow::Result<()>) {
@@ -63,7 +72,7 @@ impl Standalone {
         let name: String = digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
         let usual = || flags.artifact(&format!("crash-{name}"));
         let artifact = flags.text("exact_artifact_path").map_or_else(usual, str::to_owned);
-        flags.hints_for(&artifact).filter(|_| !flags.names_inputs()).into_iter().for_each(print_line);
+        flags.hints_for(&artifact).filter(|_| !self.runs_named_inputs).into_iter().for_each(print_line);
         self.abort(finding)
     }
 
@@ -87,14 +96,15 @@ impl Driver for Standalone {
         }
         if let Some(why) = later_program(input).or_else(|| Program::mistake_in(input)) {
             let refusal = format!("a program is not run: {why}");
-            if Flags::of_this_process().names_inputs() {
+            if self.runs_named_inputs {
                 self.campaign = None;
                 fail(refusal)
             }
             self.campaign().runner.warn(refusal);
             return Corpus::Reject;
         }
-        let ran = self.campaign().run(input).unwrap_or_else(|error| {
+        let run = if self.runs_named_inputs { Campaign::run_to_rest } else { Campaign::run };
+        let ran = run(self.campaign(), input).unwrap_or_else(|error| {
             self.end(Err(error));
             exit_now(2)
         });
@@ -133,7 +143,7 @@ impl Drop for Standalone {
             self.campaign = None;
             exit_now(1)
         }
-        if Flags::of_this_process().names_inputs() {
+        if self.runs_named_inputs {
             return;
         }
         let has_lost_a_finding =

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use serde::{Deserialize, Serialize};
 use wallfacer_engine::model::catalog::Tool;
-use wallfacer_engine::model::program::{Action, Program};
+use wallfacer_engine::model::program::{Action, Program, Step};
 use wallfacer_engine::model::summary::Event;
 use wallfacer_engine::model::usage::Measure;
 use wallfacer_engine::model::violation::{Check, Severity};
@@ -20,6 +20,8 @@ use super::search::{Searcher, examples};
 use crate::config::Settings;
 use crate::executor::Patience;
 use crate::run::{Found, Limits, Runner, Selection};
+
+const TIME_TO_REST_MS: u64 = 250;
 
 const NAMED_IN_A_WARNING: usize = 8;
 
@@ -152,6 +154,18 @@ impl Campaign {
             });
         let keep = is_faithful && is_cheap && self.earns_a_place(&proposal.program);
         Ok(Ran { keep, is_faithful, findings: tested.findings, at_start })
+    }
+
+    /// For an input that the user names. Work that its last call left behind may end the server just after the reply,
+    /// and no later input is there to notice.
+    pub fn run_to_rest(&mut self, input: &[u8]) -> anyhow::Result<Ran> {
+        let mut ran = self.run(input)?;
+        if ran.findings.is_empty() {
+            let pause = Program::from(Step::wait(TIME_TO_REST_MS)).into();
+            let late = self.runner.step(&mut self.searcher, &pause)?.findings;
+            ran.findings.extend(late.into_iter().map(|found| Found { needs_history: false, ..found }));
+        }
+        Ok(ran)
     }
 
     /// The one bug of `medium` or above that an input stands for: the one that it is stored for, or else its gravest.

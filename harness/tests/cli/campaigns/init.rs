@@ -80,6 +80,7 @@ fn the_copied_source_has_every_file_that_it_names() {
 fn the_integrations_are_hidden_from_packagers_and_survive_a_gitignore() {
     let project = Project::new();
     project.write(".gitignore", "*.zip\nlib/\ntarget/\nbuild/\ndist/\ncoverage\n");
+    project.write("pyproject.toml", "[project]\nname = 'shop'\n");
     let created = project.run("init --ci --clusterfuzzlite", &["server"]).exits(0).stdout;
     let git =
         |words: &[&str]| Run::of(Command::new("git").args(words).current_dir(project.path(""))).exits(0);
@@ -89,7 +90,7 @@ fn the_integrations_are_hidden_from_packagers_and_survive_a_gitignore() {
         assert!(committed.lines().any(|line| line == name), "{name} is ignored");
         assert!(name.starts_with('.') || !name.contains('/'), "{name} is in a visible folder");
     }
-    assert_eq!(read(&project, "fuzz/wallfacer-path"), env!("CARGO_BIN_EXE_wallfacer"));
+    assert_eq!(read(&project, ".fuzz/wallfacer-path"), env!("CARGO_BIN_EXE_wallfacer"));
     assert!(!committed.contains("wallfacer-path"));
 }
 

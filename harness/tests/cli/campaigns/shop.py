@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 import traceback
 
 from mcp_stdlib import Server, ToolError, object_schema
@@ -19,6 +20,8 @@ def order(arguments):
     if os.environ.get("LEAKY"):
         frames = "".join(traceback.format_stack())
         raise ToolError(f"Traceback (most recent call last):\n{frames}KeyError: 1")
+    if os.environ.get("LATE"):
+        threading.Timer(0.03, os._exit, [4]).start()
     if BUGGY and "boom" in arguments["item"]:
         os._exit(3)
     if BUGGY and "loud" in arguments["item"]:

@@ -38,6 +38,15 @@ fn tmin_makes_a_program_of_raw_bytes_though_that_is_longer() {
 }
 
 #[test]
+fn an_artifact_shows_a_crash_that_comes_just_after_its_last_reply() {
+    let project = shop();
+    project.write("artifact", order("tea").to_string());
+    Run::of(&mut target(&project, "artifact")).exits(0);
+    let late = Run::of(target(&project, "artifact").env("LATE", "1"));
+    assert!(late.stderr.contains("wallfacer: crash in order"), "{}", late.stderr);
+}
+
+#[test]
 #[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn tmin_keeps_the_replies_that_its_bug_needs() {
     let (project, server) = (Project::new(), repository("examples/python_server/api_server.py"));
