@@ -119,7 +119,8 @@ impl Triage<'_> {
     pub(super) fn confirm_together(&mut self, suspects: &[Suspect]) -> Result<Vec<Ruling>> {
         self.server.refresh();
         let confirm = |Suspect { violation: suspect, program, .. }: &Suspect| {
-            let excerpt = program.excerpt(&suspect.grounds);
+            let is_whole = suspect.grounds.is_empty();
+            let excerpt = if is_whole { program.clone() } else { program.excerpt(&suspect.grounds) };
             let Judged { trace, violations } = self.server.run(&excerpt, Patience::Full, None)?;
             let shown = violations.into_iter().find(|violation| violation.id() == suspect.id());
             Ok(shown.map_or(Ruling::Crowded, |violation| {

@@ -92,13 +92,17 @@ impl Runner {
         let has_replies = trace.exchanges.iter().any(|exchange| !exchange.api.is_empty());
         let uses_the_api = trace.exchanges.get(violation.step).is_some_and(|it| !it.api.is_empty());
         let failing = self.executor.stats().tools.iter().filter(|(_, tool)| tool.successes == 0);
+        // Many tools may have the same flaw in their entries. Without a lane, the first results are wanted at once.
+        let is_in_a_list = !self.backlog.lanes.is_empty()
+            && violation.check == Check::InputSchema
+            && matches!(&program.steps[..], [only] if only.subject() == "tools/list");
         Suspect {
             violation: violation.clone(),
             // A crash that does not show again is stored as it ran.
             program: if has_replies { with_replies(program, trace) } else { program.clone() },
             history,
             never_worked: Arc::new(failing.map(|(name, _)| name.clone()).collect()),
-            may_share: uses_the_api && !violation.grounds.is_empty(),
+            may_share: is_in_a_list || (uses_the_api && !violation.grounds.is_empty()),
         }
     }
 
