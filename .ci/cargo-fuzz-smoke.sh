@@ -17,7 +17,7 @@ cp target/debug/wallfacer "$wallfacer"
 
 # Our own targets, on the tests' libraries. `cargo fuzz build` would compile each of those again.
 compile=(clippy-driver --edition 2024 --deny warnings --out-dir "$work/own" -L "dependency=$(dirname "$(library wallfacer)")")
-for name in jiff libfuzzer_sys memchr serde serde_json wallfacer wallfacer_engine; do
+for name in jiff libfuzzer_sys memchr regex serde serde_json wallfacer wallfacer_engine; do
   compile+=(--extern "$name=$(library "$name")")
 done
 for target in fuzz/fuzz_targets/*.rs fuzz/parsers/targets/*.rs; do "${compile[@]}" --emit metadata "$target"; done

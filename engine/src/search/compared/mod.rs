@@ -13,7 +13,7 @@ mod replies;
 mod tests;
 mod texts;
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
 
 use arbitrary::Unstructured;
@@ -53,6 +53,8 @@ struct Compared {
     last: Option<Turn>,
     recordings: u32,
     has_probe: bool,
+    /// Fingerprints of the optional arguments that a working call has given, each with its tool.
+    given: HashSet<u64>,
 }
 
 enum Turn {
@@ -80,6 +82,7 @@ impl Tactic for Compared {
 
     fn observe(&mut self, _: &Knowledge, run: &Run) {
         let case = &run.case;
+        let gives_more = self.note_optional_arguments(case);
         if run.own {
             let turn = self.last.take();
             if !matches!(turn, Some(Turn::Renaming)) && case.trace.exchanges.iter().any(says_taken) {
@@ -98,7 +101,7 @@ impl Tactic for Compared {
             if is_worth_repeating(case) && !case.program.has_parallel_steps() {
                 self.plan(case);
             }
-        } else if run.reached_new_code()
+        } else if (run.reached_new_code() || gives_more)
             && (self.has_probe || self.recordings < PATIENCE)
             && is_worth_repeating(case)
         {
@@ -109,6 +112,23 @@ impl Tactic for Compared {
 }
 
 impl Compared {
+    /// Whether one is given for the first time. That takes no new edge where its default met the same comparisons.
+    fn note_optional_arguments(&mut self, case: &Case) -> bool {
+        let Some((_, tool, exchange)) = case.calls().last().filter(|_| case.program.steps.len() <= MAX_STEPS)
+        else {
+            return false;
+        };
+        let given = tool.input().slots().iter().filter(|slot| !slot.required);
+        let given = given.filter(|slot| exchange.sent.pointer(&slot.pointer).is_some_and(|it| !it.is_null()));
+        let new: Vec<u64> = given
+            .map(|slot| fingerprint((&tool.name, &slot.pointer)))
+            .filter(|it| !self.given.contains(it))
+            .collect();
+        let is_news = !new.is_empty() && exchange.worked() && is_worth_repeating(case);
+        self.given.extend(new.into_iter().filter(|_| is_news));
+        is_news
+    }
+
     /// Puts the edits that a run's comparisons suggest on the agenda.
     fn plan(&mut self, case: &Case) {
         let mut leaves = Vec::new();
