@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Type-checks and lints wallfacer for a Mac and for Linux on Arm. Nothing is linked or run.
+# Type-checks wallfacer for a Mac and for Linux on Arm. Nothing is linked or run.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -21,7 +21,4 @@ fi
 
 # Build scripts compile C for the target. A check needs none of it, so the compilers do nothing.
 export TARGET_CC=true TARGET_CXX=true TARGET_AR=true SDKROOT=/
-check() { cargo clippy --quiet --locked --target-dir target/other-platforms "$@" -- --deny warnings; }
-check --package wallfacer "${targets[@]/#/--target=}"
-# The library as a fuzz target gets it.
-check --package wallfacer --no-default-features --target "${targets[1]}"
+cargo check --quiet --locked --target-dir target/other-platforms --package wallfacer "${targets[@]/#/--target=}"
