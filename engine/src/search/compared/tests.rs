@@ -223,3 +223,17 @@ fn secrets_and_system_paths_are_never_written_into_a_program() {
     assert_eq!(guarded_by("/etc/hosts"), None);
     assert!(guarded_by("no secret").is_some());
 }
+
+#[test]
+fn an_optional_argument_is_recorded_once_though_it_reaches_nothing_new() {
+    let tool = json!({"name": "find", "inputSchema": {"properties": {"limit": {"type": "integer"}}}});
+    let blank = || CaseBuilder::default().with_tool(tool.clone());
+    let knowledge = Knowledge::new(blank().catalog, blank().target, |_| true, &[]).0;
+    let mut tactic = Compared::default();
+    let recorded = [json!({}), json!({"limit": 3}), json!({"limit": 4})].map(|arguments| {
+        let built = blank().saying("find", arguments, "one book");
+        tactic.observe(&knowledge, &Run { case: built.case(), novel: false, own: false });
+        tactic.propose(&knowledge, &mut Unstructured::new(&[])).is_some()
+    });
+    assert_eq!(recorded, [false, true, false]);
+}
