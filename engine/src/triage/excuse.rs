@@ -154,8 +154,9 @@ pub fn with_clean_starts(program: &Program, failed: usize) -> Option<Program> {
         .filter(|step| step.session == steps[failed].session && !matches!(step.action, Action::Wait { .. }));
     let is_a_start = match own.next()?.action {
         Action::Open { .. } => true,
+        // Until a reply is awaited, nothing tells whether the process is there.
         _ => own
-            .next()
+            .find(|step| step.awaits_reply() || matches!(step.action, Action::Open { .. }))
             .is_some_and(|step| matches!(&step.action, Action::Open { client } if client.skip_handshake)),
     };
     let close = |session| Step::from(Action::Close { close: Closing::Politely }).in_session(session);
@@ -236,5 +237,7 @@ mod tests {
         let program = parse(r#"{"call":"a"},{"open":{},"session":1}"#);
         let clean = parse(r#"{"call":"a"},{"close":"politely"},{"open":{},"session":1}"#);
         assert_eq!([0, 1].map(|step| with_clean_starts(&program, step)), [None, Some(clean)]);
+        let unawaited = parse(r#"{"open":{"skip_handshake":true}},{"raw":{}},{"call":"a"},{"call":"a"}"#);
+        assert_eq!([2, 3].map(|step| with_clean_starts(&unawaited, step).is_some()), [true, false]);
     }
 }
