@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::base::path::file_name;
 use crate::base::text::{mask_numbers, shorten};
 
 /// A place in the server's source.
@@ -109,7 +110,7 @@ impl Backtrace {
     /// The same for every input that causes it, and after edits elsewhere in the file where the trace allows.
     pub fn identity(&self) -> String {
         let Frame { file, line, function, source, .. } = &self.frame;
-        let file = file.rsplit('/').next().unwrap_or_default();
+        let file = file_name(file);
         let place = if function.is_empty() { line.to_string() } else { format!("{function} {source}") };
         format!("{} in {file}: {}", mask_numbers(&self.kind), place.trim())
     }

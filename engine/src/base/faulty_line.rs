@@ -1,5 +1,7 @@
 //! Names a line of the server's source by what it says, since its number changes with every edit above it.
 
+use crate::base::path::file_name;
+
 const SCRIPT_EXTENSIONS: [&str; 9] = ["py", "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
 
 /// An error and the function that raised it. With the line's text, they give a violation its cause.
@@ -35,7 +37,7 @@ impl FaultyLine {
         let code = unformatted(line, comment);
         let in_function = above.iter().rev().take_while(|other| !opens_function(other));
         let twins_above = in_function.filter(|other| unformatted(other, comment) == code).count();
-        Some(format!("{error} in {}: {function} {code} {twins_above}", file.rsplit('/').next()?))
+        Some(format!("{error} in {}: {function} {code} {twins_above}", file_name(file)))
     }
 }
 

@@ -14,3 +14,8 @@ pub fn normalized(path: &Path) -> PathBuf {
     }
     plain
 }
+
+/// What follows the last slash.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}

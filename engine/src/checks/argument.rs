@@ -74,10 +74,6 @@ pub fn replied_with(exchange: &Exchange, text: &str) -> bool {
     exchange.reply().is_some_and(|reply| json::mentions(reply, text))
 }
 
-pub fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 /// Whether `path` is `directory` or lies in it.
 pub fn is_within(path: &str, directory: &str) -> bool {
     path.strip_prefix(directory).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))

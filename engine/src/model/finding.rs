@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::base::path::file_name;
 use crate::base::text::{mask_numbers, printable, shorten};
 use crate::import;
 use crate::model::check::KindType;
@@ -187,8 +188,7 @@ impl Finding {
         let innermost = violation.place.as_ref().and_then(|place| place.stack.first());
         let location = innermost.map(|frame| Location { file: frame.file.clone(), line: frame.line });
         // The message may name the line of a built file.
-        let in_words =
-            |at: &Location| format!("{}:{}", at.file.rsplit('/').next().unwrap_or_default(), at.line);
+        let in_words = |at: &Location| format!("{}:{}", file_name(&at.file), at.line);
         let is_raised = violation.place.as_ref().is_some_and(|place| place.kind == LocationKind::Error);
         let message = match violation.location.as_ref().zip(location.as_ref()).filter(|_| is_raised) {
             Some((built, source)) => violation.message.replacen(&in_words(built), &in_words(source), 1),
@@ -292,7 +292,7 @@ impl Finding {
         self.former_ids.is_empty()
             && violation.faulty_line.is_some()
             && violation.check == self.check
-            && (is_elsewhere || old.file.rsplit('/').next() == new.file.rsplit('/').next())
+            && (is_elsewhere || file_name(&old.file) == file_name(&new.file))
             && mask_numbers(&violation.message.replacen(" after logging ", " after ", 1))
                 == mask_numbers(&self.message)
     }

@@ -14,6 +14,9 @@ use crate::model::statement::Statement;
 use crate::model::task::TaskLog;
 use crate::model::usage::Holdings;
 
+/// One of the [extreme features](Exchange::extreme_feature) of a request.
+pub const DEEP_NESTING: &str = "deep nesting";
+
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
     /// One for each step of the program, in the same order.
@@ -97,6 +100,8 @@ pub struct Exit {
     /// Such as "exit status 1" or "signal SIGSEGV".
     pub status: String,
     pub stderr_tail: String,
+    /// It was started for one session, and had not sent a message yet.
+    pub was_starting: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -221,7 +226,7 @@ impl Exchange {
         const LARGEST_SAFE_INTEGER: u64 = (1 << 53) - 1;
         let id_magnitude = self.id.as_u64().or(self.id.as_i64().map(i64::unsigned_abs));
         if any_directive(&self.sent, &|directive| matches!(directive, Directive::Nest(_))) {
-            Some("deep nesting")
+            Some(DEEP_NESTING)
         } else if any_directive(&self.sent, &|directive| matches!(directive, Directive::Verbatim(_))) {
             Some("a number or string at the edge of JSON")
         } else if id_magnitude > Some(LARGEST_SAFE_INTEGER) {

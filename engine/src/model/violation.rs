@@ -16,6 +16,8 @@ pub enum Proof {
     Recurs,
     /// The same steps one after another, on fresh state, must not show it.
     AbsentWhenSerial,
+    /// It must also show when every earlier process is ended politely.
+    RecursAfterCleanStarts,
     /// Two fresh servers must both show it with this same evidence.
     SameEvidence(String),
     /// The file that it names must be the server's, since a result may quote any program.
@@ -47,6 +49,8 @@ pub struct Violation {
     pub kinship: Option<String>,
     /// A minor flaw that showed while none of the server's own code ran.
     pub is_of_the_sdk: bool,
+    /// It lies in what the server lists, so no earlier call has a bearing on it.
+    pub is_in_a_list: bool,
     /// One sentence on what happened.
     pub message: String,
     /// The evidence.
@@ -84,6 +88,7 @@ impl Violation {
             common_to_tools: false,
             kinship: None,
             is_of_the_sdk: false,
+            is_in_a_list: false,
             message: message.into(),
             details: String::new(),
             proof: Proof::Recurs,

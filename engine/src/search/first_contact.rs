@@ -10,6 +10,7 @@ use arbitrary::Unstructured;
 use super::correction::{corrections, text_of};
 use super::{Entry, Focus, Knowledge, Proposal, Run, Tactic, fingerprint, mutate};
 use crate::base::json;
+use crate::base::path::file_name;
 use crate::lexicon::purpose::Verb;
 use crate::model::catalog::Tool;
 use crate::model::effect::Effect;
@@ -180,8 +181,7 @@ impl Tactic for FirstContact {
         let is_new = progress.seen.insert(fingerprint((words.collect::<Vec<_>>(), program.steps.len())));
         // What the mock API made the server say is for the learning of replies to answer. A file is not its doing.
         let has_met_a_file = || {
-            let is_given =
-                |path: &str| path.rsplit('/').next().is_some_and(|name| json::mentions(&exchange.sent, name));
+            let is_given = |path: &str| json::mentions(&exchange.sent, file_name(path));
             exchange.effects.iter().any(|effect| matches!(effect, Effect::Opened { path } if is_given(path)))
         };
         if is_new && (exchange.api.is_empty() || has_met_a_file()) {

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::marked_text::marker_in;
 use crate::base::json;
+use crate::base::path::file_name;
 use crate::base::text::name_words;
 use crate::lexicon::notation::extension_of;
 use crate::lexicon::purpose::{Purpose, singular};
@@ -30,10 +31,10 @@ pub fn made_a_file(exchange: &Exchange, value: &Value) -> bool {
 
 /// Empty if the new file has exactly this name.
 fn added_extension<'a>(exchange: &'a Exchange, value: &Value) -> Option<&'a str> {
-    let name = value.as_str()?.rsplit('/').next().filter(|name| !name.is_empty())?;
+    let name = value.as_str().map(file_name).filter(|name| !name.is_empty())?;
     let endings = exchange.effects.iter().filter_map(|effect| {
         let Effect::Changed { path, change: Change::Created } = effect else { return None };
-        let file = path.rsplit('/').next()?;
+        let file = file_name(path);
         file.strip_prefix(name).filter(|ending| ending.is_empty() || *ending == extension_of(file))
     });
     endings.min_by_key(|ending| ending.len())

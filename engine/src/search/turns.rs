@@ -87,13 +87,15 @@ impl Turns {
     /// The sources in the order in which to ask them.
     pub fn order(&self, standings: impl Iterator<Item = Standing>) -> Vec<usize> {
         let are_probes_due = self.most_mutations >= MUTATIONS_BEFORE_PROBES_ARE_DUE;
-        let place = |(source, (share, standing)): (usize, (&Share, Standing))| match standing {
+        let place = |source: usize, share: &Share, standing| match standing {
             Standing::Urgent => (0, f64::from(self.has_kept_waiting == Some(source))),
             Standing::Tactic if share.rest > 0 => (3, 0.0),
             Standing::Tactic if are_probes_due && self.is_probing(share) => (1, share.clock),
             _ => (2, share.clock),
         };
-        let mut places: Vec<_> = self.shares.iter().zip(standings).enumerate().map(place).zip(0..).collect();
+        let sources = self.shares.iter().zip(standings).enumerate();
+        let mut places: Vec<_> =
+            sources.map(|(source, (share, standing))| (place(source, share, standing), source)).collect();
         places.sort_by(|(left, _), (right, _)| left.0.cmp(&right.0).then(left.1.total_cmp(&right.1)));
         places.into_iter().map(|(_, source)| source).collect()
     }

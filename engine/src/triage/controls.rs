@@ -4,7 +4,7 @@ use super::{Confirmed, History, Judged, Patience, Result, Suspect, Triage, delay
 use crate::model::finding::Stability;
 use crate::model::program::Program;
 use crate::model::trace::Trace;
-use crate::model::violation::Check;
+use crate::model::violation::{Check, Proof};
 
 /// All the requests of a program together.
 const SMALL_INPUT_BYTES: usize = 4096;
@@ -16,10 +16,8 @@ impl Triage<'_> {
         if violation.check != Check::Crash {
             return Ok(None);
         }
-        let (conditions, recurs) = (self.server.conditions(), *stability != Stability::OneShot);
-        let clean =
-            excuse::with_clean_starts(program, violation.step).filter(|_| conditions.has_process_per_session);
-        let reason = if conditions.has_limits && excuse::is_death_at_a_limit(violation) {
+        let recurs = *stability != Stability::OneShot;
+        let reason = if self.server.has_limits() && excuse::is_death_at_a_limit(violation) {
             // A tool that has never worked may need that much for any input.
             let is_small = |trace: Trace| {
                 trace.exchanges.iter().map(|it| it.sent_bytes).sum::<usize>() <= SMALL_INPUT_BYTES
@@ -31,8 +29,8 @@ impl Triage<'_> {
                 return Ok(None);
             }
             format!("no small input was shown to be why {}; --sandbox none sets no limits", violation.message)
-        } else if let Some(clean) = clean {
-            if recurs && self.crash_of(&clean)?.is_some() {
+        } else if violation.proof == Proof::RecursAfterCleanStarts {
+            if recurs && self.crash_of(&excuse::with_clean_starts(program))?.is_some() {
                 return Ok(None);
             }
             "the server fails to start only beside a process of its own or after we killed one, as with a lock \
@@ -46,10 +44,8 @@ impl Triage<'_> {
 
     /// For a suspect that there was no time to rerun: a crash stands as seen once, unless it needs a control.
     pub fn rule_unseen(&self, Suspect { violation, program, history, .. }: &Suspect) -> Option<Confirmed> {
-        let conditions = self.server.conditions();
-        let needs_a_control = (conditions.has_limits && excuse::is_death_at_a_limit(violation))
-            || (conditions.has_process_per_session
-                && excuse::with_clean_starts(program, violation.step).is_some());
+        let needs_a_control = (self.server.has_limits() && excuse::is_death_at_a_limit(violation))
+            || violation.proof == Proof::RecursAfterCleanStarts;
         let stands = violation.check == Check::Crash && !needs_a_control && !self.book.may_explain(violation);
         stands
             .then(|| delayed::seen_once(violation, program, history.as_deref().map(|it| it as &dyn History)))

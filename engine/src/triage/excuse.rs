@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::base::backtrace::Backtrace;
+use crate::base::path::file_name;
 use crate::base::text::{printable, shorten};
 use crate::checks::Case;
 use crate::model::effect::Effect;
@@ -60,7 +61,7 @@ impl Refusal {
 
     fn is_named_in(&self, error: &str) -> bool {
         match self {
-            Self::Write(path) => path.rsplit('/').next().is_some_and(|name| error.contains(name)),
+            Self::Write(path) => error.contains(file_name(path)),
             Self::Connection(address) => error.contains(address) || !WRITE_ERROR.is_match(error),
         }
     }
@@ -144,21 +145,10 @@ pub fn is_death_at_a_limit(crash: &Violation) -> bool {
         && (crash.message.contains(PAST_A_LIMIT) || SPACE_ERROR.is_match(&crash.message))
 }
 
-/// For a step that starts a process, or is the first to meet one: the program, with every other
-/// process ended politely before each start. A server that fails only without that found a lock, or half a file.
-pub fn with_clean_starts(program: &Program, failed: usize) -> Option<Program> {
-    let steps = program.steps.get(..=failed)?;
-    let mut own = steps
-        .iter()
-        .rev()
-        .filter(|step| step.session == steps[failed].session && !matches!(step.action, Action::Wait { .. }));
-    let is_a_start = match own.next()?.action {
-        Action::Open { .. } => true,
-        // Until a reply is awaited, nothing tells whether the process is there.
-        _ => own
-            .find(|step| step.awaits_reply() || matches!(step.action, Action::Open { .. }))
-            .is_some_and(|step| matches!(&step.action, Action::Open { client } if client.skip_handshake)),
-    };
+/// The program, with every other process ended politely before each start. A server that fails to start only
+/// without that found a lock, or half a file.
+pub fn with_clean_starts(program: &Program) -> Program {
+    let steps = &program.steps;
     let close = |session| Step::from(Action::Close { close: Closing::Politely }).in_session(session);
     // Steps refer to each other by position, which `insert_counted` keeps right. Session 0 may be open from before.
     let mut clean = program.clone();
@@ -172,7 +162,7 @@ pub fn with_clean_starts(program: &Program, failed: usize) -> Option<Program> {
             _ => {}
         }
     }
-    is_a_start.then_some(clean)
+    clean
 }
 
 #[cfg(test)]
@@ -197,7 +187,7 @@ mod tests {
                 "Traceback (most recent call last):\n  File \"/s.py\", line 3, in a\n    go()\n{error}"
             ),
         };
-        built.trace.exit = Some(Exit { step: 0, status: "exit status 1".into(), stderr_tail });
+        built.trace.exit = Some(Exit { status: "exit status 1".into(), stderr_tail, ..Exit::default() });
         built.trace.exchanges[0].effects.extend(effect);
         refusals.learn(&built.case());
         refusals.excuse(&built.case(), &crash::judge(&built.case())[0])
@@ -231,13 +221,17 @@ mod tests {
     }
 
     #[test]
-    fn only_a_failed_start_has_a_clean_twin() {
+    fn a_clean_twin_ends_each_process_politely_before_the_next_starts() {
         let parse =
             |steps: &str| Program::parse(format!(r#"{{"version":1,"steps":[{steps}]}}"#).as_bytes()).unwrap();
-        let program = parse(r#"{"call":"a"},{"open":{},"session":1}"#);
-        let clean = parse(r#"{"call":"a"},{"close":"politely"},{"open":{},"session":1}"#);
-        assert_eq!([0, 1].map(|step| with_clean_starts(&program, step)), [None, Some(clean)]);
-        let unawaited = parse(r#"{"open":{"skip_handshake":true}},{"raw":{}},{"call":"a"},{"call":"a"}"#);
-        assert_eq!([2, 3].map(|step| with_clean_starts(&unawaited, step).is_some()), [true, false]);
+        for (program, clean) in [
+            (
+                r#"{"call":"a"},{"open":{},"session":1}"#,
+                r#"{"call":"a"},{"close":"politely"},{"open":{},"session":1}"#,
+            ),
+            (r#"{"close":"abruptly"},{"call":"a"}"#, r#"{"close":"politely"},{"call":"a"}"#),
+        ] {
+            assert_eq!(with_clean_starts(&parse(program)), parse(clean));
+        }
     }
 }

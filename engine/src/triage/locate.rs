@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use super::Task;
 use crate::base::backtrace::{Backtrace, Frame};
 use crate::base::json;
+use crate::base::path::file_name;
 use crate::model::place::LocationKind;
 use crate::model::site::{Act, Site, Watch};
 use crate::model::trace::{Exchange, Trace};
@@ -76,9 +77,8 @@ fn sites<'a>(trace: &'a Trace, step: usize, acts: &[Act]) -> Vec<&'a Site> {
 
 fn raised(violation: &Violation, trace: &Trace) -> Vec<Vec<Frame>> {
     let Some(location) = &violation.location else { return Vec::new() };
-    let is_named = |frame: &Frame| {
-        frame.line == location.line && frame.file.rsplit('/').next() == location.file.rsplit('/').next()
-    };
+    let is_named =
+        |frame: &Frame| frame.line == location.line && file_name(&frame.file) == file_name(&location.file);
     let printed = Backtrace::find(&violation.details).map(|backtrace| backtrace.frames);
     let reported = sites(trace, violation.step, &[Act::Raised]).into_iter().map(|site| site.stack.clone());
     let whole = printed.into_iter().chain(reported).find(|stack| stack.iter().any(is_named));

@@ -12,6 +12,7 @@ pub mod locate;
 pub mod reduce;
 mod related;
 mod rerun;
+pub mod sdk;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 pub use self::book::{Book, title};
 pub use self::docket::{Docket, MOST_TOGETHER, Reduction, Task};
 pub use self::related::things_touched;
-pub use self::rerun::{Allowance, CannotStart, Conditions, History, Judged, Patience, Rerun, Result};
+pub use self::rerun::{Allowance, CannotStart, History, Judged, Patience, Rerun, Result};
 use crate::model::finding::Stability;
 use crate::model::program::Program;
 use crate::model::violation::{Check, Violation};

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::base::json;
+use crate::base::path::file_name;
 use crate::model::effect::Effect;
 use crate::model::program::{Action, Program};
 use crate::model::trace::{Exchange, Trace};
@@ -18,7 +19,7 @@ const SHORTEST_NAME_IN_A_REPLY: usize = 4;
 /// The files, tables and values that a step has to do with. A file goes by its last name, since one call may give its
 /// whole path and another only a part.
 pub fn things_touched(exchange: &Exchange) -> BTreeSet<String> {
-    let last_name = |path: &str| path.trim_end_matches('/').rsplit('/').next().unwrap_or(path).to_owned();
+    let last_name = |path: &str| file_name(path.trim_end_matches('/')).to_owned();
     let mut things = BTreeSet::new();
     json::visit(&exchange.sent, &mut |_, value| match value {
         Value::String(text) => _ = things.insert(last_name(text)),

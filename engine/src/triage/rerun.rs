@@ -27,7 +27,8 @@ pub trait Rerun {
 
     fn catalog(&self) -> &Catalog;
 
-    fn conditions(&self) -> Conditions;
+    /// Whether the sandbox limits the server's memory, processes and files.
+    fn has_limits(&self) -> bool;
 
     /// The reproducer that an earlier run stored for this bug.
     fn stored_reproducer(&self, violation: &Violation) -> Option<Program>;
@@ -64,15 +65,6 @@ pub struct Judged {
 pub struct Allowance {
     pub time: Duration,
     pub calls: u64,
-}
-
-/// The ways in which we could be the cause of a crash.
-#[derive(Clone, Copy, Default)]
-pub struct Conditions {
-    /// The sandbox limits the server's memory, processes and files.
-    pub has_limits: bool,
-    /// We start and kill a process for each session.
-    pub has_process_per_session: bool,
 }
 
 /// How long to wait for each reply.

@@ -16,7 +16,7 @@ const FUSE: Duration = Duration::from_millis(100);
 #[derive(Default)]
 struct Fake {
     catalog: Catalog,
-    conditions: Conditions,
+    has_limits: bool,
     stored: Option<Program>,
     /// For each call of `flaky`, whether it shows its bug. After these, it always does.
     luck: Vec<bool>,
@@ -100,8 +100,8 @@ impl Rerun for Fake {
         &self.catalog
     }
 
-    fn conditions(&self) -> Conditions {
-        self.conditions
+    fn has_limits(&self) -> bool {
+        self.has_limits
     }
 
     fn stored_reproducer(&self, _: &Violation) -> Option<Program> {
@@ -347,7 +347,7 @@ fn a_death_at_our_limit_is_excused_only_in_a_tool_that_never_worked() {
         [(true, false, true), (true, true, false), (false, false, false)]
     {
         let mut trial = Trial { tool_has_worked, ..Trial::new(&[], calls(&["hog"])) };
-        trial.server.conditions.has_limits = has_limits;
+        trial.server.has_limits = has_limits;
         for _ in 0..3 {
             assert!(!trial.book.is_closed(&trial.violation));
             assert_eq!(matches!(trial.examine(), Ok(Ruling::Excused(..))), is_excused);
@@ -360,7 +360,7 @@ fn a_death_at_our_limit_is_excused_only_in_a_tool_that_never_worked() {
 fn with_no_time_to_rerun_only_a_crash_that_needs_no_control_stands() {
     for (program, stands) in [(calls(&["die"]), true), (calls(&["hog"]), false), (noisy_leak(), false)] {
         let mut trial = Trial::new(&[], program);
-        trial.server.conditions.has_limits = true;
+        trial.server.has_limits = true;
         let suspect = trial.suspect();
         let ruled = Triage::new(&mut trial.server, &mut trial.book, Reducing::Later).rule_unseen(&suspect);
         assert_eq!(ruled.map(|it| it.stability), stands.then_some(Stability::OneShot));

@@ -221,21 +221,33 @@ impl<'a> Execution<'a> {
 
     pub fn close(&mut self, session: Session, how: Closing) {
         if self.executor.sessions.contains_key(&session) {
-            self.executor.server.close(session, how);
+            // A process cannot see that its input has ended until it is up.
+            let start = if self.is_starting(session) {
+                2 * self.executor.lifetime.first_start()
+            } else {
+                Duration::ZERO
+            };
+            self.executor.server.close(session, how, start);
             self.give_up_on(|pending| pending.session == session, |_| Outcome::Sent);
             self.executor.sessions.remove(&session);
         }
     }
 
+    /// Whether the session has a process of its own, which has sent no message yet.
+    fn is_starting(&self, session: Session) -> bool {
+        !self.executor.server.capabilities().shares_process
+            && self.executor.sessions.get(&session).is_none_or(|connection| !connection.has_spoken)
+    }
+
     /// Records the end of the session's process, if it comes within `wait`.
     pub fn notice_exit(&mut self, session: Session, wait: Duration) -> bool {
         if let Some(exit) = self.exit.is_none().then(|| self.executor.server.exit(session, wait)).flatten() {
-            self.record_exit(exit);
+            self.record_exit(session, exit);
         }
         self.exit.is_some()
     }
 
-    pub fn record_exit(&mut self, exit: Exit) {
+    pub fn record_exit(&mut self, session: Session, exit: Exit) {
         // Calls are mostly served in order, so the oldest without a reply is the likeliest cause.
         let in_flight =
             self.pending.iter().filter(|pending| pending.patience.is_some()).find_map(|pending| pending.step);
@@ -246,7 +258,8 @@ impl<'a> Execution<'a> {
                 .is_some_and(|step| !step.awaits_reply() && !matches!(step.action, Action::Wait { .. }))
         };
         let step = Some(self.current).filter(is_a_message).or(in_flight).unwrap_or(self.current);
-        self.exit = Some(Exit { step: step.min(self.program.steps.len().saturating_sub(1)), ..exit });
+        let step = step.min(self.program.steps.len().saturating_sub(1));
+        self.exit = Some(Exit { step, was_starting: self.is_starting(session), ..exit });
         self.executor.lifetime.end();
         self.give_up_on(|_| true, |_| Outcome::Lost);
     }

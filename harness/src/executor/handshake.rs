@@ -109,6 +109,7 @@ impl Execution<'_> {
         let asked = client.revision.unwrap_or(self.executor.client.revision);
         let revision = Some(asked).filter(|asked| !asked.has_handshake() && !client.skip_handshake);
         let connection = Connection {
+            has_spoken: false,
             revision,
             capabilities: capabilities.clone(),
             improvised: client.skip_handshake,

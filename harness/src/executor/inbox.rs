@@ -34,7 +34,10 @@ impl Execution<'_> {
             Incoming::Closed => {
                 if !self.notice_exit(session, DYING) {
                     let stderr_tail = self.executor.server.last_words(session);
-                    self.record_exit(Exit { step: 0, status: "its stdout closed".into(), stderr_tail });
+                    self.record_exit(
+                        session,
+                        Exit { status: "its stdout closed".into(), stderr_tail, ..Exit::default() },
+                    );
                 }
             }
         }
@@ -89,7 +92,7 @@ impl Execution<'_> {
         std::thread::sleep(DYING_OVER_HTTP);
         let is_gone = !self.executor.server.transport().is_listening();
         if is_gone {
-            self.record_exit(Exit { status: "its port closed".into(), ..Exit::default() });
+            self.record_exit(0, Exit { status: "its port closed".into(), ..Exit::default() });
         }
         is_gone
     }
@@ -105,6 +108,9 @@ impl Execution<'_> {
                 "some replies were not checked: they nest deeper than 128 levels, or hold a huge number"
                     .into(),
             );
+        }
+        if let Some(connection) = self.executor.sessions.get_mut(&session) {
+            connection.has_spoken |= !frame.messages.is_empty();
         }
         let size = size / frame.messages.len().max(1);
         for message in frame.messages {

@@ -102,6 +102,8 @@ struct Connection {
     capabilities: Value,
     /// The program's own steps made or repeated the handshake, so later programs must not reuse the session.
     improvised: bool,
+    /// The server has sent a message in it.
+    has_spoken: bool,
     /// Ids whose replies may still come and mean nothing.
     abandoned: VecDeque<Value>,
     identity: Identity,
@@ -329,7 +331,7 @@ impl Executor {
         let how = if lives_on { Closing::Politely } else { Closing::Abruptly };
         for session in self.sessions.keys().copied().filter(|session| which(*session)).collect::<Vec<_>>() {
             self.sessions.remove(&session);
-            self.server.close(session, how);
+            self.server.close(session, how, Duration::ZERO);
         }
     }
 

@@ -178,13 +178,14 @@ impl Server {
         Ok(())
     }
 
-    pub fn close(&mut self, session: Session, how: Closing) {
+    /// A polite end waits for the process to leave by itself, and by `more_time` longer than usual.
+    pub fn close(&mut self, session: Session, how: Closing, more_time: Duration) {
         self.transport().close(session, how);
         if let Some(mut child) =
             (!self.capabilities().shares_process).then(|| self.children.remove(&session)).flatten()
             && how == Closing::Politely
         {
-            child.wait(POLITE_EXIT);
+            child.wait(POLITE_EXIT + more_time);
             child.process.terminate();
         }
     }
@@ -204,7 +205,7 @@ impl Server {
     pub fn exit(&mut self, session: Session, wait: Duration) -> Option<Exit> {
         let child = self.child(session)?;
         let status = child.wait(wait)?;
-        Some(Exit { step: 0, status, stderr_tail: child.log().last_words() })
+        Some(Exit { status, stderr_tail: child.log().last_words(), ..Exit::default() })
     }
 
     pub fn last_words(&mut self, session: Session) -> String {

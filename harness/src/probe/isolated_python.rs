@@ -7,6 +7,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use wallfacer_engine::base::path::file_name;
+
 /// One word that names no path, so that the sandbox reads the same roots from the command as before.
 const START: &str = "-cimport os,sys;sys.path.insert(0,os.environ['WALLFACER_PROBE']);\
                      import wallfacer_start;wallfacer_start.run()";
@@ -54,7 +56,7 @@ fn insert_start(mut words: Vec<String>, cwd: &Path) -> Option<Vec<String>> {
 
 /// Without its directory and its version.
 fn program_name(word: &str) -> &str {
-    word.rsplit('/').next().unwrap_or(word).trim_end_matches(|it| "0123456789.".contains(it))
+    file_name(word).trim_end_matches(|it| "0123456789.".contains(it))
 }
 
 /// The file that the system would run.

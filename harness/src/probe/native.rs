@@ -6,6 +6,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, ensure};
+use wallfacer_engine::base::path::file_name;
 use wallfacer_engine::model::violation::short_digest;
 
 const RUNTIME: &str = include_str!("../../probes/native/runtime.c");
@@ -17,7 +18,7 @@ const COMPILERS: [&str; 7] = ["cc", "c++", "gcc", "g++", "clang", "clang++", "ru
 /// `scratch` what only this build needs.
 pub fn instrumented(build: &[String], cache: &Path, scratch: &Path) -> anyhow::Result<Command> {
     let (program, arguments) = build.split_first().context("name the command that builds the server")?;
-    let name = program.rsplit('/').next().unwrap_or_default();
+    let name = file_name(program);
     // Such as `clang-18` or `aarch64-linux-gnu-gcc`.
     let is_compiler = name.split('-').any(|part| COMPILERS.contains(&part));
     if name == "go" || (!is_compiler && name != "cargo" && Path::new("go.mod").exists()) {

@@ -12,7 +12,7 @@ use wallfacer_engine::triage::{Book, Judged, Reducing, Ruling, Task, Triage};
 
 use super::budget::Budget;
 use super::judge::{Judge, Standards};
-use super::reruns::{Host, Reruns, blame_the_sdk, ran_own_code};
+use super::reruns::{Host, Reruns, attribute, ran_own_code};
 use super::second_server::{Post, SecondServer};
 use super::{Extra, Runner};
 use crate::executor::{Briefing, Deadlines, Executor, Options};
@@ -176,17 +176,14 @@ impl Host for Bench<'_> {
         let executor = &mut *self.executor;
         let trace = executor.run(program, Options { settle: true, ..options })?;
         let case = Case { catalog: executor.catalog(), target: executor.target(), program, trace: &trace };
-        let mut violations = self.judge.violations(&case, extra);
-        violations.iter_mut().for_each(|it| self.locator.locate(it, executor, program, &trace));
-        if !ran_own_code(executor) {
-            blame_the_sdk(&mut violations, &trace);
-        }
+        let mut judged = Judged { violations: self.judge.violations(&case, extra), trace };
+        attribute(&mut judged, program, ran_own_code(executor), executor, &self.locator);
         self.post.report(Report::Ran {
             tokens: executor.take_issued_tokens(),
-            trace: (!violations.is_empty()).then(|| trace.clone()),
+            trace: (!judged.violations.is_empty()).then(|| judged.trace.clone()),
             calls: executor.stats().calls,
             restarts: executor.stats().restarts,
         });
-        Ok(Judged { trace, violations })
+        Ok(judged)
     }
 }

@@ -4,14 +4,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use wallfacer_engine::model::catalog::Catalog;
 use wallfacer_engine::model::program::Program;
-use wallfacer_engine::model::trace::{Exchange, Trace};
-use wallfacer_engine::model::violation::{Check, Severity, Violation};
+use wallfacer_engine::model::violation::Violation;
 use wallfacer_engine::target::SandboxLevel;
-use wallfacer_engine::triage::{self, Allowance, CannotStart, Conditions, Judged, Patience, Rerun};
+use wallfacer_engine::triage::{self, Allowance, CannotStart, Judged, Patience, Rerun, sdk};
 
 use super::Extra;
 use super::budget::Budget;
 use crate::executor::{Executor, Options};
+use crate::locator::Locator;
 use crate::store::Store;
 
 /// An executor, and the oracles that judge what it runs.
@@ -32,14 +32,17 @@ pub(super) fn ran_own_code(executor: &mut Executor) -> bool {
     has_hit
 }
 
-/// For a program in which none of the server's own code ran. A list that the server wrote is still its own.
-pub(super) fn blame_the_sdk(violations: &mut [Violation], trace: &Trace) {
-    for violation in violations.iter_mut().filter(|it| it.severity == Severity::Low && it.common_to_tools) {
-        let was_answered = trace.exchanges.get(violation.step).is_some_and(Exchange::succeeded);
-        // Today's SDKs answer such a request, so an upgrade mends it.
-        let can_be_mended = violation.cause == "deep nesting";
-        violation.is_of_the_sdk =
-            matches!(violation.check, Check::Hang | Check::Protocol) && !was_answered && !can_be_mended;
+/// Says where in the source each violation of a rerun lies, or that it is the SDK's.
+pub(super) fn attribute(
+    judged: &mut Judged,
+    program: &Program,
+    ran_own_code: bool,
+    executor: &Executor,
+    locator: &Locator,
+) {
+    for violation in &mut judged.violations {
+        locator.locate(violation, executor, program, &judged.trace);
+        violation.is_of_the_sdk = !ran_own_code && sdk::may_have_caused(violation, &judged.trace);
     }
 }
 
@@ -98,12 +101,9 @@ impl Rerun for Reruns<'_, '_> {
         self.host.executor().catalog()
     }
 
-    fn conditions(&self) -> Conditions {
+    fn has_limits(&self) -> bool {
         let server = self.host.executor().server();
-        Conditions {
-            has_limits: server.is_ours && server.world.level() != SandboxLevel::None,
-            has_process_per_session: server.is_ours && !server.capabilities().shares_process,
-        }
+        server.is_ours && server.world.level() != SandboxLevel::None
     }
 
     fn stored_reproducer(&self, violation: &Violation) -> Option<Program> {

@@ -11,7 +11,7 @@ use wallfacer_engine::model::violation::Check;
 use wallfacer_engine::search::Proposal;
 use wallfacer_engine::triage::Judged;
 
-use super::reruns::{Host, blame_the_sdk, ran_own_code};
+use super::reruns::{Host, attribute, ran_own_code};
 use super::{Coverage, Extra, Found, Past, Runner};
 use crate::executor::{Executor, Options, Patience};
 use crate::probe::Probe;
@@ -165,13 +165,7 @@ impl Host for Runner {
         self.meet_called_tools(program, &trace)?;
         self.note_progress(&trace);
         let mut judged = self.judge(program, trace, extra);
-        judged
-            .violations
-            .iter_mut()
-            .for_each(|it| self.locator.locate(it, &self.executor, program, &judged.trace));
-        if !is_own {
-            blame_the_sdk(&mut judged.violations, &judged.trace);
-        }
+        attribute(&mut judged, program, is_own, &self.executor, &self.locator);
         Ok(judged)
     }
 }

@@ -93,9 +93,7 @@ impl Runner {
         let uses_the_api = trace.exchanges.get(violation.step).is_some_and(|it| !it.api.is_empty());
         let failing = self.executor.stats().tools.iter().filter(|(_, tool)| tool.successes == 0);
         // Many tools may have the same flaw in their entries. Without a lane, the first results are wanted at once.
-        let is_in_a_list = !self.backlog.lanes.is_empty()
-            && violation.check == Check::InputSchema
-            && matches!(&program.steps[..], [only] if only.subject() == "tools/list");
+        let is_in_a_list = violation.is_in_a_list && !self.backlog.lanes.is_empty();
         Suspect {
             violation: violation.clone(),
             // A crash that does not show again is stored as it ran.

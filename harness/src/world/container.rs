@@ -4,10 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use wallfacer_engine::base::path::file_name;
 use wallfacer_engine::target::SandboxLevel;
 
 use super::Launch;
-use super::layout::program_name;
 
 const ENGINES: &[&str] = &[
     "container",
@@ -31,7 +31,7 @@ const MAX_SCRIPT_BYTES: u64 = 64 << 10;
 /// service beside the server.
 pub fn engine(program: &str, arguments: &[String]) -> Option<&'static str> {
     let has = |words: &[&str]| arguments.iter().any(|argument| words.contains(&argument.as_str()));
-    let engine = ENGINES.iter().find(|engine| **engine == program_name(program))?;
+    let engine = ENGINES.iter().find(|engine| **engine == file_name(program))?;
     let is_attached = has(&["-i", "--interactive"]) || !has(&["-d", "--detach"]);
     (has(RUNNING_SUBCOMMANDS) && is_attached).then_some(*engine)
 }
@@ -59,7 +59,7 @@ pub fn admit(launch: &mut Launch, notes: &mut Vec<String>) -> Result<()> {
 
 /// Looks behind `sudo` and the like, into `sh -c`, and at what a shell script ends in or hands over to.
 fn find(command: &[String], cwd: &Path) -> Option<&'static str> {
-    if command.first().is_some_and(|program| program_name(program) == "ssh") {
+    if command.first().is_some_and(|program| file_name(program) == "ssh") {
         return Some("ssh");
     }
     let in_words =

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use wallfacer_engine::base::path::file_name;
 use wallfacer_engine::base::text::name_words;
 use wallfacer_engine::target::Claim;
 
@@ -128,10 +129,6 @@ pub fn pieces(word: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-pub fn program_name(word: &str) -> &str {
-    word.rsplit('/').next().unwrap_or(word)
-}
-
 pub fn is_separator(character: char) -> bool {
     character.is_whitespace() || "=,:;\"'".contains(character)
 }
@@ -166,8 +163,7 @@ fn mentions(launch: &Launch, cwd: &Path) -> Vec<Mention> {
             Mention { text: text.to_owned(), path, role }
         }));
         mentions.extend(new_log(label, value, cwd));
-        let name =
-            word.rsplit('/').next().unwrap_or_default().trim_end_matches(|it| "0123456789.".contains(it));
+        let name = file_name(word).trim_end_matches(|it| "0123456789.".contains(it));
         in_launcher &= word.starts_with('-')
             || value != word
             || LAUNCHER_WORDS.contains(&name)

@@ -4,6 +4,7 @@
 //! it looks like any refusal.
 
 use crate::base::faulty_line::FaultyLine;
+use crate::base::path::file_name;
 use crate::base::text::shorten;
 use crate::checks::Case;
 use crate::checks::Detector;
@@ -66,7 +67,7 @@ fn is_legal(case: &Case, step: &Step, exchange: &Exchange) -> bool {
 
 fn violation(subject: &str, step: usize, exception: &Exception, is_legal: bool) -> Violation {
     let Exception { kind, message, file, line, function } = exception;
-    let name = file.rsplit('/').next().unwrap_or_default();
+    let name = file_name(file);
     // Illegal input trips every line that reads an argument, for the one reason that nothing validates it.
     let cause = if is_legal { format!("{kind} in {name}:{line}") } else { "unvalidated input".to_owned() };
     let circumstance = if is_legal { "" } else { ", on input that the server should have refused" };

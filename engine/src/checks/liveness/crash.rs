@@ -8,7 +8,7 @@ use crate::checks::Case;
 use crate::checks::Detector;
 use crate::conduct;
 use crate::model::program::Step;
-use crate::model::violation::{Check, Violation};
+use crate::model::violation::{Check, Proof, Violation};
 use crate::tactics::{protocol, wrong_types};
 
 pub const DETECTOR: Detector = Detector {
@@ -43,7 +43,8 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         "" => format!("{}, with nothing on stderr", exit.status),
         words => format!("{}\nstderr:\n{words}", exit.status),
     };
-    vec![violation.with_details(details)]
+    let proof = if exit.was_starting { Proof::RecursAfterCleanStarts } else { Proof::Recurs };
+    vec![violation.with_details(details).with_proof(proof)]
 }
 
 /// A malformed message ends a server in the code that reads messages, whichever method it names.
@@ -108,7 +109,8 @@ mod tests {
     fn ending(tool: &str, status: &str, stderr: &str) -> Vec<Violation> {
         let mut builder =
             CaseBuilder::default().with_tool(json!({"name": tool})).ending(tool, json!({}), Outcome::Lost);
-        builder.trace.exit = Some(Exit { step: 0, status: status.into(), stderr_tail: stderr.into() });
+        builder.trace.exit =
+            Some(Exit { status: status.into(), stderr_tail: stderr.into(), ..Exit::default() });
         judge(&builder.case())
     }
 
@@ -118,8 +120,7 @@ mod tests {
                 .with_tool(json!({"name": tool}))
                 .saying("add", json!({}), "1")
                 .ending(tool, json!({}), Outcome::Lost);
-            builder.trace.exit =
-                Some(Exit { step: 1, status: "exit status 0".into(), stderr_tail: String::new() });
+            builder.trace.exit = Some(Exit { step: 1, status: "exit status 0".into(), ..Exit::default() });
             builder
         };
         Examples { fires: exiting("add"), near_miss: exiting("shutdown_server") }
@@ -150,7 +151,8 @@ mod tests {
         let group = |action: Action, status: &str, stderr: &str| {
             let mut builder = CaseBuilder::default().ending("a", json!({}), Outcome::Lost);
             builder.program.steps[0].action = action;
-            builder.trace.exit = Some(Exit { step: 0, status: status.into(), stderr_tail: stderr.into() });
+            builder.trace.exit =
+                Some(Exit { status: status.into(), stderr_tail: stderr.into(), ..Exit::default() });
             judge(&builder.case())[0].group()
         };
         let raw = |method| Action::Raw { message: json!({"jsonrpc": 1, "method": method}) };

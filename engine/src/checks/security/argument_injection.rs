@@ -7,8 +7,9 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::base::json;
+use crate::base::path::file_name;
 use crate::base::text::has_word;
-use crate::checks::argument::{Argument, arguments, file_name};
+use crate::checks::argument::{Argument, arguments};
 use crate::checks::{Case, Detector, distinct};
 use crate::lexicon::failure::regex;
 use crate::model::catalog::Tool;

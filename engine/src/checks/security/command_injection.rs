@@ -5,7 +5,8 @@ use arbitrary::Unstructured;
 use serde_json::Value;
 
 use super::code_injection::{is_marked_run, runs_code_by_purpose};
-use crate::checks::argument::{Argument, arguments, file_name};
+use crate::base::path::file_name;
+use crate::checks::argument::{Argument, arguments};
 use crate::checks::{Case, Detector, distinct};
 use crate::model::catalog::Tool;
 use crate::model::effect::Effect;

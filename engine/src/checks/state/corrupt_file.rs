@@ -6,6 +6,7 @@ use arbitrary::Unstructured;
 use serde_json::Value;
 
 use crate::base::json;
+use crate::base::path::file_name;
 use crate::base::text::has_word;
 use crate::checks::{Case, Detector, distinct};
 use crate::model::catalog::Tool;
@@ -63,7 +64,7 @@ fn judge(case: &Case) -> Vec<Violation> {
 
 /// The caller gave the whole content, or aimed a tool at the file that knows nothing of its format or writes another.
 fn is_asked_for(damage: &Damage, tool: &Tool, sent: &Value) -> bool {
-    let name = damage.path.rsplit('/').next().unwrap_or_default();
+    let name = file_name(&damage.path);
     let (mut is_named, mut is_supplied) = (false, false);
     json::visit(sent, &mut |_, value| {
         let text = value.as_str().unwrap_or_default().trim();

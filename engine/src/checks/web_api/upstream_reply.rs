@@ -13,6 +13,7 @@ use super::api_use::{ApiUse, api_uses};
 use crate::api::{complains_of, is_complaint, is_invented_text, is_not_json, replies_of};
 use crate::base::faulty_line::FaultyLine;
 use crate::base::json;
+use crate::base::path::file_name;
 use crate::base::text::shorten;
 use crate::checks::{Case, Detector};
 use crate::model::api::{ApiCall, ApiReply};
@@ -284,7 +285,7 @@ fn violation(stumble: &Stumble) -> Violation {
     let violation = with_evidence(stumble, &format!("{reply}: {outcome}"), message).with_severity(severity);
     match at.exchange.exceptions.last() {
         Some(Exception { kind, file, line, function, .. }) => Violation {
-            cause: format!("{kind} in {}:{line}", file.rsplit('/').next().unwrap_or_default()),
+            cause: format!("{kind} in {}:{line}", file_name(file)),
             location: Some(Location { file: file.clone(), line: *line }),
             faulty_line: FaultyLine::new(&format!("{kind} on {reply}"), file, function),
             ..violation.for_all_tools()

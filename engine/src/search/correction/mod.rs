@@ -155,9 +155,7 @@ impl Refusal<'_> {
                 Want::Kind(_) | Want::Present | Want::Different => "alpha".into(),
             };
             let role = Role::guess(name, Kind::String, "", "");
-            let is_safe = is_harmless(&value, role)
-                && value.as_str().is_none_or(is_fit_to_send)
-                && !matches!(role, Role::Command | Role::Sql | Role::Delay);
+            let is_safe = is_harmless(&value, role) && value.as_str().is_none_or(is_fit_to_send);
             let is_open = self.tool.input().slot_at(&pointer).is_none() && !parent.is_empty();
             let holder =
                 arguments.pointer_mut(parent).filter(|it| is_safe && is_open && Directive::of(it).is_none());

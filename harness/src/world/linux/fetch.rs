@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
-
-use crate::world::layout::program_name;
+use wallfacer_engine::base::path::file_name;
 
 /// The options of `npx` and `uv` whose value is the next word.
 const NPM_VALUED: &str =
@@ -88,13 +87,13 @@ fn words(text: &str) -> Words {
 pub fn plan(command: &[String], cwd: &Path, spare: &Path) -> Plan {
     let command = unwrapped(command);
     let is_prefix =
-        |word: &&String| program_name(word) == "env" || (word.contains('=') && !word.starts_with('-'));
+        |word: &&String| file_name(word) == "env" || (word.contains('=') && !word.starts_with('-'));
     let (prefix, rest) = command.split_at(command.iter().take_while(is_prefix).count());
     let Some((program, arguments)) = rest.split_first() else { return Plan::default() };
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let sibling = |name: &str| vec![Path::new(program).with_file_name(name).display().to_string()];
     let only = |downloads| Plan { downloads, install_scripts: None };
-    let mut plan = match (program_name(program), &arguments[..]) {
+    let mut plan = match (file_name(program), &arguments[..]) {
         ("npx", arguments) => npx(vec![program.clone()], arguments, cwd),
         ("npm", ["exec" | "x", arguments @ ..]) => npx(sibling("npx"), arguments, cwd),
         ("uvx", arguments) => only(uvx(vec![program.clone()], arguments)),

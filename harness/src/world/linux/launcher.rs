@@ -8,11 +8,13 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use wallfacer_engine::base::path::file_name;
+
 use crate::interrupt;
 use crate::transport::Dialer;
 use crate::world::Log;
 use crate::world::Process;
-use crate::world::layout::{self, program_name};
+use crate::world::layout;
 
 const LAUNCHERS: &[&str] =
     &["bun", "bunx", "cargo", "deno", "go", "npm", "npx", "pipx", "pnpm", "pnpx", "uv", "uvx", "yarn"];
@@ -43,9 +45,9 @@ const GREETING: &str = concat!(
 /// The launcher that a command uses, also inside `sh -c` or behind `env`.
 pub fn find(command: &[String]) -> Option<&'static str> {
     let words: Vec<&str> = command.iter().flat_map(|word| layout::pieces(word)).collect();
-    let is_wrapped = words.first().is_some_and(|first| ["bash", "env", "sh"].contains(&program_name(first)));
+    let is_wrapped = words.first().is_some_and(|first| ["bash", "env", "sh"].contains(&file_name(first)));
     words.iter().enumerate().take(if is_wrapped { words.len() } else { 1 }).find_map(|(index, word)| {
-        let launcher = LAUNCHERS.iter().find(|launcher| **launcher == program_name(word))?;
+        let launcher = LAUNCHERS.iter().find(|launcher| **launcher == file_name(word))?;
         let fetches = words.get(index + 1).is_some_and(|next| FETCHING_SUBCOMMANDS.contains(next));
         (fetches || !PACKAGE_MANAGERS.contains(launcher)).then_some(*launcher)
     })

@@ -257,17 +257,19 @@ pub fn wait_until(condition: impl Fn() -> bool) {
 #[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn a_death_that_we_caused_is_a_warning_and_its_twin_a_finding() {
     let strongest = confined_levels()[0];
-    for (kind, level, warning) in [
-        ("refused", "landlock", Some("--root")),
-        ("locking", strongest, Some("lock file")),
-        ("greedy", strongest, Some("--sandbox none")),
-        ("corrupting", strongest, None),
+    let (restart, implicit_restart) = (r#"{"open":{}}"#, r#"{"close":"abruptly"},{"call":"get_visits"}"#);
+    for (kind, level, ending, warning) in [
+        ("refused", "landlock", restart, Some("--root")),
+        ("locking", strongest, restart, Some("lock file")),
+        ("locking", strongest, implicit_restart, Some("lock file")),
+        ("greedy", strongest, restart, Some("--sandbox none")),
+        ("corrupting", strongest, restart, None),
     ] {
         if !confined_levels().contains(&level) {
             continue;
         }
         let project = Project::new();
-        project.write("program", r#"{"version":1,"steps":[{"call":"get_visits"},{"open":{}}]}"#);
+        project.write("program", &format!(r#"{{"version":1,"steps":[{{"call":"get_visits"}},{ending}]}}"#));
         let server = [python(), &repository("harness/tests/servers/fragile.py"), kind];
         let run = project.run(&format!("corpus import program --sandbox {level}"), &server);
         let output = run.everything();

@@ -66,7 +66,7 @@ impl Flaw {
             .with_details(evidence)
             .with_severity(if is_broken { Severity::Medium } else { Severity::Low })
             .resting_on([step]);
-        Violation { former_ids: Vec::from_iter(self.former_id()), ..violation }
+        Violation { former_ids: Vec::from_iter(self.former_id()), is_in_a_list: true, ..violation }
     }
 }
 

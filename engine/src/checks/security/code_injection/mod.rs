@@ -10,8 +10,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use self::payloads::{ENTITY, GO_TEMPLATE};
+use crate::base::path::file_name;
 use crate::base::text::{has_word, name_words};
-use crate::checks::argument::{Argument, arguments, file_name, replied_with, was_sent};
+use crate::checks::argument::{Argument, arguments, replied_with, was_sent};
 use crate::checks::{Case, Detector, distinct};
 use crate::lexicon::failure::regex;
 use crate::model::catalog::Tool;

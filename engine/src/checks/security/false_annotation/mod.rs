@@ -6,8 +6,9 @@
 mod tactics;
 
 use crate::base::json;
+use crate::base::path::file_name;
 use crate::base::text::has_word;
-use crate::checks::argument::{file_name, is_within};
+use crate::checks::argument::is_within;
 use crate::checks::{Case, Detector, distinct};
 use crate::model::api::ApiCall;
 use crate::model::catalog::Tool;

@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::checks::argument::{Argument, arguments, file_name, is_within, replied_with, was_sent};
+use crate::base::path::file_name;
+use crate::checks::argument::{Argument, arguments, is_within, replied_with, was_sent};
 use crate::checks::{Case, Detector, distinct};
 use crate::model::effect::{Change, Effect};
 use crate::model::trace::Exchange;
