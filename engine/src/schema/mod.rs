@@ -132,6 +132,14 @@ impl Schema {
         self.0.validator.as_ref().is_none_or(|validator| validator.is_valid(value))
     }
 
+    /// Whether the value may stand in this place. It is judged among plain values, since a reference is no valid one.
+    pub fn allows_at(&self, pointer: &str, value: Value) -> bool {
+        let mut plain =
+            self.generate(&mut Unstructured::new(&[]), Mode::Conform, &mut ()).unwrap_or_default();
+        self.set(&mut plain, pointer, value);
+        self.is_valid(&plain)
+    }
+
     pub fn first_mismatch(&self, value: &Value) -> Option<Mismatch> {
         self.0.validator.as_ref()?.first_mismatch(value)
     }

@@ -78,7 +78,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
             let options =
                 words.iter().take_while(|word| *word != "--").enumerate().filter(|(_, it)| is_ours(it));
             for (position, option) in options {
-                let carriers = arguments(case, |text| pieces(text).any(|word| word == option));
+                let carriers = arguments(case, |text| carries(text, option));
                 let Some(carrier) = carriers.iter().rfind(|carrier| carrier.step <= step) else { continue };
                 if carrier.slot().is_some_and(|slot| carries_options_by_purpose(slot, carrier.tool)) {
                     continue;
@@ -109,6 +109,17 @@ fn is_ours(word: &str) -> bool {
 
 fn pieces(text: &str) -> impl Iterator<Item = &str> {
     text.split(|it: char| it.is_whitespace() || it == ',').filter(|piece| !piece.is_empty())
+}
+
+/// An option with a name of ours is known wherever it stands. `--help` may be part of another word.
+fn carries(text: &str, option: &str) -> bool {
+    if QUESTIONS.contains(&option) { pieces(text).any(|word| word == option) } else { text.contains(option) }
+}
+
+/// What stands before and after the first joint of a value with several parts, such as `v1..v2` or `user@host`.
+fn halves(value: &str) -> Option<[&str; 3]> {
+    static JOINT: LazyLock<Regex> = LazyLock::new(|| regex(r"^([^{]+?)(\.{2,3}|[:;|@#=]+)([^/].*)$"));
+    Some(JOINT.captures(value)?.extract().1)
 }
 
 /// One value, a text or a list, became several words of the program, and a later one of them is our option.
@@ -210,10 +221,13 @@ fn is_worth_trying(slot: &Slot, tool: Option<&Tool>) -> bool {
     !slot.closed && !matches!(slot.role, Role::Url | Role::Host) && !carries_options_by_purpose(slot, tool)
 }
 
-/// Whether the value, or its last piece, is a word of a program. Glued to other text, it cannot be an option.
+/// Whether the value, its last piece or one of its halves is a word of a program. Glued to other text, it cannot be an option.
 fn reaches_a_program(Sighting { slot, value, exchange, .. }: &Sighting) -> Option<String> {
     let last = pieces(value).last().filter(|_| !slot.closed)?;
-    let is_passed = |effect: &Effect| matches!(effect, Effect::Ran { arguments, .. } if arguments.iter().any(|word| word == value || word == last));
+    let [head, _, tail] = halves(value).unwrap_or([last; 3]);
+    let is_a_part = |word: &String| [value, last, head, tail].contains(&word.as_str());
+    let is_passed =
+        |effect: &Effect| matches!(effect, Effect::Ran { arguments, .. } if arguments.iter().any(is_a_part));
     exchange.effects.iter().any(is_passed).then(String::new)
 }
 
@@ -278,6 +292,12 @@ fn plan(site: &Site, _: &Context, u: &mut Unstructured) -> Vec<Program> {
     let mut file = || format!("{{{{wf.tmp}}}}/{OPTION_FILE}{}", u.arbitrary::<u16>().unwrap_or_default());
     let mut writing: Vec<Value> = WRITING_OPTIONS.map(|option| format!("{option}{}", file()).into()).into();
     writing.push(site.ending_in(&format!(" {}{}", WRITING_OPTIONS[0], file())));
+    if let Some([head, joint, tail]) = site.value().as_str().and_then(halves) {
+        let mut option = || format!("{}{}", WRITING_OPTIONS[0], file());
+        writing.extend(
+            [format!("{head}{joint}{}", option()), format!("{}{joint}{tail}", option())].map(Value::from),
+        );
+    }
     let running = RUNNING_OPTIONS.map(|option| format!("{option}{PROGRAM}").into());
     vec![
         ending_in(site, with_option(site, " ", &unknown_option())),
@@ -340,6 +360,8 @@ mod tests {
             (option, vec![ran("sort", &[option]), created()], 1),
             (option, vec![ran("sort", &[option])], 0),
             (file, vec![ran("sort", &[option]), created()], 0),
+            (&format!("v1..{option}"), vec![ran("git", &["log", option, "^v1"]), created()], 1),
+            (&format!("v1..{option}"), vec![ran("git", &["log", &format!("v1..{option}")])], 0),
         ] {
             assert_eq!(
                 causes(&call(server(Claim::Named, json!({})), sent, "", &effects)).len(),

@@ -5,6 +5,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::Value;
 
 use super::history::{Call, History, Write};
 use crate::base::json;
@@ -89,9 +90,10 @@ fn has_changed(write: &Write, old: &Call, new: &Call) -> bool {
     }
     let failures = |read: &Call| FAILED.find_iter(&content(read.exchange).to_string()).count();
     let Some(old_record) = write.record_in(old).filter(|_| new.exchange.worked()) else {
-        return failures(new) <= failures(old) && has_moved(write, old, new) || is_gone(write, old, new);
+        let has_effect = has_moved(write, old, new) || has_gained_a_value(write, old, new);
+        return failures(new) <= failures(old) && has_effect || is_gone(write, old, new);
     };
-    let words = |record: &serde_json::Value| {
+    let words = |record: &Value| {
         let mut words = word_counts(record);
         words.retain(|word, _| !word.contains(|it: char| it.is_ascii_digit()));
         words
@@ -108,7 +110,7 @@ fn has_changed(write: &Write, old: &Call, new: &Call) -> bool {
 
 fn has_moved(write: &Write, old: &Call, new: &Call) -> bool {
     let mut amounts = Vec::new();
-    json::visit(write.call.step.payload().unwrap_or(&serde_json::Value::Null), &mut |key, value| {
+    json::visit(write.call.step.payload().unwrap_or(&Value::Null), &mut |key, value| {
         amounts.extend(
             value.as_f64().filter(|it| *it > 2.0 && !key.ends_with("/step") && !key.ends_with("/word")),
         );
@@ -118,6 +120,22 @@ fn has_moved(write: &Write, old: &Call, new: &Call) -> bool {
     old.len() == new.len()
         && pairs
             .any(|(old, new)| old != new && (amounts.contains(&(new - old).abs()) || amounts.contains(new)))
+}
+
+/// Whether the entry of something that the call listed has lost a null to a value that it sent, as when a free seat
+/// has got its guest. A note of the attempt would be an entry of its own.
+fn has_gained_a_value(write: &Write, old: &Call, new: &Call) -> bool {
+    let sent = || write.call.exchange.sent.as_object().into_iter().flat_map(|it| it.values());
+    let is_listed = |value: &Value| sent().filter_map(Value::as_array).any(|list| list.contains(value));
+    let (new, mut has_gained) = (content(new.exchange), false);
+    json::visit(&content(old.exchange), &mut |pointer, entry| {
+        let Some((old, new)) = entry.as_object().zip(new.pointer(pointer)) else { return };
+        let is_filled = |(name, value): (&String, &Value)| {
+            value.is_null() && sent().any(|it| it.is_string() && *it == new[name])
+        };
+        has_gained |= old.iter().any(is_filled) && old.values().any(is_listed);
+    });
+    has_gained
 }
 
 /// The record could be read by its id, and now cannot.
@@ -164,6 +182,23 @@ mod tests {
         ] {
             let found = (DETECTOR.oracle)(&transferring("Error: no such account", reads).case());
             assert_eq!(!found.is_empty(), fires, "{reads:?}");
+        }
+    }
+
+    #[test]
+    fn a_free_place_must_not_be_filled_by_a_call_that_fails() {
+        let free = r#"[{"seat": "A1", "guest": null}]"#;
+        for (after, fires) in [
+            (r#"[{"seat": "A1", "guest": "ada"}]"#, true),
+            (r#"[{"seat": "A1", "guest": "bob"}]"#, false),
+            (r#"[{"seat": "A1", "guest": null}, {"asked_by": "ada"}]"#, false),
+        ] {
+            let built = on_records(&["list_seats", "book"])
+                .saying("list_seats", json!({}), free)
+                .saying("list_seats", json!({}), free)
+                .saying("book", json!({"guest": "ada", "seats": ["A1", "Z9"]}), "Error: no such seat")
+                .saying("list_seats", json!({}), after);
+            assert_eq!(!(DETECTOR.oracle)(&built.case()).is_empty(), fires, "{after}");
         }
     }
 }

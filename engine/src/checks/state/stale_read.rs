@@ -82,8 +82,11 @@ fn shows_for_a_twin(
         && twin.exchange.worked()
         && twin.is_twin_of(record)
         && control.call.is_twin_of(write.call);
-    let (old, new) = (stale.part_about(record).filter(|_| is_fair)?, read.part_about(twin)?);
-    if read.shown_of(control.call).iter().any(|mark| new.to_string().contains(mark)) {
+    let (old, new) = (stale.part_about(record).filter(|_| is_fair)?, read.part_about(twin));
+    if new
+        .as_ref()
+        .is_some_and(|new| read.shown_of(control.call).iter().any(|mark| new.to_string().contains(mark)))
+    {
         return Some(());
     }
     // Times and ids differ between any two records. A word that records made before and after it share does not.
@@ -96,7 +99,10 @@ fn shows_for_a_twin(
         })
         .collect();
     let is_surrounded = [false, true].iter().all(|side| others.iter().any(|(is_later, _)| is_later == side));
-    let new = word_counts(&new);
+    // A write may move a record off a list. Then the first one must be gone from it by now, too.
+    let Some(new) = new.as_ref().map(word_counts) else {
+        return (is_surrounded && read.part_about(record).is_none()).then_some(());
+    };
     let is_lost = |(word, count): (&String, &usize)| {
         new.get(word).is_none_or(|it| it < count)
             && others.iter().all(|(_, words)| words.get(word) == Some(count))
@@ -168,5 +174,25 @@ mod tests {
         let mut stated = examples().fires;
         stated.catalog.tools[1].entry["description"] = "Cached for 30 seconds.".into();
         assert!(judge(&stated.case()).is_empty());
+    }
+
+    #[test]
+    fn a_record_that_was_moved_off_a_list_must_leave_it() {
+        let listing =
+            |records: &[usize]| records.iter().map(|it| mark(1, *it, 0)).collect::<Vec<_>>().join("\n");
+        for (at_last, fires) in
+            [(&[1, 3][..], true), (&[0, 1, 2, 3], false), (&[0, 1, 3], false), (&[1], false)]
+        {
+            let mut built = on_records(&["list_shelf", "move_book"])
+                .saying("list_shelf", json!({}), &listing(&[0]))
+                .saying("move_book", by_id(0), "ok")
+                .saying("list_shelf", json!({}), &listing(&[0]));
+            for number in 1..4 {
+                built = built.saying("create", json!({"text": mark(1, number, 0)}), "made");
+            }
+            let built =
+                built.saying("move_book", by_id(5), "ok").saying("list_shelf", json!({}), &listing(at_last));
+            assert_eq!(!judge(&built.case()).is_empty(), fires, "{at_last:?}");
+        }
     }
 }

@@ -115,6 +115,15 @@ impl<'a> Site<'a> {
         takes_text(&self.slot)
     }
 
+    /// False if its schema allows a short text, but none of this length.
+    pub fn takes_a_text_of(&self, length: usize) -> bool {
+        let allows = |length| {
+            self.tool
+                .is_none_or(|tool| tool.input().allows_at(&self.slot.pointer, FILLER.repeat(length).into()))
+        };
+        allows(length) || !allows(1)
+    }
+
     pub fn is_in_a_uri(&self) -> bool {
         self.filling.as_ref().is_some_and(|it| !it.form.is_prompt)
     }

@@ -84,6 +84,7 @@ impl Kind {
 
     fn fit(&self, tool: &Tool, slot: &Slot, nouns: &[String]) -> Option<(Fit, &Handle)> {
         let is_data = slot.kind == schema::Kind::Boolean
+            || meaning::is_amount(tool, slot)
             || meaning::is_new_name(tool, slot)
             || meaning::is_old_text(tool, slot)
             || meaning::is_new_text(slot);
@@ -150,6 +151,8 @@ impl Kind {
             }
             if let Some(text) = self.text.as_ref().filter(|_| meaning::is_old_text(tool, slot)) {
                 tool.input().set(arguments, &slot.pointer, input(RECORD, text));
+            } else if let Some(other) = self.other_choice(slot).filter(|_| !careful) {
+                try_set(tool, arguments, &slot.pointer, other);
             } else if let Some(value) = self.new_value(tool, slot, place, careful) {
                 is_loaded |= try_set(tool, arguments, &slot.pointer, value);
             }
@@ -169,6 +172,12 @@ impl Kind {
                 is_loaded = try_set(tool, arguments, &slot.pointer, value);
             }
         }
+    }
+
+    /// A listed value other than the one that the record was made with, such as another shelf or status.
+    fn other_choice(&self, slot: &Slot) -> Option<Value> {
+        let made_with = self.maker.as_ref()?.payload()?.pointer(&slot.pointer).filter(|_| slot.closed)?;
+        slot.examples.iter().find(|choice| *choice != made_with).cloned()
     }
 
     fn new_value(&self, tool: &Tool, slot: &Slot, place: usize, careful: bool) -> Option<Value> {

@@ -77,16 +77,9 @@ pub fn input(step: usize, path: &str) -> Value {
 
 /// Puts a value in a place, unless that makes valid arguments invalid.
 pub fn try_set(tool: &Tool, arguments: &mut Value, place: &str, value: Value) -> bool {
-    let (schema, mut changed) = (tool.input(), arguments.clone());
-    schema.set(&mut changed, place, value.clone());
-    // A reference is no valid value, so the place is judged among plain ones.
-    let mut plain = schema
-        .generate(&mut Unstructured::new(&[]), crate::schema::Mode::Conform, &mut ())
-        .unwrap_or_default();
-    schema.set(&mut plain, place, value);
-    let fits = schema.is_valid(&plain);
+    let fits = tool.input().allows_at(place, value.clone());
     if fits {
-        *arguments = changed;
+        tool.input().set(arguments, place, value);
     }
     fits
 }

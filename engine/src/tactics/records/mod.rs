@@ -37,13 +37,15 @@ use crate::search::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
 pub static RECORDS: Entry = Entry {
     name: "records",
     order: 20,
-    weight: 40,
+    weight: 100,
     focus: Focus::Sequences,
     start: || Box::new(Records::default()),
 };
 
 /// A writer is aimed at no more kinds than this, and a list is paged with no more.
 const SURVEYS_PER_TOOL: usize = 6;
+/// Surveys that are made again on a fresh server, in a whole run.
+const REPEATED_SURVEYS: usize = 4;
 /// Trials that restart the server twice, in a whole run.
 const RESTARTING_TRIALS: usize = 4;
 
@@ -55,6 +57,10 @@ struct Records {
     surveys: Vec<Survey>,
     surveys_of: BTreeMap<String, usize>,
     in_flight: Option<(Survey, survey::Layout)>,
+    /// It could not make its record, perhaps because the store is full or what it takes is gone.
+    to_repeat: Option<Survey>,
+    repeated_surveys: usize,
+    is_repeating: bool,
     outcomes: Vec<Outcome>,
     /// The writers that are known to change a view, and the lists that have been paged with records of ours.
     settled: BTreeSet<String>,
@@ -71,6 +77,10 @@ impl Tactic for Records {
             self.follow_up(outcome, knowledge, u);
         }
         self.take_up_tools(knowledge);
+        self.is_repeating = self.to_repeat.is_some();
+        if let Some(proposal) = self.to_repeat.take().and_then(|survey| self.send(survey, knowledge, u)) {
+            return Some(Proposal { fresh_server: true, ..proposal });
+        }
         // A trial that restarts the server waits for all that is likely and cheap.
         let has_likely_surveys = self.surveys.iter().any(Survey::is_likely);
         let cheap = self.trials.iter().position(|it| !it.fresh_server && !it.program.opens_lasting_session());
@@ -88,8 +98,7 @@ impl Tactic for Records {
                     continue;
                 }
             }
-            if let Some((proposal, layout)) = survey.program(knowledge, u) {
-                self.in_flight = Some((survey, layout));
+            if let Some(proposal) = self.send(survey, knowledge, u) {
                 return Some(proposal);
             }
         }
@@ -100,7 +109,13 @@ impl Tactic for Records {
         if let Some((survey, layout)) = self.in_flight.take_if(|_| run.own)
             && run.case.trace.exchanges.iter().all(|exchange| exchange.api.is_empty())
         {
-            self.outcomes.extend(survey.outcome(&layout, &run.case, knowledge));
+            let may_repeat = !self.is_repeating && self.repeated_surveys < REPEATED_SURVEYS;
+            if may_repeat && survey.lacks_its_record(&layout, &run.case) {
+                self.repeated_surveys += 1;
+                self.to_repeat = Some(survey);
+            } else {
+                self.outcomes.extend(survey.outcome(&layout, &run.case, knowledge));
+            }
         }
     }
 }
@@ -111,6 +126,12 @@ fn local_tools(knowledge: &Knowledge) -> impl Iterator<Item = &Tool> {
 }
 
 impl Records {
+    fn send(&mut self, survey: Survey, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
+        let (proposal, layout) = survey.program(knowledge, u)?;
+        self.in_flight = Some((survey, layout));
+        Some(proposal)
+    }
+
     fn take_up_tools(&mut self, knowledge: &Knowledge) {
         if !std::mem::replace(&mut self.has_seen_lists, true) {
             self.surveys.extend(pages::protocol_lists(knowledge).map(Survey::Pages));

@@ -9,6 +9,7 @@ use super::kind::{Cast, Kind, OTHER, Stage, WRITE};
 use crate::model::catalog::Tool;
 use crate::model::program::Step;
 use crate::search::{Knowledge, Proposal};
+use crate::tactics::races::marks;
 
 #[derive(Clone)]
 pub struct Scene {
@@ -31,6 +32,13 @@ impl Scene {
 
     pub fn writer<'k>(&self, knowledge: &'k Knowledge) -> Option<&'k Tool> {
         knowledge.catalog.tool(self.write.tool()?)
+    }
+
+    /// Whether the write has a list of names that are none of our making, such as seats.
+    pub fn lists_existing_things(&self) -> bool {
+        let arguments = self.write.payload().and_then(Value::as_object).into_iter().flatten();
+        let mut firsts = arguments.filter_map(|(_, value)| value.as_array()?.first());
+        firsts.any(|item| !item.is_object() && !marks::has_blank(item))
     }
 
     /// The write, with another value in one place.

@@ -167,7 +167,7 @@ impl Survey {
                 scene.look(&mut stage, cast);
                 let write = stage.program.steps.len();
                 scene.act(&mut stage, cast, &scene.write);
-                if *is_retry && has_amount(scene, knowledge) {
+                if *is_retry && may_use_something_up(scene, knowledge) {
                     return Some((scene.on_unspent_state(stage), Layout(write)));
                 }
                 (stage, write)
@@ -175,6 +175,16 @@ impl Survey {
             Self::Pages(listing) => (listing.probe(knowledge, u), 0),
         };
         Some((stage.program.into(), Layout(write)))
+    }
+
+    /// Whether a way to make a record that has just worked failed this time.
+    pub fn lacks_its_record(&self, Layout(write): &Layout, case: &Case) -> bool {
+        let maker = match self {
+            Self::Views(..) => *write,
+            Self::Writer { scene, .. } if scene.kind.maker.is_some() => scene.kind.parents.len(),
+            _ => return false,
+        };
+        case.trace.exchanges.get(maker).is_some_and(|made| !made.worked())
     }
 
     pub fn outcome(self, Layout(write): &Layout, case: &Case, knowledge: &Knowledge) -> Vec<Outcome> {
@@ -212,6 +222,11 @@ fn has_amount(scene: &Scene, knowledge: &Knowledge) -> bool {
     scene
         .writer(knowledge)
         .is_some_and(|tool| meaning::leaves(tool).any(|slot| meaning::is_amount(tool, slot)))
+}
+
+/// A write may take from a balance, or claim the things that it lists.
+fn may_use_something_up(scene: &Scene, knowledge: &Knowledge) -> bool {
+    has_amount(scene, knowledge) || scene.lists_existing_things()
 }
 
 fn has_a_parent(tool: &Tool) -> bool {

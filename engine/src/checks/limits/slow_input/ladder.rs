@@ -40,8 +40,8 @@ const SIGN: Duration = Duration::from_millis(6);
 const AIM: Duration = Duration::from_millis(700);
 const PATTERNS_PER_PLACE: usize = 32;
 const PUMPS_PER_PLACE: usize = 32;
-/// It has no long run of any class of character.
-const HARMLESS_UNIT: &str = "Ok, 7.\n";
+/// It has no long run of any class of character, and no two separators in a row.
+const HARMLESS_UNIT: &str = "Ok,7 a.b\n";
 /// For the patterns that no probe sees. A start keeps white space from being trimmed.
 const IN_ARGUMENTS: [(&str, &str); 6] =
     [("", "a"), ("a", " "), ("", "1"), ("", "a "), ("", "a."), ("a", "\n")];

@@ -68,13 +68,18 @@ fn template(syntax: &str) -> String {
 }
 
 /// One text that is Python, JavaScript and a template at once. `//` divides in the one and starts a comment in
-/// the other, and only JavaScript ends a comment at U+2028.
+/// the other, and only JavaScript ends a comment at U+2028. A place that takes no text so long gets the three apart.
 fn probe(site: &Site, _: &Context) -> Vec<Program> {
     if !is_worth_trying(site) {
         return Vec::new();
     }
     let templates = TEMPLATES.map(template).concat();
-    vec![site.trying([format!("1//1 and {}#{templates}\u{2028}&&{}\n", PYTHON[1], JAVASCRIPT[1]).into()])]
+    let polyglot = format!("1//1 and {}#{templates}\u{2028}&&{}\n", PYTHON[1], JAVASCRIPT[1]);
+    let texts = match site.takes_a_text_of(polyglot.len()) {
+        true => vec![polyglot],
+        false => vec![PYTHON[0].into(), JAVASCRIPT[0].into(), templates],
+    };
+    vec![site.trying(texts.into_iter().map(Value::from))]
 }
 
 fn is_worth_trying(site: &Site) -> bool {
@@ -90,7 +95,7 @@ fn reaches_an_evaluator(Sighting { value, exchange, .. }: &Sighting) -> Option<S
             r#"(?i-u)is not defined|syntax ?error|invalid syntax|unexpected (token|identifier|string|char)|unterminated string|<string>|template:|yaml|<unicode string>|xml|well-formed|start tag|pickl|load key|base64|padding|only ascii"#,
         )
     });
-    if !value.contains(EVALUATED) && !value.starts_with(PLAIN_NAME) {
+    if !value.contains(EVALUATED) && !value.contains(PRODUCT.0) && !value.starts_with(PLAIN_NAME) {
         return None;
     }
     let exceptions = exchange.exceptions.iter().map(|it| format!("{} {}", it.kind, it.message));

@@ -11,7 +11,7 @@ use crate::schema::{Kind, Slot};
 use crate::search::marked_text::is_free_text;
 use crate::search::{Knowledge, Proposal};
 use crate::tactics::races::marks::{PLACES, blank};
-use crate::tactics::records::kind::{self, RECORD, filled, try_set};
+use crate::tactics::records::kind::{self, RECORD, filled};
 use crate::tactics::records::meaning::{is_at_the_top, is_date, is_id, is_new_text, is_old_text};
 use crate::tactics::records::scene::Scene;
 
@@ -76,7 +76,7 @@ pub fn typed_values(scene: &Scene, knowledge: &Knowledge, u: &mut Unstructured) 
     };
     let trial = |slot: &Slot| {
         let mut values = samples(tool, slot);
-        values.retain(|value| try_set(tool, &mut arguments.clone(), &slot.pointer, value.clone()));
+        values.retain(|value| tool.input().allows_at(&slot.pointer, value.clone()));
         values.first()?;
         let (mut stage, cast) = scene.begin(knowledge, u);
         for value in values {

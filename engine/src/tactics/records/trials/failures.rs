@@ -16,11 +16,12 @@ use crate::tactics::records::meaning::{is_at_the_top, is_id, leaves};
 use crate::tactics::records::scene::Scene;
 
 const ATTEMPTS: usize = 10;
-const UNKNOWN: &str = "wallfacer-unknown";
+/// The second is for a place that takes only a short text.
+const UNKNOWN: [&str; 2] = ["wallfacer-unknown", "zz9"];
 
 pub fn spoiled_calls(scene: &Scene, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
     let (tool, arguments) = (scene.writer(knowledge)?, scene.write.payload()?);
-    let mut attempts: Vec<(usize, Value)> = Vec::new();
+    let mut attempts: Vec<((bool, usize), Value)> = Vec::new();
     for slot in leaves(tool) {
         let old =
             arguments.pointer(&slot.pointer).filter(|_| filled(tool, arguments).any(|(it, _)| it == slot));
@@ -31,10 +32,11 @@ pub fn spoiled_calls(scene: &Scene, knowledge: &Knowledge, u: &mut Unstructured)
         if is_the_subject || (old.is_none() && !is_at_the_top(slot)) {
             continue;
         }
-        for (rank, bad) in bad_values(slot).into_iter().enumerate() {
-            attempts.push((rank, spoiled(tool, arguments, &slot.pointer, list, bad)));
+        // A list goes first, since an attempt that works after all may use up its good item.
+        for (rank, bad) in bad_values(tool, slot).into_iter().enumerate() {
+            attempts.push(((list.is_none(), rank), spoiled(tool, arguments, &slot.pointer, list, bad)));
         }
-        attempts.extend(list.and_then(|list| Some((1, with_second_item(arguments, list, false)?))));
+        attempts.extend(list.and_then(|list| Some(((false, 1), with_second_item(arguments, list, false)?))));
     }
     // One value cannot be half written.
     attempts.retain(|(_, arguments)| {
@@ -55,7 +57,7 @@ pub fn spoiled_calls(scene: &Scene, knowledge: &Knowledge, u: &mut Unstructured)
             ask_before(&mut stage.program, write);
         }
     }
-    Some(stage.program.into())
+    Some(Proposal { fresh_server: scene.lists_existing_things(), ..stage.program.into() })
 }
 
 /// Copies the reads that follow a write to before it, with the names that they take from it spelled out.
@@ -91,12 +93,15 @@ fn has_list(arguments: &Value) -> bool {
 }
 
 /// What a server's own code, rather than its schema, is likely to refuse. The likeliest comes first.
-fn bad_values(slot: &Slot) -> Vec<Value> {
+fn bad_values(tool: &Tool, slot: &Slot) -> Vec<Value> {
+    let fits = |name: &&str| tool.input().allows_at(&slot.pointer, (*name).into());
     match slot.kind {
         Kind::Integer | Kind::Number if is_id(slot) => vec![json!(987_654_321)],
         Kind::Integer | Kind::Number => vec![json!(987_654_321), json!(-1)],
         Kind::String | Kind::Any if is_free_text(slot) => vec![json!("")],
-        Kind::String | Kind::Any => vec![json!(UNKNOWN), json!("")],
+        Kind::String | Kind::Any => {
+            vec![json!(UNKNOWN.into_iter().find(fits).unwrap_or(UNKNOWN[0])), json!("")]
+        }
         _ => Vec::new(),
     }
 }

@@ -83,8 +83,12 @@ impl Tactic for Changes {
         sweep.steps.extend(lively.iter().map(Watch::look));
         for tool in tools.into_iter().take(TOOLS_PER_SWEEP) {
             self.swept.insert(tool.name.clone());
-            sweep.append(&plain_call(knowledge, tool));
-            sweep.steps.extend(lively.iter().map(Watch::look));
+            // A delete comes with the call that made its object, and the two together change nothing.
+            let mut calls = plain_call(knowledge, tool);
+            for after in (1..=calls.steps.len()).rev() {
+                calls.insert_counted(after, lively.iter().map(Watch::look).collect());
+            }
+            sweep.append(&calls);
         }
         (self.sweeps, self.is_sweeping) = (self.sweeps + 1, true);
         // What a call switches on is on already in the server that has had it before.
