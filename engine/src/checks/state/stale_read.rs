@@ -101,7 +101,7 @@ fn shows_for_a_twin(
     let is_surrounded = [false, true].iter().all(|side| others.iter().any(|(is_later, _)| is_later == side));
     // A write may move a record off a list. Then the first one must be gone from it by now, too.
     let Some(new) = new.as_ref().map(word_counts) else {
-        return (is_surrounded && read.part_about(record).is_none()).then_some(());
+        return (is_surrounded && read.repeats(stale) && read.part_about(record).is_none()).then_some(());
     };
     let is_lost = |(word, count): (&String, &usize)| {
         new.get(word).is_none_or(|it| it < count)

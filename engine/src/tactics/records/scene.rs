@@ -5,9 +5,10 @@ use std::rc::Rc;
 use arbitrary::Unstructured;
 use serde_json::Value;
 
-use super::kind::{Cast, Kind, OTHER, Stage, WRITE};
+use super::kind::{Cast, Kind, OTHER, RECORD, Stage, WRITE};
 use crate::model::catalog::Tool;
 use crate::model::program::Step;
+use crate::model::program::template::Directive;
 use crate::search::{Knowledge, Proposal};
 use crate::tactics::races::marks;
 
@@ -38,7 +39,9 @@ impl Scene {
     pub fn lists_existing_things(&self) -> bool {
         let arguments = self.write.payload().and_then(Value::as_object).into_iter().flatten();
         let mut firsts = arguments.filter_map(|(_, value)| value.as_array()?.first());
-        firsts.any(|item| !item.is_object() && !marks::has_blank(item))
+        let is_a_name = |item: &Value| !item.is_object() || Directive::of(item).is_some();
+        firsts.any(|item| is_a_name(item) && !marks::has_blank(item))
+            && !self.write.references().contains(&RECORD)
     }
 
     /// The write, with another value in one place.

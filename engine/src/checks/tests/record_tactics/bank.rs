@@ -1,18 +1,11 @@
-//! The search for records, against a pretend bank that has one bug of each kind, and against its mended twin.
+//! A pretend bank, whose records are made by the caller and named by their ids.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::checks::{Case, built_in};
+use super::{Pretend, bugs};
 use crate::model::catalog::Catalog;
-use crate::model::program::Program;
-use crate::model::trace::{Exchange, Outcome, Trace};
-use crate::resolve::Scope;
-use crate::search::{self, Knowledge, Parents, Search};
-use crate::tactics::records::RECORDS;
-use crate::target::Target;
 
 #[derive(Default)]
 struct Bank {
@@ -22,7 +15,11 @@ struct Bank {
     cached_notes: BTreeMap<usize, String>,
 }
 
-impl Bank {
+impl Pretend for Bank {
+    fn new(is_mended: bool) -> Self {
+        Self { is_mended, ..Self::default() }
+    }
+
     fn catalog() -> Catalog {
         let tool = |name: &str, arguments: &[(&str, &str)]| {
             let properties: Value =
@@ -85,44 +82,11 @@ impl Bank {
         }
         Some(json!({"ok": true}))
     }
-
-    fn run(&mut self, program: &Program, target: &Target) -> Trace {
-        let mut exchanges: Vec<Exchange> = Vec::new();
-        for step in &program.steps {
-            let sent = step.payload().and_then(|it| Scope { target, earlier: &exchanges }.resolve(it).ok());
-            exchanges.push(sent.map_or_else(Exchange::default, |sent| {
-                let data = self.call(step.subject(), &sent);
-                let text = data.as_ref().map_or("Refused".into(), Value::to_string);
-                let result = json!({"content": [{"type": "text", "text": text}], "isError": data.is_none()});
-                Exchange { sent, outcome: Outcome::Result(result), ..Exchange::default() }
-            }));
-        }
-        Trace { exchanges, ..Trace::default() }
-    }
-}
-
-fn bugs(is_mended: bool) -> BTreeSet<String> {
-    let (knowledge, _) = Knowledge::new(Bank::catalog(), Target::default(), |_| true, &[]);
-    let mut search = Search::of_entries(knowledge, [search::TACTICS[0], &RECORDS]);
-    let (mut bank, mut bugs) = (Bank { is_mended, ..Bank::default() }, BTreeSet::new());
-    for seed in 0..300 {
-        let parents = Parents { first: Vec::new(), second: None, ..Parents::default() };
-        let Some(proposal) = search.propose(parents, seed) else { continue };
-        if proposal.fresh_server {
-            bank = Bank { is_mended, ..Bank::default() };
-        }
-        let (program, Knowledge { catalog, target, .. }) = (&proposal.program, &search.knowledge);
-        let trace = bank.run(program, target);
-        let violations = built_in(&Case { catalog, target, program, trace: &trace });
-        bugs.extend(violations.iter().map(|it| format!("{} {}", it.check, it.subject)));
-        search.observe(program, &trace, true, Duration::ZERO);
-    }
-    bugs
 }
 
 #[test]
 fn each_bug_of_the_bank_is_found_and_none_once_it_is_mended() {
-    let found = bugs(false);
+    let found = bugs::<Bank>(false);
     for bug in [
         "bad-amount deposit",
         "pagination list_accounts",
@@ -132,5 +96,5 @@ fn each_bug_of_the_bank_is_found_and_none_once_it_is_mended() {
     ] {
         assert!(found.contains(bug), "{bug} is not among {found:?}");
     }
-    assert_eq!(bugs(true), BTreeSet::new());
+    assert_eq!(bugs::<Bank>(true), BTreeSet::new());
 }
