@@ -94,8 +94,11 @@ impl FirstContact {
     fn enroll_new_tools(&mut self, knowledge: &Knowledge) {
         for (position, tool) in knowledge.tools().enumerate().skip(self.enrolled) {
             self.enrolled += 1;
+            // With a configured login, there is no need to guess a password.
+            let is_given = tool.verb() == Some(Verb::Login) && knowledge.target.tenancy.logs_in;
             if !self.tools.contains_key(&tool.name) {
-                self.update(tool, |progress| progress.position = position);
+                let attempts = if is_given { ATTEMPTS_PER_TOOL } else { 0 };
+                self.update(tool, |progress| (progress.position, progress.attempts) = (position, attempts));
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Keeps each session logged in as the user of its next step. Like a handshake, a login is no step of a program.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
@@ -173,7 +173,7 @@ impl Execution<'_> {
         let overlaps = self.pending.iter().any(|pending| pending.patience.is_some());
         let input =
             StepInput { subject: START, sent: &Value::Null, replies: &[], overlaps, learns_replies: false };
-        self.executor.server.begin_step(&input);
+        self.executor.server.begin_step(&input, Duration::ZERO);
         let id = self.next_id();
         let message =
             self.envelope(session, Some(id), "tools/call", json!({"name": tool, "arguments": arguments}));
@@ -216,6 +216,9 @@ impl Execution<'_> {
                 });
             }
             let tool = step.tool().and_then(|name| catalog.tool(name));
+            let is_a_failed_login = tool.is_some_and(|it| users.is_login(&it.name)) && exchange.refused();
+            let follows_one = std::mem::replace(&mut identity.has_failed_a_login, is_a_failed_login);
+            identity.is_stale |= is_a_failed_login && users.failure_logs_out;
             if exchange.worked() {
                 let changes_user = |verb| matches!(verb, Verb::Login | Verb::Logout);
                 identity.is_stale |=
@@ -227,6 +230,7 @@ impl Execution<'_> {
                 identity.failures_in_a_row += u32::from(is_protected);
                 let failures = identity.failures_in_a_row;
                 let subject = tool.map_or("", |tool| &tool.name);
+                users.failure_logs_out |= follows_one && is_protected && asks_for_a_login(exchange);
                 if ((is_protected || is_unauthorized)
                     && asks_for_a_login(exchange)
                     && users.heeds_complaint(subject))

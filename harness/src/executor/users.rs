@@ -29,6 +29,8 @@ pub struct Users {
     issued: Vec<String>,
     /// How often each tool has asked for a login since it last worked.
     complaints: HashMap<String, u32>,
+    /// A login that fails has been seen to end the one before it.
+    pub failure_logs_out: bool,
 }
 
 pub struct User {
@@ -50,6 +52,8 @@ pub struct Identity {
     /// The login may have ended, and is made again before it is next needed.
     pub is_stale: bool,
     pub failures_in_a_row: u32,
+    /// Its last call was a login that failed.
+    pub has_failed_a_login: bool,
 }
 
 impl Users {
@@ -71,6 +75,7 @@ impl Users {
             metadata: None,
             issued: Vec::new(),
             complaints: HashMap::new(),
+            failure_logs_out: false,
         })
     }
 

@@ -93,6 +93,15 @@ fn assert_found_only_before_the_mending(shape: &str, login: &str, bugs: &[&str])
 }
 
 #[test]
+fn a_failed_login_that_ends_the_session_costs_one_call_in_all() {
+    let flags = "fuzz --format json --seed 1 --max-calls 200 --tactic mutation";
+    let report = on_shape(&with_accounts("sign_in", "pw-bob-2718"), flags, "kiosk").exits(0).json();
+    let [calls, successes] =
+        ["calls", "successes"].map(|it| report["stats"]["tools"]["get_name"][it].as_u64().unwrap());
+    assert!(calls > 20 && calls - successes == 1, "{successes} of {calls}");
+}
+
+#[test]
 fn a_change_is_found_where_the_login_only_marks_the_session() {
     assert_found_only_before_the_mending("helpdesk", "sign_in", &["access-control close_ticket"]);
 }

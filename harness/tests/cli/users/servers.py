@@ -139,5 +139,25 @@ def blog():
     offer("draft", drafts, MENDED)
 
 
-{"helpdesk": helpdesk, "vault": vault, "blog": blog}[sys.argv[1]]()
+def kiosk():
+    """A login that fails ends the one before it."""
+    state = {}
+
+    def sign_in(arguments):
+        state.clear()
+        if PASSWORDS.get(arguments["user"]) != arguments["password"]:
+            raise ToolError("Refused")
+        state["user"] = arguments["user"]
+        return "Welcome"
+
+    def get_name(_):
+        if "user" not in state:
+            raise ToolError("Please sign in")
+        return state["user"]
+
+    tool("sign_in", sign_in, user=TEXT, password=TEXT)
+    tool("get_name", get_name)
+
+
+{"helpdesk": helpdesk, "vault": vault, "blog": blog, "kiosk": kiosk}[sys.argv[1]]()
 server.serve_stdio()
