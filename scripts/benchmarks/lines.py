@@ -25,6 +25,8 @@ SERVERS += ["calc-mcp", "mcp-taskmanager"]
 PROBES = rig.HERE.parents[1] / "harness/probes"
 COUNT_LINES = "WALLFACER_PROBE_LINES=1"
 MAP_BYTES, HURRY = (1 << 16) + 6, (1 << 16) + 2
+# As the map counts it, in quarters of a second.
+A_MINUTE = 240
 
 Lines = set[tuple[str, int]]
 
@@ -76,7 +78,8 @@ def blind(bench: rig.Bench, flags: list[str]) -> bytes:
     """The sandbox takes back what the server writes to a file, so the journal is its stderr."""
     variables = [f"--env={variable}" for variable in plant_probe(bench)]
     # This has the server's back-off cut short, as it is in the other run.
-    (bench.work / "probe/map").write_bytes(bytes(int(place == HURRY) for place in range(MAP_BYTES)))
+    hurried = bytes(A_MINUTE * (place == HURRY) for place in range(MAP_BYTES))
+    (bench.work / "probe/map").write_bytes(hurried)
     (bench.work / "probe/journal").symlink_to("/dev/stderr")
     return bench.run("fuzz", *flags, *variables, "--feedback=none", "-v").stderr.encode()
 

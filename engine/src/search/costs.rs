@@ -28,6 +28,11 @@ const SLACK: f64 = 500.0;
 const BULKY_REPEATS: usize = 2000;
 /// After this many bulky calls to a tool, only every second is let through, then every third, and so on.
 const BULKY_CALLS_PER_TIER: u64 = 8;
+/// A trait is futile after this many refusals, if there were `FUTILE_ODDS` of them for each call that got through.
+const FUTILE_REFUSALS: u16 = 48;
+const FUTILE_ODDS: u16 = 16;
+/// One in so many programs with a futile trait is still run.
+const FUTILE_THINNING: u64 = 10;
 
 /// What one program cost, in each of the measures that a run can be limited by.
 pub struct Cost {
@@ -51,6 +56,27 @@ pub struct Costs {
 struct Tally {
     dear: u16,
     cheap: u16,
+    /// Calls that were refused and showed nothing new, and the others.
+    refused: u16,
+    fruitful: u16,
+}
+
+impl Tally {
+    fn count_cost(&mut self, is_dear: bool) {
+        let counter = if is_dear { &mut self.dear } else { &mut self.cheap };
+        *counter = counter.saturating_add(1);
+    }
+
+    fn count_yield(&mut self, is_dull_refusal: bool) {
+        if self.refused.max(self.fruitful) == u16::MAX {
+            (self.refused, self.fruitful) = (self.refused / 2, self.fruitful / 2);
+        }
+        *if is_dull_refusal { &mut self.refused } else { &mut self.fruitful } += 1;
+    }
+
+    fn is_futile(&self) -> bool {
+        self.refused >= FUTILE_REFUSALS && self.refused / FUTILE_ODDS >= self.fruitful
+    }
 }
 
 impl Default for Costs {
@@ -70,6 +96,7 @@ impl Costs {
         &mut self,
         program: &Program,
         trace: &Trace,
+        novel: bool,
         overhead: Duration,
         counts_calls: bool,
     ) -> Cost {
@@ -83,7 +110,10 @@ impl Costs {
             any_dear |= dear;
             time += exchange.elapsed + OUR_OWN_TIME;
             if exchange.was_sent() {
-                traits(step).into_iter().for_each(|key| self.count(key, dear));
+                for key in traits(step) {
+                    self.tallies[key].count_cost(dear);
+                    self.tallies[key].count_yield(exchange.refused() && !novel);
+                }
             }
             if let Some(tool) = step.tool() {
                 let restart = if dear { milliseconds(overhead) } else { 0.0 };
@@ -93,7 +123,7 @@ impl Costs {
                 }
             }
         }
-        self.matching_triggers(program).into_iter().for_each(|key| self.count(key, any_dear));
+        self.matching_triggers(program).into_iter().for_each(|key| self.tallies[key].count_cost(any_dear));
         let starts = program.steps.iter().any(|step| matches!(step.action, Action::Open { .. }))
             || !overhead.is_zero();
         let calls = program.steps.len().max(1) + if any_dear || starts { CALLS_PER_RESTART } else { 0 };
@@ -103,7 +133,7 @@ impl Costs {
 
     pub fn avoid(&mut self, trigger: &Program) {
         self.triggers.push(trigger.clone());
-        (0..3).for_each(|_| self.count(key(self.triggers.len() - 1), true));
+        (0..3).for_each(|_| self.tallies[key(self.triggers.len() - 1)].count_cost(true));
     }
 
     /// Whether the program looks like earlier ones that crashed or stalled. A few get through, to correct a
@@ -115,6 +145,12 @@ impl Costs {
         let worst =
             tallies.filter(|tally| tally.dear / 2 >= tally.cheap).map(|tally| u64::from(tally.dear)).max();
         random.u64(0..=worst.unwrap_or(0).pow(3) * 30) != 0
+    }
+
+    /// Whether the program looks like many earlier ones that were refused for nothing.
+    pub fn is_futile(&self, program: &Program, random: &mut fastrand::Rng) -> bool {
+        let mut traits = program.steps.iter().flat_map(traits);
+        traits.any(|key| self.tallies[key].is_futile()) && random.u64(0..FUTILE_THINNING) != 0
     }
 
     /// Whether the program calls a slow tool that has had an equal share of the time.
@@ -129,12 +165,6 @@ impl Costs {
         let bulky = program.steps.iter().filter(|step| is_bulky(step));
         let most = bulky.filter_map(|step| self.bulky_calls.get(step.tool()?)).max();
         most.is_some_and(|calls| random.u64(0..=calls / BULKY_CALLS_PER_TIER) != 0)
-    }
-
-    fn count(&mut self, key: usize, dear: bool) {
-        let tally = &mut self.tallies[key];
-        let counter = if dear { &mut tally.dear } else { &mut tally.cheap };
-        *counter = counter.saturating_add(1);
     }
 
     fn matching_triggers(&self, program: &Program) -> Vec<usize> {
@@ -244,7 +274,9 @@ mod tests {
     fn very_large_values_become_rare_for_a_tool_that_has_had_many() {
         let (mut costs, mut random) = (Costs::default(), fastrand::Rng::with_seed(1));
         let repeating = |tool, times| call(tool, json!({"text": {"$repeat": {"of": "a", "times": times}}}));
-        (0..80).for_each(|_| _ = costs.record(&repeating("a", 70_000), &taking(1), Duration::ZERO, false));
+        (0..80).for_each(|_| {
+            _ = costs.record(&repeating("a", 70_000), &taking(1), false, Duration::ZERO, false)
+        });
         let mut let_through =
             |program| (0..110).filter(|_| !costs.is_one_bulk_too_many(&program, &mut random)).count();
         assert!((1..30).contains(&let_through(repeating("a", 70_000))));
@@ -252,16 +284,35 @@ mod tests {
     }
 
     #[test]
+    fn a_kind_of_value_that_is_always_refused_becomes_rare() {
+        let (mut costs, mut random) = (Costs::default(), fastrand::Rng::with_seed(1));
+        let sending = |value: Value| call("find", json!({"id": value}));
+        let mut refused = taking(1);
+        refused.exchanges[0].outcome = Outcome::Error(json!({"code": -32602}));
+        for (value, trace, novel) in
+            [(json!(-3), &refused, false), (json!(null), &refused, true), (json!(3), &taking(1), false)]
+        {
+            (0..60)
+                .for_each(|_| _ = costs.record(&sending(value.clone()), trace, novel, Duration::ZERO, false));
+        }
+        let mut let_through =
+            |value| (0..100).filter(|_| !costs.is_futile(&sending(json!(value)), &mut random)).count();
+        assert!((1..25).contains(&let_through(Some(-4))));
+        assert_eq!([None, Some(4)].map(let_through), [100, 100]);
+    }
+
+    #[test]
     fn a_slow_tool_waits_until_the_others_have_had_as_much() {
         let mut costs = Costs::default();
         let (slow, quick) = (call("slow", json!({})), call("quick", json!({})));
-        costs.record(&quick, &taking(0), Duration::ZERO, false);
+        costs.record(&quick, &taking(0), false, Duration::ZERO, false);
         (0..4).for_each(|_| {
-            assert_eq!(costs.record(&slow, &taking(500), Duration::ZERO, false).time.as_millis(), 500)
+            assert_eq!(costs.record(&slow, &taking(500), false, Duration::ZERO, false).time.as_millis(), 500)
         });
         assert!(costs.has_had_its_share(&slow) && !costs.has_had_its_share(&quick));
-        (0..2000)
-            .for_each(|_| assert_eq!(costs.record(&quick, &taking(3), Duration::ZERO, false).calls, 1.0));
+        (0..2000).for_each(|_| {
+            assert_eq!(costs.record(&quick, &taking(3), false, Duration::ZERO, false).calls, 1.0)
+        });
         assert!(!costs.has_had_its_share(&slow));
     }
 }

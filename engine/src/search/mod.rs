@@ -253,6 +253,7 @@ impl Search {
                 || self.shunned.iter().any(|shunned| program.steps.contains(shunned))
                 || (is_mutation
                     && (costs.has_had_its_share(program)
+                        || costs.is_futile(program, random)
                         || costs.is_one_bulk_too_many(program, random)
                         || self.knowledge.is_one_refusal_too_many(program, random)));
             let is_allowed = self.knowledge.mode != Mode::Conform
@@ -299,7 +300,7 @@ impl Search {
 
     /// Learns from a run. `overhead` is the time that it cost beyond its steps, as for a restart.
     pub fn observe(&mut self, program: &Program, trace: &Trace, novel: bool, overhead: Duration) {
-        let cost = self.costs.record(program, trace, overhead, self.counts_calls);
+        let cost = self.costs.record(program, trace, novel, overhead, self.counts_calls);
         self.knowledge.learn(program, trace, novel);
         self.batches.observe(program, trace, novel);
         let mut turn = self.turn.take();

@@ -36,7 +36,8 @@ function isSet(position) {
 }
 
 const isRecordingComparisons = () => isSet(ROUND);
-const isHurried = () => isSet(HURRY);
+/** In ms. */
+const longestPauseToCut = () => (isSet(HURRY) ? 250 * flag[0] : 0);
 
 /** @param {number} bit */
 const watches = (bit) => isSet(WATCH) && (flag[0] & bit) !== 0;
@@ -53,5 +54,5 @@ function announce() {
 
 module.exports = {
   ...{ EDGES, EFFECTS, STALLS, DEBUGGER, UNCHANGED_CODE },
-  ...{ announce, append, debuggerPort, isHurried, isRecordingComparisons, record, watches },
+  ...{ announce, append, debuggerPort, isRecordingComparisons, longestPauseToCut, record, watches },
 };

@@ -97,14 +97,16 @@ function noteDeadlines(owner, name, position) {
   });
 }
 
-/** Back-off and rate limits are for the sake of a real API. */
+/** Cuts a pause short when wallfacer says so, as for a back-off that the mock API does not need. */
 globalThis.setTimeout = new Proxy(setTimeout, {
   apply(start, receiver, parameters) {
     const [callback, delay] = parameters;
     const isLong = typeof delay === "number" && delay > SHORT_PAUSE && delay <= LONGEST_DEADLINE;
     // A pause only resolves a promise. A deadline aborts something, or rejects with an error.
     const isPause = isLong && String(callback) === "function () { [native code] }";
-    if (isPause && callback.name === "" && channel.isHurried()) parameters[1] = SHORT_PAUSE;
+    if (isPause && callback.name === "" && delay <= channel.longestPauseToCut()) {
+      parameters[1] = SHORT_PAUSE;
+    }
     return Reflect.apply(start, receiver, parameters);
   },
 });

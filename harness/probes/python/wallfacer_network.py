@@ -150,9 +150,10 @@ def _watch_timers(module: Any) -> None:
 
 
 def _hurried(pause: Any) -> Any:
-    """Back-off and rate limits are for the sake of a real API."""
-    is_cut = runtime.counters[runtime.HURRY] and type(pause) in (int, float)
-    return _SHORT_PAUSE if is_cut and _SHORT_PAUSE < pause <= _LONGEST_DEADLINE else pause
+    """Cuts a pause short when wallfacer says so, as for a back-off that the mock does not need."""
+    longest = runtime.counters[runtime.HURRY] / 4
+    is_cut = type(pause) in (int, float) and _SHORT_PAUSE < pause <= longest
+    return _SHORT_PAUSE if is_cut else pause
 
 
 class _Sleep:

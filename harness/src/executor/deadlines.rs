@@ -8,6 +8,8 @@ use wallfacer_engine::triage::Patience;
 /// The least that we wait for a tool whose speed we know.
 const SHORTEST_DEADLINE: Duration = Duration::from_secs(1);
 pub const BRIEF_DEADLINE: Duration = Duration::from_millis(100);
+/// A tool that takes this long twice in a row may be pausing.
+const NOTICEABLE: Duration = Duration::from_millis(100);
 const REPLIES_TO_KNOW_A_TOOL: u32 = 3;
 /// The search waits for a tool's tasks in full until two were slow, and then for two in so many.
 const SLOW_TASKS_PER_FULL_WAIT: u32 = 32;
@@ -28,6 +30,9 @@ pub struct Deadlines {
 struct Speed {
     replies: u32,
     slowest: Duration,
+    last_success: Duration,
+    /// The longest that two successful calls in a row have both taken.
+    habit: Duration,
 }
 
 impl Deadlines {
@@ -76,9 +81,18 @@ impl Deadlines {
         }
     }
 
-    pub fn note_reply(&mut self, subject: &str, elapsed: Duration) {
+    pub fn note_reply(&mut self, subject: &str, elapsed: Duration, is_success: bool) {
         let speed = self.speeds.entry(subject.to_owned()).or_default();
         (speed.replies, speed.slowest) = (speed.replies.saturating_add(1), speed.slowest.max(elapsed));
+        if is_success {
+            speed.habit = speed.habit.max(elapsed.min(std::mem::replace(&mut speed.last_success, elapsed)));
+        }
+    }
+
+    /// The longest pause that a call can have been waiting for. A longer one is a timer's, such as that of an idle
+    /// server's shutdown.
+    pub fn longest_pause(&self, subject: &str) -> Duration {
+        self.speeds.get(subject).map(|speed| speed.habit).filter(|it| *it >= NOTICEABLE).unwrap_or_default()
     }
 
     /// How long a task is followed, unless the call's own deadline is shorter.
@@ -105,7 +119,7 @@ impl Deadlines {
 
     /// Takes in the speeds that another instance of the server has shown.
     pub fn merge(&mut self, other: Self) {
-        for (subject, Speed { replies, slowest }) in other.speeds {
+        for (subject, Speed { replies, slowest, .. }) in other.speeds {
             let speed = self.speeds.entry(subject).or_default();
             (speed.replies, speed.slowest) = (speed.replies.max(replies), speed.slowest.max(slowest));
         }

@@ -225,9 +225,11 @@ impl Execution<'_> {
         // The time to open a session includes the server's start.
         let is_opening = self.program.steps.get(step).is_none_or(|step| step.subject() == "initialize");
         if tool.is_some() || (exchange.succeeded() && !is_opening && pending.task.is_none()) {
-            executor
-                .deadlines
-                .note_reply(name.filter(|_| tool.is_some()).unwrap_or(method), exchange.elapsed);
+            executor.deadlines.note_reply(
+                name.filter(|_| tool.is_some()).unwrap_or(method),
+                exchange.elapsed,
+                exchange.succeeded(),
+            );
         }
         let improvised = executor
             .sessions

@@ -121,6 +121,8 @@ pub struct Options {
     pub settle: bool,
     /// Gives up soon on a tool whose hang is already reported.
     pub skips_known_hangs: bool,
+    /// Has the probe cut short the pauses of a call that runs by itself.
+    pub cuts_pauses: bool,
     /// Past this, the remaining steps are left out. If it is set, old large replies are not kept either.
     pub cutoff: Option<Instant>,
     /// In place of the configured time for a handshake.

@@ -79,13 +79,20 @@ impl Execution<'_> {
         connection.improvised |=
             message["method"] == "initialize" && connection.revision.is_some_and(Revision::has_handshake);
         let (revision, client_capabilities) = (connection.revision, connection.capabilities.clone());
-        self.executor.server.begin_step(&StepInput {
+        let input = StepInput {
             subject: step.subject(),
             sent: &sent,
             replies: &step.api,
             overlaps: self.pending.iter().any(|pending| pending.patience.is_some()),
             learns_replies: self.options.learns_replies || self.options.watches_replies,
-        });
+        };
+        // A race or a cancellation needs the call to last.
+        let is_untimed = step.awaits_reply() && !step.parallel && !input.overlaps && step.api.is_empty();
+        let longest_pause = match self.options.cuts_pauses && is_untimed {
+            true => self.executor.deadlines.longest_pause(step.subject()),
+            false => Duration::ZERO,
+        };
+        self.executor.server.begin_step(&input, longest_pause);
         self.exchanges[index] = Exchange {
             revision,
             client_capabilities,

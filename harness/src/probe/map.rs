@@ -4,6 +4,7 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::time::Duration;
 
 use memmap2::MmapMut;
 use wallfacer_engine::model::observation::Feedback;
@@ -17,7 +18,7 @@ pub const FILE_NAME: &str = "map";
 const ROUND_OFFSET: u64 = EDGE_MAP_LEN as u64;
 /// A probe's to write: the first letter of its language.
 const KIND_OFFSET: u64 = ROUND_OFFSET + 1;
-/// Ours to write: whether the probes cut the server's pauses short.
+/// Ours to write: the longest pause of the server's that the probes cut short, in quarters of a second.
 const HURRY_OFFSET: u64 = KIND_OFFSET + 1;
 /// Ours to write: a bit for each thing that is watched, then the debugger's port in two bytes.
 const WATCH_OFFSET: u64 = HURRY_OFFSET + 1;
@@ -66,9 +67,10 @@ impl Map {
         let _ = self.file.write_all_at(&[round], ROUND_OFFSET);
     }
 
-    pub fn set_hurry(&self, hurry: bool) {
+    pub fn set_hurry(&self, longest: Duration) {
+        let quarters = u8::try_from(longest.as_millis().div_ceil(250)).unwrap_or(u8::MAX);
         // If this fails, a call takes longer and nothing else.
-        let _ = self.file.write_all_at(&[hurry.into()], HURRY_OFFSET);
+        let _ = self.file.write_all_at(&[quarters], HURRY_OFFSET);
     }
 
     pub fn set_watch(&self, watch: Watch) {

@@ -17,6 +17,7 @@ mod tests;
 mod thread_dump;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::Value;
@@ -44,7 +45,7 @@ pub struct Probe {
     environment: Vec<(String, String)>,
     working_directory: PathBuf,
     recording: bool,
-    hurries: bool,
+    longest_cut_pause: Duration,
     watch: Watch,
     /// Probes report a comparison once in each round. Never 0, which tells them not to record.
     round: u8,
@@ -67,7 +68,7 @@ impl Probe {
                 environment: environment(directory.path(), command, env),
                 working_directory: cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned()),
                 recording: false,
-                hurries: false,
+                longest_cut_pause: Duration::ZERO,
                 watch: Watch::Nothing,
                 round: 1,
                 starts: 0,
@@ -108,7 +109,7 @@ impl Probe {
             self.journal = Journal::new(self.directory.create_file(journal::FILE_NAME)?);
         }
         self.announce_round();
-        self.map.set_hurry(self.hurries);
+        self.map.set_hurry(self.longest_cut_pause);
         self.map.set_watch(self.watch);
         Ok(())
     }
@@ -151,10 +152,10 @@ impl Probe {
         std::mem::take(&mut self.records.comparisons)
     }
 
-    /// Has the server's pauses cut short, or no longer.
-    pub fn hurry(&mut self, on: bool) {
-        if std::mem::replace(&mut self.hurries, on) != on {
-            self.map.set_hurry(on);
+    /// Has the server's pauses of up to this length cut short.
+    pub fn hurry(&mut self, longest: Duration) {
+        if std::mem::replace(&mut self.longest_cut_pause, longest) != longest {
+            self.map.set_hurry(longest);
         }
     }
 

@@ -83,6 +83,8 @@ pub struct Policy {
     pub patience: Patience,
     /// Whether violations go to triage. If not, none becomes a finding.
     pub confirms: bool,
+    /// Whether the sleeps of a slow tool are cut short, outside triage.
+    pub cuts_pauses: bool,
     /// Whether findings are reduced.
     pub reduces: bool,
     /// Whether findings are written to the store.
@@ -111,7 +113,13 @@ impl Runner {
         let (executor, survey) = start::start(&mut settings, &mut budget)?;
         warn(&mut settings);
         let mut runner = Self {
-            policy: Policy { patience: Patience::Full, confirms: true, reduces: true, stores: true },
+            policy: Policy {
+                patience: Patience::Full,
+                confirms: true,
+                cuts_pauses: false,
+                reduces: true,
+                stores: true,
+            },
             coverage: Coverage::new(settings.feedback),
             budget,
             judge: Judge::new(settings.config.target.cwd.clone()),

@@ -88,6 +88,7 @@ impl Runner {
             watches_replies: proposal.watches_replies,
             learns_replies: proposal.learns_replies,
             skips_known_hangs: true,
+            cuts_pauses: self.policy.cuts_pauses,
             ..Options::default()
         };
         let mut trace = self.executor.run_meanwhile(&proposal.program, options, &mut || source.prepare())?;

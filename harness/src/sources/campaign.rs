@@ -80,6 +80,7 @@ impl Campaign {
     pub fn start(plan: &Plan, focus: Focus, events: Box<dyn FnMut(Event)>) -> anyhow::Result<Self> {
         let mut runner = Runner::start_within(plan.limits.time, plan.settings.clone(), events)?;
         runner.policy_mut().patience = Patience::Learned;
+        runner.policy_mut().cuts_pauses = true;
         let rule_examples = hold_every_call(&mut runner)?;
         if focus.includes(Focus::Protocol) {
             runner.executor_mut().find_other_era()?;

@@ -187,6 +187,19 @@ def sleeping(pid_file):
         return "ok"
 
 
+def pausing():
+    def shut_down_later():
+        time.sleep(55)
+        os._exit(1)
+
+    @tool("get_rest", READS)
+    def get_rest(_):
+        threading.Thread(target=shut_down_later, daemon=True).start()
+        started = time.monotonic()
+        time.sleep(0.3)
+        return "rested" if time.monotonic() - started >= 0.3 else {}["cut short"]
+
+
 def picky():
     @tool("get_parcel", READS, tracking=TEXT)
     def get_parcel(arguments):
