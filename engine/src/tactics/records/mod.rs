@@ -32,7 +32,9 @@ use self::survey::{Outcome, Survey};
 pub use self::trials::edits::{AWKWARD_TEXTS, SAMPLE_DAY};
 use self::trials::{amounts, edits, failures, intruders, pages, staleness};
 use crate::model::catalog::Tool;
+use crate::model::program::Program;
 use crate::search::{Entry, Focus, Knowledge, Proposal, Run, Tactic};
+use crate::target::Case;
 
 pub static RECORDS: Entry = Entry {
     name: "records",
@@ -44,8 +46,8 @@ pub static RECORDS: Entry = Entry {
 
 /// A writer is aimed at no more kinds than this, and a list is paged with no more.
 const SURVEYS_PER_TOOL: usize = 6;
-/// Surveys that are made again on a fresh server, in a whole run.
-const REPEATED_SURVEYS: usize = 4;
+/// Programs that are run again on a fresh server, in a whole run.
+const REPEATS: usize = 6;
 /// Trials that restart the server twice, in a whole run.
 const RESTARTING_TRIALS: usize = 4;
 
@@ -57,10 +59,10 @@ struct Records {
     surveys: Vec<Survey>,
     surveys_of: BTreeMap<String, usize>,
     in_flight: Option<(Survey, survey::Layout)>,
-    /// It could not make its record, perhaps because the store is full or what it takes is gone.
-    to_repeat: Option<Survey>,
-    repeated_surveys: usize,
-    is_repeating: bool,
+    /// A program that could not make its record, perhaps because the store is full or what it takes is gone.
+    to_repeat: Option<Program>,
+    repeats: usize,
+    is_on_a_fresh_server: bool,
     outcomes: Vec<Outcome>,
     /// The writers that are known to change a view, and the lists that have been paged with records of ours.
     settled: BTreeSet<String>,
@@ -72,15 +74,46 @@ struct Records {
 
 impl Tactic for Records {
     fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
+        let again = self.to_repeat.take().map(|program| Proposal { fresh_server: true, ..program.into() });
+        let proposal = again.or_else(|| self.next(knowledge, u))?;
+        self.is_on_a_fresh_server = proposal.fresh_server;
+        Some(proposal)
+    }
+
+    fn observe(&mut self, knowledge: &Knowledge, run: &Run) {
+        if !run.own || run.case.trace.exchanges.iter().any(|exchange| !exchange.api.is_empty()) {
+            return;
+        }
+        let lacks_its_record = match &self.in_flight {
+            Some((survey, layout)) => survey.lacks_its_record(layout, &run.case),
+            None => has_lost_its_first_record(&run.case),
+        };
+        if lacks_its_record && !self.is_on_a_fresh_server && self.repeats < REPEATS {
+            (self.to_repeat, self.repeats) = (Some(run.case.program.clone()), self.repeats + 1);
+        } else if let Some((survey, layout)) = self.in_flight.take() {
+            self.outcomes.extend(survey.outcome(&layout, &run.case, knowledge));
+        }
+    }
+}
+
+/// Whether a trial's first step failed, though later ones build on it.
+fn has_lost_its_first_record(case: &Case) -> bool {
+    case.trace.exchanges.first().is_some_and(|first| first.refused())
+        && case.program.steps.iter().any(|step| step.references().contains(&0))
+}
+
+/// The tools whose state is the server's own, and whose arguments are data rather than a program.
+fn local_tools(knowledge: &Knowledge) -> impl Iterator<Item = &Tool> {
+    knowledge.tools().filter(|tool| knowledge.api_sample(&tool.name).is_none() && meaning::handles_data(tool))
+}
+
+impl Records {
+    fn next(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
         self.in_flight = None;
         for outcome in std::mem::take(&mut self.outcomes) {
             self.follow_up(outcome, knowledge, u);
         }
         self.take_up_tools(knowledge);
-        self.is_repeating = self.to_repeat.is_some();
-        if let Some(proposal) = self.to_repeat.take().and_then(|survey| self.send(survey, knowledge, u)) {
-            return Some(Proposal { fresh_server: true, ..proposal });
-        }
         // A trial that restarts the server waits for all that is likely and cheap.
         let has_likely_surveys = self.surveys.iter().any(Survey::is_likely);
         let cheap = self.trials.iter().position(|it| !it.fresh_server && !it.program.opens_lasting_session());
@@ -98,38 +131,12 @@ impl Tactic for Records {
                     continue;
                 }
             }
-            if let Some(proposal) = self.send(survey, knowledge, u) {
+            if let Some((proposal, layout)) = survey.program(knowledge, u) {
+                self.in_flight = Some((survey, layout));
                 return Some(proposal);
             }
         }
         self.trials.pop_front()
-    }
-
-    fn observe(&mut self, knowledge: &Knowledge, run: &Run) {
-        if let Some((survey, layout)) = self.in_flight.take_if(|_| run.own)
-            && run.case.trace.exchanges.iter().all(|exchange| exchange.api.is_empty())
-        {
-            let may_repeat = !self.is_repeating && self.repeated_surveys < REPEATED_SURVEYS;
-            if may_repeat && survey.lacks_its_record(&layout, &run.case) {
-                self.repeated_surveys += 1;
-                self.to_repeat = Some(survey);
-            } else {
-                self.outcomes.extend(survey.outcome(&layout, &run.case, knowledge));
-            }
-        }
-    }
-}
-
-/// The tools whose state is the server's own, and whose arguments are data rather than a program.
-fn local_tools(knowledge: &Knowledge) -> impl Iterator<Item = &Tool> {
-    knowledge.tools().filter(|tool| knowledge.api_sample(&tool.name).is_none() && meaning::handles_data(tool))
-}
-
-impl Records {
-    fn send(&mut self, survey: Survey, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
-        let (proposal, layout) = survey.program(knowledge, u)?;
-        self.in_flight = Some((survey, layout));
-        Some(proposal)
     }
 
     fn take_up_tools(&mut self, knowledge: &Knowledge) {

@@ -180,7 +180,7 @@ impl Survey {
     /// Whether a way to make a record that has just worked failed this time.
     pub fn lacks_its_record(&self, Layout(write): &Layout, case: &Case) -> bool {
         let maker = match self {
-            Self::Views(..) => *write,
+            Self::Maker { careful: true, .. } | Self::Views(..) => *write,
             Self::Writer { scene, .. } if scene.kind.maker.is_some() => scene.kind.parents.len(),
             _ => return false,
         };

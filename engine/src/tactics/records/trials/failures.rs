@@ -11,7 +11,7 @@ use crate::schema::{Kind, Slot};
 use crate::search::marked_text::is_free_text;
 use crate::search::{Knowledge, Proposal};
 use crate::tactics::races::marks;
-use crate::tactics::records::kind::{OTHER, filled};
+use crate::tactics::records::kind::{Cast, OTHER, filled};
 use crate::tactics::records::meaning::{is_at_the_top, is_id, leaves};
 use crate::tactics::records::scene::Scene;
 
@@ -46,9 +46,12 @@ pub fn spoiled_calls(scene: &Scene, knowledge: &Knowledge, u: &mut Unstructured)
     attempts.dedup();
     attempts.first()?;
     let scene = scene.narrowed(2);
-    let (mut stage, cast) = scene.begin(knowledge, u);
-    for _ in 0..if scene.makes() { 0 } else { 2 } {
-        scene.look(&mut stage, cast);
+    let mut stage = scene.kind.stage(knowledge, u);
+    // A maker needs no record, and one more could take what its attempts need.
+    let mut cast = Cast::default();
+    if !scene.makes() {
+        cast = scene.prepare(&mut stage);
+        (0..2).for_each(|_| scene.look(&mut stage, cast));
     }
     for (_, arguments) in attempts.into_iter().take(ATTEMPTS) {
         let write = stage.program.steps.len();
