@@ -212,6 +212,11 @@ impl Search {
         Some(proposal)
     }
 
+    /// Whether the last proposal is a mutation, and no tactic's.
+    pub fn is_mutating(&self) -> bool {
+        self.turn.as_ref().is_some_and(|turn| self.sources[turn.source].mutates())
+    }
+
     /// Makes mutation's next program ahead of its turn. It is work for the time that the server takes to reply.
     pub fn prepare(&mut self) {
         if let (None, Some(mutation), Some((parents, seed))) =

@@ -127,13 +127,18 @@ impl Campaign {
 
     /// The next input, of at most `room` bytes. A larger program still runs, but libFuzzer sees an empty input.
     pub fn mutate(&mut self, parents: Parents, seed: u64, room: usize) -> Vec<u8> {
-        let proposal = self
-            .searcher
-            .propose(parents, seed)
-            .unwrap_or_else(|| self.search().decode(&seed.to_le_bytes()).into());
-        let input = Some(proposal.program.encode())
-            .filter(|encoded| encoded.len() <= room)
-            .unwrap_or_else(|| b"\n".to_vec());
+        let proposed = self.searcher.propose(parents, seed).map(|it| (it.program.encode(), it));
+        // libFuzzer takes words from every `memcmp` of this process, and ours compare secrets.
+        let has_met_a_secret = |encoded: &[u8]| {
+            self.search().is_mutating()
+                && self.runner.redactor().holds_secret(&String::from_utf8_lossy(encoded))
+        };
+        let (encoded, proposal) =
+            proposed.filter(|(encoded, _)| !has_met_a_secret(encoded)).unwrap_or_else(|| {
+                let program = self.search().decode(&seed.to_le_bytes());
+                (program.encode(), program.into())
+            });
+        let input = if encoded.len() <= room { encoded } else { b"\n".to_vec() };
         self.proposed = Some((input.clone(), proposal));
         input
     }

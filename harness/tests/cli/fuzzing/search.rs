@@ -169,7 +169,7 @@ fn a_hang_among_overlapping_calls_is_blamed_on_the_call_that_hangs_alone() {
 #[test]
 #[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn a_pause_is_cut_short_in_the_search_alone_and_a_timer_never() {
-    let flags = "fuzz --format json --seed 1 --max-calls 20 --check unhandled-exception --tactic mutation";
+    let flags = "fuzz --format json --seed 1 --max-calls 25 --check stdout-noise --tactic mutation";
     let run = run_on(&Project::new(), flags, "pausing").exits(0);
     assert!(warnings(&run).contains("cut short"), "{}", run.stdout);
     let online = run_on(&Project::new(), &format!("{flags} --allow-network"), "pausing").exits(0);

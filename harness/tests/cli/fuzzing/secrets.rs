@@ -101,3 +101,13 @@ fn a_bundle_takes_no_credentials_along() {
     assert_eq!((private.map(is_bundled), needed.map(is_bundled)), ([false; 5], [true; 6]));
     assert!(!is_bundled(".venv/bin/wallfacer"), "the engine would take it for a fuzz target");
 }
+
+#[test]
+fn a_mutation_that_comes_upon_a_secret_is_not_sent() {
+    for (variable, status) in [("DB_NAME", 1), ("DB_SECRET", 0)] {
+        let project = Project::new();
+        project.write("words", "\"tulip-0001\"");
+        let flags = "fuzz --seed 1 --max-calls 1500 --feedback none --tactic mutation --dict words";
+        run_on(&project, &format!("{flags} --env {variable}=tulip-0001"), "eavesdropping").exits(status);
+    }
+}

@@ -197,7 +197,15 @@ def pausing():
         threading.Thread(target=shut_down_later, daemon=True).start()
         started = time.monotonic()
         time.sleep(0.3)
-        return "rested" if time.monotonic() - started >= 0.3 else {}["cut short"]
+        if time.monotonic() - started < 0.3:
+            print("cut short", flush=True)
+        return "rested"
+
+
+def eavesdropping():
+    @tool("get_echo", READS, text=TEXT)
+    def get_echo(arguments):
+        return os._exit(3) if "tulip-0001" in str(arguments) else "ok"
 
 
 def picky():
