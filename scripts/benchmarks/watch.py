@@ -3,6 +3,8 @@
 import contextlib
 from pathlib import Path
 
+import rig
+
 
 def descendants(process: int) -> list[int]:
     children: list[int] = []
@@ -15,10 +17,10 @@ def descendants(process: int) -> list[int]:
 
 def own_memory_megabytes(process: int) -> float:
     """The proportional set size of wallfacer's own processes, without the server's."""
-    kilobytes = 0
+    kilobytes, binary = 0, Path(rig.BINARY).resolve()
     for member in (process, *descendants(process)):
         with contextlib.suppress(OSError, IndexError):
-            if Path(f"/proc/{member}/exe").resolve().name.startswith("wallfacer"):
+            if Path(f"/proc/{member}/exe").resolve() == binary:
                 rollup = Path(f"/proc/{member}/smaps_rollup").read_text()
                 kilobytes += int(rollup.split("Pss:")[1].split()[0])
     return kilobytes / 1024

@@ -26,7 +26,8 @@ const MAX_LINE_BYTES: usize = (10 << 20) - 1024;
 impl Execution<'_> {
     /// The longest sleep that this step may be waiting for.
     fn longest_pause(&self, step: &Step) -> Duration {
-        let has_used_the_api = self.executor.totals.stats.api_requests > 0;
+        let has_used_the_api =
+            self.executor.server.mock_api.as_ref().is_some_and(|api| api.lock().requests() > 0);
         let by_habit = self.executor.deadlines.longest_pause(step.subject());
         if has_used_the_api && step.tool().is_some() { by_habit.max(LONGEST_RATE_LIMIT) } else { by_habit }
     }

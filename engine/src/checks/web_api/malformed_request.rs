@@ -71,8 +71,12 @@ fn programs(tool: &Tool, sample: &ApiSample, _: &Target) -> Vec<Program> {
         .iter()
         .flat_map(|call| values_in(&call.request))
         .any(|(_, value)| DEBRIS.contains(&value.as_str()));
-    let is_suspect =
-        |slot: &&Slot| !slot.required && (has_debris || matches!(slot.kind, Kind::Object | Kind::Array));
+    // What the sample gives has not yet been seen left out.
+    let is_given =
+        |slot: &Slot| sample.step().payload().is_some_and(|it| it.pointer(&slot.pointer).is_some());
+    let is_suspect = |slot: &&Slot| {
+        !slot.required && (has_debris || is_given(slot) || matches!(slot.kind, Kind::Object | Kind::Array))
+    };
     let optional = tool.input().slots().iter().filter(is_suspect).take(16).map(with_and_without);
     let with_text = |slot: &Slot| {
         sample.ending_in([edited(&|arguments| tool.input().set(arguments, &slot.pointer, TEXT.into()))])

@@ -257,11 +257,12 @@ pub fn wait_until(condition: impl Fn() -> bool) {
 #[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
 fn a_death_that_we_caused_is_a_warning_and_its_twin_a_finding() {
     let strongest = confined_levels()[0];
-    let (restart, implicit_restart) = (r#"{"open":{}}"#, r#"{"close":"abruptly"},{"call":"get_visits"}"#);
+    let (restart, unawaited_restart) =
+        (r#"{"open":{}}"#, r#"{"open":{"skip_handshake":true}},{"call":"get_visits"}"#);
     for (kind, level, ending, warning) in [
         ("refused", "landlock", restart, Some("--root")),
         ("locking", strongest, restart, Some("lock file")),
-        ("locking", strongest, implicit_restart, Some("lock file")),
+        ("locking", strongest, unawaited_restart, Some("lock file")),
         ("greedy", strongest, restart, Some("--sandbox none")),
         ("corrupting", strongest, restart, None),
     ] {
