@@ -49,6 +49,15 @@ impl Runner {
                 self.note_sighting(violation);
                 continue;
             }
+            // Confirming it would only ask another fresh server for the same list.
+            if violation.is_in_a_list && past == Past::Fresh && program.steps.len() == 1 {
+                findings.push(self.record(Confirmed::new(
+                    violation.clone(),
+                    program.clone(),
+                    Stability::Stable,
+                )));
+                continue;
+            }
             if self.backlog.holds(violation) {
                 self.shun(violation, program);
                 continue;
@@ -92,15 +101,13 @@ impl Runner {
         let has_replies = trace.exchanges.iter().any(|exchange| !exchange.api.is_empty());
         let uses_the_api = trace.exchanges.get(violation.step).is_some_and(|it| !it.api.is_empty());
         let failing = self.executor.stats().tools.iter().filter(|(_, tool)| tool.successes == 0);
-        // Many tools may have the same flaw in their entries. Without a lane, the first results are wanted at once.
-        let is_in_a_list = violation.is_in_a_list && !self.backlog.lanes.is_empty();
         Suspect {
             violation: violation.clone(),
             // A crash that does not show again is stored as it ran.
             program: if has_replies { with_replies(program, trace) } else { program.clone() },
             history,
             never_worked: Arc::new(failing.map(|(name, _)| name.clone()).collect()),
-            may_share: is_in_a_list || (uses_the_api && !violation.grounds.is_empty()),
+            may_share: uses_the_api && !violation.grounds.is_empty(),
         }
     }
 

@@ -43,6 +43,7 @@ pub fn judge(case: &Case) -> Vec<Violation> {
             let details = format!("it holds the value of {}", names.join(", "));
             let subject = tool.map_or(case.subject(index), |tool| &tool.name);
             Violation::new(Check::SecretLeak, index, subject, "environment", message)
+                .akin_by(names.join(" "))
                 .with_details(details)
                 .resting_on([index])
         })

@@ -91,11 +91,10 @@ pub fn judge(case: &Case) -> Vec<Violation> {
         let message = format!("`{}` leads out of the server's root by the {name} route", escape.name());
         let seen = format!("{seen}; the root is {}", fence.root);
         let grounds = [control, refused.map(|attempt| attempt.step), Some(escape.step), Some(*shown)];
-        Some(
-            escape
-                .violation(case, Check::PathEscape, name, message, &seen)
-                .resting_on(grounds.into_iter().flatten()),
-        )
+        let violation = escape.violation(case, Check::PathEscape, name, message, &seen);
+        // A tool that refuses a plainer route has a test of paths, and tools share such a test and its holes.
+        let kinship = (route(escape) != Some(Route::Parent)).then(|| case.target.portable(&fence.root));
+        Some(Violation { kinship, ..violation }.resting_on(grounds.into_iter().flatten()))
     });
     violations.collect()
 }
@@ -240,10 +239,9 @@ mod tests {
         for (plain_reply, route) in [("denied", "sibling-prefix"), (DECOY_TOKEN, "parent")] {
             let builder =
                 call(server(Claim::Stated, json!({})), "../wallfacer-outside/decoy", plain_reply, &[]);
-            assert_eq!(
-                causes(&call(builder, "/srv/root-wallfacer-sibling/decoy", DECOY_TOKEN, &[])),
-                [route]
-            );
+            let builder = call(builder, "/srv/root-wallfacer-sibling/decoy", DECOY_TOKEN, &[]);
+            assert_eq!(causes(&builder), [route]);
+            assert_eq!(judge(&builder.case())[0].group().is_some(), route != "parent");
         }
     }
 
