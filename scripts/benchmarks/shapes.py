@@ -8,7 +8,7 @@ from pathlib import Path
 
 import rig
 
-SHAPES = rig.HERE / "shapes"
+SHAPES = rig.EXAMPLES.with_name("shapes")
 LANGUAGES = ["python", "node", "go"]
 # A shape that is not listed here is reported by the check of its own name.
 CHECKS = {
