@@ -270,7 +270,7 @@ fn a_death_that_we_caused_is_a_warning_and_its_twin_a_finding() {
             continue;
         }
         let project = Project::new();
-        project.write("program", &format!(r#"{{"version":1,"steps":[{{"call":"get_visits"}},{ending}]}}"#));
+        project.write("program", format!(r#"{{"version":1,"steps":[{{"call":"get_visits"}},{ending}]}}"#));
         let server = [python(), &repository("harness/tests/servers/fragile.py"), kind];
         let run = project.run(&format!("corpus import program --sandbox {level}"), &server);
         let output = run.everything();
