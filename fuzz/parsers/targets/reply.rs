@@ -24,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|line: &[u8]| {
         ..Exchange::default()
     };
     let stderr_tail = String::from_utf8_lossy(line).into_owned();
-    let exit = Some(Exit { step: 0, status: "exit status 1".into(), stderr_tail });
+    let exit = Some(Exit { step: 0, status: "exit status 1".into(), stderr_tail, was_starting: false });
     let trace = Trace { exchanges: vec![exchange; 2], exit, ..Trace::default() };
     let program = Program::new(vec![Step::call("get", json!({})), Step::request("tools/list", json!({}))]);
     let catalog = Catalog::of_tools([json!({"name": "get", "outputSchema": {"required": ["a"]}})]);
