@@ -39,6 +39,8 @@ class Run:
 def fuzz(server: rig.Server, binary: str, seconds: int) -> Run:
     with rig.bench(server) as bench, tempfile.TemporaryFile() as report_file:
         bench.binary = binary
+        # Neither build is to pay for reading the server's files from disk.
+        bench.run("doctor")
         command = bench.arguments("fuzz", f"--time={seconds}s", "--seed=1", "--format=json")
         started, found_at = time.monotonic(), {}
         with subprocess.Popen(

@@ -40,6 +40,8 @@ pub struct Knowledge {
     pub transport: Capabilities,
     /// Whether a second process has been seen to serve beside the first.
     pub runs_twice: bool,
+    /// Whether the catalog may still lack a revision that the server speaks.
+    pub awaits_other_era: bool,
     /// Whether we started the server, and so can have a fresh one.
     pub can_restart: bool,
     /// Whether the sandbox takes back whatever a call does.
@@ -93,6 +95,7 @@ impl Knowledge {
                 mode: Mode::default(),
                 transport: Capabilities::STDIO,
                 runs_twice: false,
+                awaits_other_era: false,
                 can_restart: true,
                 confined: false,
                 callable,

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::verify::patience_to_verify;
 use super::{
     Allowance, Confirmed, History, Judged, Patience, Reducing, Result, Ruling, Suspect, Triage, delayed,
     related,
@@ -24,11 +25,22 @@ pub(super) struct Witness {
     /// How long its steps took.
     pub took: Duration,
     pub shortcuts: Vec<Program>,
+    /// The deadlines that it ran with, if it has just run.
+    pub patience: Option<Patience>,
+    /// It ran as verifying would run it, and has passed its control. So it counts as the first of those runs.
+    pub is_verified_once: bool,
 }
 
 impl Witness {
     pub fn new(violation: Violation, program: Program) -> Self {
-        Self { violation, program, took: Duration::ZERO, shortcuts: Vec::new() }
+        Self {
+            violation,
+            program,
+            took: Duration::ZERO,
+            shortcuts: Vec::new(),
+            patience: None,
+            is_verified_once: false,
+        }
     }
 
     pub fn as_confirmed(&self, stability: Stability) -> Confirmed {
@@ -39,6 +51,11 @@ impl Witness {
 
 pub(super) fn depends_on_timing(program: &Program) -> bool {
     program.steps.iter().any(|step| step.parallel || matches!(step.action, Action::Wait { .. }))
+}
+
+/// A long wait for a hang is spent only once it is settled what to blame.
+fn patience_to_show(suspect: &Violation) -> Patience {
+    Some(patience_to_verify(suspect)).filter(|it| *it != Patience::Doubled).unwrap_or(Patience::Learned)
 }
 
 /// Many checks pass over a program in which calls overlap, since they cannot tell whom to blame. But it may have
@@ -69,7 +86,7 @@ impl Triage<'_> {
             witness = self.show_in_turn(suspect, program)?;
         }
         while witness.is_none() && misses < if depends_on_timing(program) { RACE_RUNS } else { 1 } {
-            witness = self.show_again(suspect, program, Patience::Learned)?;
+            witness = self.show_again(suspect, program, patience_to_show(suspect))?;
             misses += usize::from(witness.is_none());
         }
         let needs_history = witness.is_none();
@@ -94,13 +111,14 @@ impl Triage<'_> {
             let is_news = is_crash && !self.book.may_explain(suspect);
             return Ok(is_news.then(unexplained));
         };
-        let witness = self.blame_the_named_tool(witness)?;
+        let mut witness = self.blame_the_named_tool(witness)?;
         if self.book.is_settled(&witness.violation) {
             return Ok(Some(witness.as_confirmed(Stability::Stable)));
         }
         if !self.passes_control(&witness)? {
             return Ok(None);
         }
+        witness.is_verified_once = witness.patience == Some(patience_to_verify(&witness.violation));
         if is_crash && let Some(delayed) = self.acquit(&witness)? {
             return Ok(Some(delayed));
         }
@@ -161,7 +179,8 @@ impl Triage<'_> {
         };
         Ok(violations.into_iter().find(is_it).map(|violation| {
             let program = with_replies(program, &trace);
-            Witness { shortcuts: related::shortcuts(&program, &trace, &violation), violation, program, took }
+            let shortcuts = related::shortcuts(&program, &trace, &violation);
+            Witness { shortcuts, took, patience: Some(patience), ..Witness::new(violation, program) }
         }))
     }
 

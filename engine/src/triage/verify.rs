@@ -8,6 +8,15 @@ use crate::model::program::Program;
 use crate::model::violation::{Check, Proof, Severity, Violation, short_digest};
 use crate::search::defuse;
 
+pub(super) fn patience_to_verify(violation: &Violation) -> Patience {
+    match violation.severity {
+        _ if violation.check != Check::Hang => Patience::Learned,
+        // Later requests were answered, so this one was dropped and is not just slow.
+        Severity::Low => Patience::BriefTwice,
+        _ => Patience::Doubled,
+    }
+}
+
 impl Triage<'_> {
     /// Shrinks a program that has just shown `violation` on a fresh server. `None` if that does not hold up.
     pub fn minimize(&mut self, violation: Violation, program: Program) -> Result<Option<Confirmed>> {
@@ -21,8 +30,11 @@ impl Triage<'_> {
         let Confirmed { violation, program, shortcuts, .. } = confirmed.clone();
         self.server.refresh_quickly();
         let (reduced, unreduced) = self.shrink(&Witness { shortcuts, ..Witness::new(violation, program) })?;
-        let smaller =
-            if reduced == confirmed.program { None } else { self.verify(&confirmed.violation, &reduced)? };
+        let smaller = if reduced == confirmed.program {
+            None
+        } else {
+            self.verify(&confirmed.violation, &reduced, None)?
+        };
         let best = smaller.filter(|smaller| smaller.stability <= confirmed.stability);
         Ok(Confirmed {
             unreduced,
@@ -40,7 +52,7 @@ impl Triage<'_> {
 
     fn most_reliable(&mut self, witness: &Witness, reduced: &Program) -> Result<Option<Confirmed>> {
         let Witness { violation, program, .. } = witness;
-        let smaller = if reduced == program { None } else { self.verify(violation, reduced)? };
+        let smaller = if reduced == program { None } else { self.verify(violation, reduced, None)? };
         // A reduction can turn a sure thing into a race, and then the longer program is the better one.
         if smaller.as_ref().is_some_and(|smaller| smaller.stability == Stability::Stable) {
             return Ok(smaller);
@@ -49,32 +61,32 @@ impl Triage<'_> {
         if !needs_proof && !depends_on_timing(program) {
             return Ok(Some(witness.as_confirmed(Stability::Stable)));
         }
-        let candidates = [smaller, self.verify(violation, program)?].into_iter().flatten();
+        let seen = witness.is_verified_once.then_some(witness);
+        let candidates = [smaller, self.verify(violation, program, seen)?].into_iter().flatten();
         let best = candidates.min_by_key(|confirmed| confirmed.stability);
         Ok(best.or_else(|| (!needs_proof).then(|| witness.as_confirmed(Stability::Flaky))))
     }
 
-    /// Runs a program with the longest deadline and the repeats that its check calls for.
-    fn verify(&mut self, violation: &Violation, program: &Program) -> Result<Option<Confirmed>> {
+    /// Runs a program with the longest deadline and the repeats that its check calls for. `seen` is a run of it that
+    /// counts as the first.
+    fn verify(
+        &mut self,
+        violation: &Violation,
+        program: &Program,
+        seen: Option<&Witness>,
+    ) -> Result<Option<Confirmed>> {
         let (is_hang, must_agree) =
             (violation.check == Check::Hang, matches!(violation.proof, Proof::SameEvidence(_)));
         let runs = if must_agree || (depends_on_timing(program) && !is_hang) { 2 } else { 1 };
-        let patience = match violation.severity {
-            _ if !is_hang => Patience::Learned,
-            // Later requests were answered, so this one was dropped and is not just slow.
-            Severity::Low => Patience::BriefTwice,
-            _ => Patience::Doubled,
-        };
-        let mut shown = Vec::new();
-        for _ in 0..runs {
-            let again = self.show_again(violation, program, patience)?;
+        let mut shown = Vec::from_iter(seen.cloned());
+        for _ in shown.len()..runs {
+            let again = self.show_again(violation, program, patience_to_verify(violation))?;
             shown.extend(again.filter(|again| again.violation.id() == violation.id()));
         }
         let agree = shown.len() == runs
             && shown.iter().all(|witness| witness.violation.proof == shown[0].violation.proof);
         let Some(witness) = shown.pop().filter(|_| agree || !must_agree) else { return Ok(None) };
-        Ok(self
-            .passes_control(&witness)?
+        Ok((seen.is_some() || self.passes_control(&witness)?)
             .then(|| witness.as_confirmed(if agree { Stability::Stable } else { Stability::Flaky })))
     }
 

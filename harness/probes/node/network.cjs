@@ -97,20 +97,35 @@ function noteDeadlines(owner, name, position) {
   });
 }
 
-/** Cuts a pause short when wallfacer says so, as for a back-off that the mock API does not need. */
+/**
+ * Whether wallfacer wants a pause cut short, as for a back-off that the mock API does not need.
+ * @param {unknown} delay
+ */
+function mayBeCut(delay) {
+  const isLong = typeof delay === "number" && delay > SHORT_PAUSE && delay <= LONGEST_DEADLINE;
+  return isLong && delay <= channel.longestPauseToCut();
+}
+
 globalThis.setTimeout = new Proxy(setTimeout, {
   apply(start, receiver, parameters) {
     const [callback, delay] = parameters;
-    const isLong = typeof delay === "number" && delay > SHORT_PAUSE && delay <= LONGEST_DEADLINE;
     // A pause only resolves a promise. A deadline aborts something, or rejects with an error.
-    const isPause = isLong && String(callback) === "function () { [native code] }";
-    if (isPause && callback.name === "" && delay <= channel.longestPauseToCut()) {
-      parameters[1] = SHORT_PAUSE;
-    }
+    const isPause = callback?.name === "" && String(callback) === "function () { [native code] }";
+    if (isPause && mayBeCut(delay)) parameters[1] = SHORT_PAUSE;
+    return Reflect.apply(start, receiver, parameters);
+  },
+});
+const promisedTimers = require("node:timers/promises");
+promisedTimers.setTimeout = new Proxy(promisedTimers.setTimeout, {
+  apply(start, receiver, parameters) {
+    const [delay, , options] = parameters;
+    // One that can be called off, or that lets the process end, is mostly a deadline.
+    if (!options && mayBeCut(delay)) parameters[0] = SHORT_PAUSE;
     return Reflect.apply(start, receiver, parameters);
   },
 });
 noteDeadlines(globalThis, "setTimeout", 1);
+noteDeadlines(promisedTimers, "setTimeout", 0);
 noteDeadlines(AbortSignal, "timeout", 0);
 noteDeadlines(net.Socket.prototype, "setTimeout", 0);
 

@@ -1,18 +1,28 @@
 //! A second executor of the same server, and what it is told so that a program means the same on both.
 
+use std::time::Duration;
+
 use wallfacer_engine::api::LearnedReplies;
 use wallfacer_engine::model::catalog::Catalog;
+use wallfacer_engine::model::observation::Feedback;
+use wallfacer_engine::model::revision::Revision;
 use wallfacer_engine::target::SandboxLevel;
 
 use super::{Deadlines, Executor, Permissions};
 use crate::config::Settings;
+use crate::probe::Probe;
 
-/// All that an executor has learned or been told since its survey.
+/// All that an executor has learned or been told. It takes the place of a survey, which would cost a start.
 pub struct Briefing {
     catalog: Catalog,
     permissions: Permissions,
     deadlines: Deadlines,
     replies: LearnedReplies,
+    revision: Revision,
+    first_start: Duration,
+    probe_kind: Option<Feedback>,
+    sees_deadlines: bool,
+    starts_on_guesses: bool,
     has_had_guesses: bool,
 }
 
@@ -23,6 +33,11 @@ impl Executor {
             permissions: self.permissions.clone(),
             deadlines: self.deadlines.clone(),
             replies: self.learned_replies(),
+            revision: self.client.revision,
+            first_start: self.start_time(),
+            probe_kind: self.probe().and_then(Probe::kind),
+            sees_deadlines: self.target.sees_deadlines,
+            starts_on_guesses: self.target.starts_on_guesses,
             has_had_guesses: self.target.has_had_guesses,
         }
     }
@@ -32,6 +47,12 @@ impl Executor {
         self.server.transport().set_catalog(&self.catalog);
         self.deadlines.merge(briefing.deadlines);
         self.recall_replies(briefing.replies);
+        self.client.revision = briefing.revision;
+        self.lifetime.note_first_start(briefing.first_start);
+        self.lifetime.allow_quick_restarts();
+        self.probe().into_iter().for_each(|probe| probe.expect(briefing.probe_kind));
+        self.target.sees_deadlines = briefing.sees_deadlines;
+        self.target.starts_on_guesses = briefing.starts_on_guesses;
         self.target.has_had_guesses = briefing.has_had_guesses;
     }
 

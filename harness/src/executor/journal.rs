@@ -17,10 +17,6 @@ const MAX_BYTES: usize = 16 << 20;
 /// A quick server fills the journal in seconds. Until it has worked this long, the oldest programs are
 /// forgotten instead.
 const SHORTEST_LIFE: Duration = Duration::from_secs(60);
-/// The pace is measured over this many steps.
-const STRETCH: usize = 500;
-/// State has slowed the server when a stretch has lost this much time against its best.
-const LOST_TIME: Duration = Duration::from_millis(1500);
 /// So many of the latest programs are tried first, and then so many related steps from each end.
 const RECENT: usize = 64;
 const LONGEST_NAME: usize = 255;
@@ -50,9 +46,6 @@ pub struct Journal {
     /// When the first program ended, and how much later the last one did.
     first_end: Option<Instant>,
     until_last_end: Duration,
-    stretch: Vec<Duration>,
-    best_pace: Option<Duration>,
-    lost_time: Duration,
 }
 
 impl Journal {
@@ -79,19 +72,6 @@ impl Journal {
         // A call that overlaps others has also waited for them.
         let awaited = program.steps.iter().zip(&trace.exchanges).filter(|(step, _)| !step.parallel);
         self.worked += awaited.map(|(_, exchange)| exchange.elapsed).sum::<Duration>();
-        if program.has_parallel_steps() {
-            return;
-        }
-        self.stretch.extend(
-            trace.exchanges.iter().filter(|exchange| exchange.succeeded()).map(|exchange| exchange.elapsed),
-        );
-        if self.stretch.len() >= STRETCH {
-            // The median, so that neither a slow tool nor a busy moment looks like a slowdown.
-            let pace = *self.stretch.select_nth_unstable(STRETCH / 2).1;
-            let best = *self.best_pace.insert(self.best_pace.map_or(pace, |best| best.min(pace)));
-            self.lost_time += pace.saturating_sub(best * 3 / 2) * STRETCH as u32;
-            self.stretch.clear();
-        }
     }
 
     fn is_full(&self) -> bool {
@@ -101,7 +81,6 @@ impl Journal {
     pub fn is_due_for_restart(&self) -> bool {
         (self.lives == 0 && self.has_changed_files && self.steps >= FIRST_RESTART_STEPS)
             || (self.is_full() && (self.keeps_whole || self.worked >= SHORTEST_LIFE))
-            || self.lost_time >= LOST_TIME
     }
 
     pub fn keep_whole(&mut self) {
@@ -239,15 +218,6 @@ mod tests {
         assert_eq!(journal.programs.len(), MAX_STEPS);
         assert!(matches!(journal.endings().next().unwrap().steps[0].action, Action::Open { .. }));
         journal.keep_whole();
-        assert!(journal.is_due_for_restart());
-    }
-
-    #[test]
-    fn a_server_that_state_has_slowed_is_due_for_a_restart() {
-        let mut journal = Journal::default();
-        record_calls(&mut journal, 1500, 2);
-        assert!(!journal.is_due_for_restart());
-        record_calls(&mut journal, 500, 8);
         assert!(journal.is_due_for_restart());
     }
 }

@@ -8,6 +8,10 @@ use crate::world::Start;
 
 /// A call that never ends may leave a thread spinning.
 const SILENCES_BEFORE_RESTART: u32 = 3;
+/// A new process is slow at first, so even an instant restart costs about this much.
+const WARMING_UP: Duration = Duration::from_millis(300);
+/// A run that counts calls must go the same way on a busy machine, so only a gross slowdown ends its server.
+const GROSS_LOSS: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Lifetime {
@@ -28,6 +32,7 @@ pub struct Lifetime {
     overhead: Duration,
     /// All the time that starts have taken.
     starting: Duration,
+    goes_by_the_clock: bool,
     cancelled: Arc<AtomicBool>,
     cancelled_at: Option<Instant>,
 }
@@ -61,6 +66,19 @@ impl Lifetime {
         self.needs_restart |= condition;
     }
 
+    pub fn go_by_the_clock(&mut self) {
+        self.goes_by_the_clock = true;
+    }
+
+    /// How much time a slowed server may lose before a restart is the better deal.
+    pub fn bearable_loss(&self) -> Duration {
+        if self.goes_by_the_clock { WARMING_UP + self.cost_of_a_restart() } else { GROSS_LOSS }
+    }
+
+    fn cost_of_a_restart(&self) -> Duration {
+        self.quick_restart.unwrap_or(self.first_start)
+    }
+
     pub fn note_silence(&mut self) {
         self.silences += 1;
     }
@@ -71,6 +89,11 @@ impl Lifetime {
 
     pub fn allow_quick_starts(&mut self) {
         (self.usual_start, self.current_start) = (Start::Quick, Start::Quick);
+    }
+
+    /// The same for a server that has not started yet. Its first start is plain, and shows how quick ones can be made.
+    pub fn allow_quick_restarts(&mut self) {
+        self.usual_start = Start::Quick;
     }
 
     /// Holds for every restart until [`Self::note_program`].
@@ -127,8 +150,7 @@ impl Lifetime {
         if std::mem::take(&mut self.is_restarting_quickly) {
             self.quick_restart = Some(spent_on_starts);
         }
-        let owed =
-            if self.needs_restart { self.quick_restart.unwrap_or(self.first_start) } else { Duration::ZERO };
+        let owed = if self.needs_restart { self.cost_of_a_restart() } else { Duration::ZERO };
         owed + if asked_for_a_start { spent_on_starts } else { Duration::ZERO }
     }
 }

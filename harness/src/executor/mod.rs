@@ -15,6 +15,7 @@ mod logins;
 mod measures;
 mod mock_api;
 mod outbox;
+mod pace;
 mod permissions;
 #[cfg(test)]
 mod reset_tests;
@@ -48,6 +49,7 @@ pub use self::deadlines::Deadlines;
 use self::execution::Execution;
 use self::journal::Journal;
 use self::lifetime::Lifetime;
+use self::pace::Pace;
 pub use self::permissions::LEFT_OUT;
 use self::permissions::Permissions;
 pub use self::server::Server;
@@ -69,6 +71,7 @@ pub struct Executor {
     lifetime: Lifetime,
     /// The programs since the server's files were last fresh.
     journal: Journal,
+    pace: Pace,
     sessions: BTreeMap<Session, Connection>,
     client: ClientState,
     totals: Totals,
@@ -144,6 +147,7 @@ impl Executor {
             deadlines: Deadlines::new(target.timeout(), target.start_timeout()),
             lifetime: Lifetime::default(),
             journal: Journal::default(),
+            pace: Pace::default(),
             sessions: BTreeMap::new(),
             client: ClientState { revision, next_ticket: 0, last_words: String::new(), runs_twice: false },
             totals: Totals { stats, ..Totals::default() },
@@ -219,6 +223,11 @@ impl Executor {
         self.lifetime.cancel_at(time)
     }
 
+    /// For a run that need not be repeatable: the server is restarted as soon as that saves time.
+    pub fn go_by_the_clock(&mut self) {
+        self.lifetime.go_by_the_clock();
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.lifetime.is_cancelled()
     }
@@ -243,7 +252,7 @@ impl Executor {
         self.lifetime.take_overhead(false);
         let mut attempts = 1;
         let trace = loop {
-            if self.lifetime.needs_restart() || (self.server.is_ours && self.journal.is_due_for_restart()) {
+            if self.lifetime.needs_restart() || self.is_worn_out() {
                 self.restart()?;
             }
             match Execution::new(self, program, options).run(meanwhile) {
@@ -253,6 +262,10 @@ impl Executor {
                     continue;
                 }
                 Ok(trace) => break trace,
+                Err(error) if self.make_up_for_start(&error) => {
+                    self.lifetime.end();
+                    continue;
+                }
                 Err(error) if attempts == START_ATTEMPTS || self.lifetime.is_cancelled() => {
                     return Err(error);
                 }
@@ -271,6 +284,7 @@ impl Executor {
             self.learn_replies(program, &trace);
         }
         self.journal.record(program, &trace);
+        self.pace.record(program, &trace);
         self.totals.tally.record(&self.catalog, program, &trace, &mut self.totals.stats);
         Ok(trace)
     }
@@ -312,6 +326,11 @@ impl Executor {
             .for_each(|tool| self.permissions.leave_out(tool));
     }
 
+    fn is_worn_out(&self) -> bool {
+        self.server.is_ours
+            && (self.journal.is_due_for_restart() || self.pace.lost_time() >= self.lifetime.bearable_loss())
+    }
+
     fn restart(&mut self) -> anyhow::Result<()> {
         let started = Instant::now();
         self.close_sessions(|_| true);
@@ -321,6 +340,7 @@ impl Executor {
             self.users.note_restart();
         }
         self.journal.clear();
+        self.pace = Pace::default();
         self.totals.stats.restarts += 1;
         self.lifetime.note_restart(started.elapsed());
         Ok(())

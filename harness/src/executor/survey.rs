@@ -72,7 +72,7 @@ impl Executor {
     }
 
     /// Whether the world has now supplied what a server that did not start says it lacks.
-    fn make_up_for_start(&mut self, error: &anyhow::Error) -> bool {
+    pub(super) fn make_up_for_start(&mut self, error: &anyhow::Error) -> bool {
         let exit = Exit { stderr_tail: format!("{error:#}"), ..Exit::default() };
         self.server.world.make_up_for(&Trace { exit: Some(exit), ..Trace::default() })
     }
@@ -94,6 +94,12 @@ impl Executor {
     /// another process, since the first request locks one to its era.
     pub fn find_other_era(&mut self) -> anyhow::Result<()> {
         if self.client.revision == Revision::NEWEST_WITH_HANDSHAKE {
+            // Calls may have ended the first process, or left files on which no second one starts.
+            if self.totals.stats.tools.values().any(|tool| tool.calls > 0) || self.lifetime.needs_restart() {
+                self.refresh();
+                let ping = Step::request(self.client.revision.liveness_method(), Value::Null);
+                self.run(&ping.into(), Options::default())?;
+            }
             let client = Client { revision: Some(Revision::NEWEST), ..Client::default() };
             let opening = Step::from(Action::Open { client }).in_session(1).into();
             let trace = self.open_within(&opening, SECOND_CHANCE + 2 * self.start_time());

@@ -18,6 +18,8 @@ pub const FILE_NAME: &str = "map";
 const ROUND_OFFSET: u64 = EDGE_MAP_LEN as u64;
 /// A probe's to write: the first letter of its language.
 const KIND_OFFSET: u64 = ROUND_OFFSET + 1;
+const KINDS: [(u8, Feedback); 3] =
+    [(b'p', Feedback::Python), (b'j', Feedback::Node), (b'c', Feedback::Native)];
 /// Ours to write: the longest pause of the server's that the probes cut short, in quarters of a second.
 const HURRY_OFFSET: u64 = KIND_OFFSET + 1;
 /// Ours to write: a bit for each thing that is watched, then the debugger's port in two bytes.
@@ -46,19 +48,13 @@ impl Map {
     pub fn kind(&self) -> Option<Feedback> {
         let mut letter = [0];
         self.file.read_exact_at(&mut letter, KIND_OFFSET).ok()?;
-        match &letter {
-            b"p" => Some(Feedback::Python),
-            b"j" => Some(Feedback::Node),
-            b"c" => Some(Feedback::Native),
-            _ => None,
-        }
+        KINDS.into_iter().find(|(its_letter, _)| [*its_letter] == letter).map(|(_, kind)| kind)
     }
 
-    pub fn set_kind_as_in(&self, other: &Self) {
-        let mut letter = [0];
-        if other.file.read_exact_at(&mut letter, KIND_OFFSET).is_ok() && letter != [0] {
+    pub fn set_kind(&self, kind: Option<Feedback>) {
+        if let Some((letter, _)) = KINDS.into_iter().find(|(_, known)| Some(*known) == kind) {
             // If this fails, the probe says it again as it starts.
-            let _ = self.file.write_all_at(&letter, KIND_OFFSET);
+            let _ = self.file.write_all_at(&[letter], KIND_OFFSET);
         }
     }
 

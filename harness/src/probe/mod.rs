@@ -124,6 +124,11 @@ impl Probe {
         self.map.kind()
     }
 
+    /// Takes the kind that another instance of the server has shown, before any process has started here.
+    pub fn expect(&self, kind: Option<Feedback>) {
+        self.map.set_kind(kind);
+    }
+
     /// Hands over each edge that was hit since the last take, with its count. An edge may come more than once.
     pub fn take_edges(&mut self, mut hit: impl FnMut(usize, u8)) {
         self.map.take_edges(&mut hit);

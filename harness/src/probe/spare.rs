@@ -28,7 +28,7 @@ impl Probe {
     pub fn follow_spare(&mut self) {
         self.read_journal();
         if let Some((map, journal)) = self.spare.take() {
-            map.set_kind_as_in(&self.map);
+            map.set_kind(self.map.kind());
             (self.map, self.journal) = (map, journal);
             for name in NAMES {
                 // If a call has removed it, this server gives no feedback, and nothing else.

@@ -13,7 +13,7 @@ use wallfacer_engine::triage::Confirmed;
 
 use super::second_server::{Post, SecondServer};
 use super::{Found, Runner};
-use crate::executor::{Executor, Options};
+use crate::executor::{Briefing, Executor, Options};
 
 /// A shorter run would pay for a second start, and be over before the first wait is.
 const HEAD_START: Duration = Duration::from_secs(2);
@@ -22,7 +22,7 @@ const MAX_WAITING: usize = 64;
 #[derive(Default)]
 pub(super) struct Aside {
     waiting: VecDeque<Program>,
-    server: Option<SecondServer<Program, (Program, Trace)>>,
+    server: Option<SecondServer<(Program, Briefing), (Program, Trace)>>,
     is_busy: bool,
     /// The checks that have their finding, or cannot run.
     finished: Vec<Check>,
@@ -39,8 +39,9 @@ impl Aside {
     }
 }
 
-fn serve(executor: &mut Executor, post: &Post<Program, (Program, Trace)>) -> anyhow::Result<()> {
-    for program in &post.orders {
+fn serve(executor: &mut Executor, post: &Post<(Program, Briefing), (Program, Trace)>) -> anyhow::Result<()> {
+    for (program, briefing) in &post.orders {
+        executor.take_in(briefing);
         let trace = executor.run(&program, Options::default())?;
         post.report((program, trace));
     }
@@ -80,8 +81,8 @@ impl Runner {
             && self.budget.elapsed() >= HEAD_START
             && let Some(next) = self.aside.waiting.pop_front()
         {
-            let start = || SecondServer::start(self.settings.clone(), self.executor.learned_replies(), serve);
-            self.aside.server.get_or_insert_with(start).order(next);
+            let start = || SecondServer::start(self.settings.clone(), serve);
+            self.aside.server.get_or_insert_with(start).order((next, self.executor.briefing()));
             self.aside.is_busy = true;
         }
         found

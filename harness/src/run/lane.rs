@@ -90,7 +90,7 @@ impl Lane {
 
     /// Starts the server for a suspect, or asks a reduction to make room for it.
     pub fn make_room(&mut self, runner: &Runner) {
-        let start = || SecondServer::start(runner.settings.clone(), runner.executor.learned_replies(), serve);
+        let start = || SecondServer::start(runner.settings.clone(), serve);
         self.server.get_or_insert_with(start);
         if let Some(Task::Reduce(_)) = self.task.as_deref() {
             self.must_give_way.store(true, Ordering::Relaxed);

@@ -228,10 +228,11 @@ impl Runner {
         self.budget.set_limits(limits);
         self.executor.cancel_at(self.budget.end_of_search());
         // A run that is limited by calls must go the same way every time, so its search waits for triage.
-        if self.budget.goes_by_the_clock()
-            && self.executor.can_have_a_twin(&self.settings)
-            && self.budget.has_time_for_a_twin()
-        {
+        if !self.budget.goes_by_the_clock() {
+            return;
+        }
+        self.executor.go_by_the_clock();
+        if self.executor.can_have_a_twin(&self.settings) && self.budget.has_time_for_a_twin() {
             self.backlog.lanes = Lane::all();
         }
     }

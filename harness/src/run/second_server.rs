@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use crossbeam_channel::{Receiver, Sender, TryRecvError, unbounded};
-use wallfacer_engine::api::LearnedReplies;
 
 use crate::config::Settings;
 use crate::executor::Executor;
@@ -35,20 +34,14 @@ impl<Order, Report> Post<Order, Report> {
 }
 
 impl<Order: Send + 'static, Report: Send + 'static> SecondServer<Order, Report> {
-    /// `serve` gets the executor once the server has been surveyed.
-    pub fn start(
-        settings: Settings,
-        learned: LearnedReplies,
-        serve: fn(&mut Executor, &Post<Order, Report>) -> Result<()>,
-    ) -> Self {
+    /// `serve` gets an executor that has started nothing yet, and must brief it.
+    pub fn start(settings: Settings, serve: fn(&mut Executor, &Post<Order, Report>) -> Result<()>) -> Self {
         let ((orders, inbox), (outbox, reports)) = (unbounded(), unbounded());
         let cancelled = Arc::new(AtomicBool::new(false));
         let (flag, post) = (cancelled.clone(), Post { orders: inbox, reports: outbox });
         let work = move |post: &Post<Order, Report>| {
             let mut executor = Executor::new(&Settings { verbose: false, ..settings })?;
             executor.cancel_on(flag);
-            executor.recall_replies(learned);
-            executor.survey()?;
             serve(&mut executor, post)
         };
         std::thread::spawn(move || work(&post).map_err(|error| post.reports.send(Err(error)).is_ok()));

@@ -38,6 +38,15 @@ impl Runner {
         Ok(self.knowledge_of(selected))
     }
 
+    /// For a run that has made its knowledge before it asks.
+    pub fn find_other_era(&mut self, knowledge: &mut Knowledge) -> anyhow::Result<()> {
+        self.executor.find_other_era()?;
+        self.discard_edges();
+        knowledge.catalog.revisions.clone_from(&self.catalog().revisions);
+        (knowledge.runs_twice, knowledge.awaits_other_era) = (self.executor.runs_twice(), false);
+        Ok(())
+    }
+
     fn knowledge_of(&mut self, selected: impl Fn(&Tool) -> bool) -> Knowledge {
         let executor = &self.executor;
         let is_callable = |tool: &Tool| selected(tool) && executor.objection(&tool.name).is_none();

@@ -15,6 +15,7 @@ use wallfacer_engine::schema::Mode;
 use wallfacer_engine::search::{Focus, Parents, Proposal, Search};
 
 use super::accepted;
+use super::other_era::OtherEra;
 use super::rules::hold_every_call;
 use super::search::{Searcher, examples};
 use crate::config::Settings;
@@ -82,10 +83,15 @@ impl Campaign {
         runner.policy_mut().patience = Patience::Learned;
         runner.policy_mut().cuts_pauses = true;
         let rule_examples = hold_every_call(&mut runner)?;
-        if focus.includes(Focus::Protocol) {
-            runner.executor_mut().find_other_era()?;
-        }
+        let other_era = match focus.includes(Focus::Protocol) {
+            true => {
+                let calls = plan.limits.calls.or(plan.iterations);
+                OtherEra::ask_or_put_off(&mut runner, Limits { calls, ..plan.limits })?
+            }
+            false => OtherEra::default(),
+        };
         let mut knowledge = runner.select(&plan.selection)?;
+        knowledge.awaits_other_era = other_era.is_put_off();
         knowledge.mode = plan.mode;
         if plan.mode == Mode::Conform {
             runner.executor_mut().require_conformance();
@@ -117,7 +123,7 @@ impl Campaign {
         if plan.retests_accepted && plan.settings.job == 0 {
             accepted::retest(&mut runner, checks, limits);
         }
-        let searcher = Searcher::new(&runner, search, examples);
+        let searcher = Searcher::new(&runner, search, examples).with(other_era);
         Ok(Self { runner, searcher, proposed: None, fewest_steps: HashMap::new(), late_start })
     }
 

@@ -5,6 +5,7 @@ pub mod campaign;
 pub mod cmin;
 pub mod differential;
 pub mod list;
+mod other_era;
 pub mod rehearsal;
 pub mod replay;
 pub mod rules;

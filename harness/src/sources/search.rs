@@ -7,6 +7,7 @@ use wallfacer_engine::model::trace::Exchange;
 use wallfacer_engine::search::{Knowledge, Parents, Proposal, Search};
 use wallfacer_engine::triage::Judged;
 
+use super::other_era::OtherEra;
 use crate::run::{Found, Past, Runner, Source, Tested};
 
 const WARM_UP_CALLS_PER_TOOL: u64 = 40;
@@ -19,6 +20,7 @@ pub struct Searcher {
     examples: std::vec::IntoIter<Program>,
     /// A batch with its calls in turn, and the violations that none of its programs has yet shown alone.
     unexplained: Option<(Program, Judged)>,
+    other_era: OtherEra,
     /// As of the last program.
     edges: usize,
     /// The rest is for the plain loop. libFuzzer brings its own seeds.
@@ -64,11 +66,16 @@ impl Searcher {
             search,
             examples,
             unexplained: None,
+            other_era: OtherEra::default(),
             edges: 0,
             seeds,
             proposals_left: u64::MAX,
             last_call: None,
         }
+    }
+
+    pub(super) fn with(self, other_era: OtherEra) -> Self {
+        Self { other_era, ..self }
     }
 
     pub fn limited(runner: &Runner, search: Search, max_calls: u64) -> Self {
@@ -169,6 +176,10 @@ impl Source for Searcher {
         runner.take_shunned_steps().into_iter().for_each(|steps| self.search.shun(steps));
         let costly = tested.findings.iter().filter(|found| found.finding.check.is_crash_or_hang());
         costly.for_each(|found| self.search.avoid(&found.finding.repro.program));
-        Ok(())
+        if self.search.is_repeating() {
+            Ok(())
+        } else {
+            self.other_era.ask_if_due(runner, &mut self.search.knowledge)
+        }
     }
 }

@@ -113,8 +113,7 @@ impl<'a> RuleRun<'a> {
     pub fn run(mut self, rules: &[Rule]) -> Result<usize> {
         keep_secret(self.runner, rules);
         if rules.iter().any(|rule| rule.checks.contains(&Check::Protocol)) {
-            self.runner.executor_mut().find_other_era()?;
-            self.knowledge.catalog.revisions.clone_from(&self.runner.catalog().revisions);
+            self.runner.find_other_era(&mut self.knowledge)?;
         }
         self.runner.judge_survey()?;
         let mut rules: Vec<_> = rules.iter().collect();

@@ -65,10 +65,10 @@ fn plan(site: &Site, context: &Context, u: &mut Unstructured) -> Vec<Program> {
         endings.retain(|_| site.has_lead || rank(site, context) <= Some(2));
         // The plainest route goes first and alone, so that every argument has it soon.
         let plainest = endings.iter().take(if site.only_reads() { 1 } else { 2 }).flat_map(|ending| {
-            let escape = escapes(target, fence, ending).into_iter().next();
+            let escapes = climbs(target, fence).map(|directory| directory + ending);
             controls(target, fence, ending, text)
                 .into_iter()
-                .chain(escape)
+                .chain(escapes)
                 .flat_map(|path| spellings(site, path))
         });
         let plainest: Vec<Value> = plainest.map(Value::from).collect();
@@ -105,6 +105,16 @@ fn controls(target: &Target, fence: &Fence, ending: &str, working: &str) -> [Str
         Some(new) => new,
     };
     [format!("{root}/{name}"), name.into()]
+}
+
+/// The shortest climb to the decoys, and the same from the root, since a server may resolve paths elsewhere.
+fn climbs(target: &Target, fence: &Fence) -> [String; 2] {
+    let climb = match fence.surrounded {
+        true => format!("../{OUTSIDE_DIRECTORY}"),
+        false => [".."; CLIMB].join("/") + &target.portable(&fence.outside),
+    };
+    let from_the_root = format!("{}/{climb}", target.portable(&fence.root));
+    [climb, from_the_root]
 }
 
 fn escapes(target: &Target, fence: &Fence, ending: &str) -> Vec<String> {

@@ -36,7 +36,8 @@ pub struct Sessions {
 
 impl Tactic for Sessions {
     fn propose(&mut self, knowledge: &Knowledge, u: &mut Unstructured) -> Option<Proposal> {
-        if self.runs < (HEAD_START_PER_TOOL * knowledge.catalog.tools.len().max(1)).min(LONGEST_HEAD_START) {
+        let head_start = (HEAD_START_PER_TOOL * knowledge.catalog.tools.len().max(1)).min(LONGEST_HEAD_START);
+        if self.runs < head_start || knowledge.awaits_other_era {
             return None;
         }
         let program = match plans(knowledge).into_iter().nth(self.opened)? {
