@@ -69,8 +69,9 @@ def main() -> None:
         findings = [it for it in report["findings"] if not it.get("of_the_sdk")]
         own = {it["severity"] for it in findings if it["check"] in wanted}
         others = {it["check"] for it in findings if it["severity"] != "low"} - wanted
-        verdict = report.get("error") or "/".join(sorted(own)) or "absent"
-        return ", ".join([verdict, *(f"also `{check}`" for check in sorted(others))])
+        remarks = [f"also `{check}`" for check in sorted(others)]
+        remarks += filter(None, [report.get("error")])
+        return ", ".join(["/".join(sorted(own)) or "absent", *remarks])
 
     every_shape = sorted(file.stem.replace("_", "-") for file in SHAPES.glob("python/*.py"))
     shapes = args.shapes or every_shape

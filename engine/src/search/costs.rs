@@ -136,32 +136,38 @@ impl Costs {
         (0..3).for_each(|_| self.tallies[key(self.triggers.len() - 1)].count_cost(true));
     }
 
-    /// Whether the program looks like earlier ones that crashed or stalled. A few get through, to correct a
-    /// wrong lesson. A tactic knows what it wants, so only a known trigger stops its programs.
-    pub fn vetoes(&self, program: &Program, by_any_trait: bool, random: &mut fastrand::Rng) -> bool {
-        let step_traits = program.steps.iter().filter(|_| by_any_trait).flat_map(traits);
-        let tallies =
-            self.matching_triggers(program).into_iter().chain(step_traits).map(|key| self.tallies[key]);
+    /// A tactic knows what it wants, so only a known trigger of a crash or hang stops its programs.
+    pub fn vetoes(&self, program: &Program, random: &mut fastrand::Rng) -> bool {
+        self.is_dear(self.matching_triggers(program).into_iter(), random)
+    }
+
+    /// Whether the program looks like earlier ones that crashed, stalled, took long or were refused for nothing.
+    pub fn vetoes_mutation(&self, program: &Program, random: &mut fastrand::Rng) -> bool {
+        let traits: Vec<usize> = program.steps.iter().flat_map(traits).collect();
+        self.is_dear(self.matching_triggers(program).into_iter().chain(traits.iter().copied()), random)
+            || self.has_had_its_share(program)
+            || (traits.iter().any(|key| self.tallies[*key].is_futile())
+                && random.u64(0..FUTILE_THINNING) != 0)
+            || self.is_one_bulk_too_many(program, random)
+    }
+
+    /// A few get through, to correct a wrong lesson.
+    fn is_dear(&self, keys: impl Iterator<Item = usize>, random: &mut fastrand::Rng) -> bool {
+        let tallies = keys.map(|key| self.tallies[key]);
         let worst =
             tallies.filter(|tally| tally.dear / 2 >= tally.cheap).map(|tally| u64::from(tally.dear)).max();
         random.u64(0..=worst.unwrap_or(0).pow(3) * 30) != 0
     }
 
-    /// Whether the program looks like many earlier ones that were refused for nothing.
-    pub fn is_futile(&self, program: &Program, random: &mut fastrand::Rng) -> bool {
-        let mut traits = program.steps.iter().flat_map(traits);
-        traits.any(|key| self.tallies[key].is_futile()) && random.u64(0..FUTILE_THINNING) != 0
-    }
-
     /// Whether the program calls a slow tool that has had an equal share of the time.
-    pub fn has_had_its_share(&self, program: &Program) -> bool {
+    fn has_had_its_share(&self, program: &Program) -> bool {
         let share = self.total / self.by_tool.len().max(1) as f64;
         let mut spent = program.steps.iter().filter_map(|step| self.by_tool.get(step.tool()?));
         spent.any(|spent| *spent > share + SLACK)
     }
 
     /// Whether the program sends a very large value to a tool that has seen its share of them.
-    pub fn is_one_bulk_too_many(&self, program: &Program, random: &mut fastrand::Rng) -> bool {
+    fn is_one_bulk_too_many(&self, program: &Program, random: &mut fastrand::Rng) -> bool {
         let bulky = program.steps.iter().filter(|step| is_bulky(step));
         let most = bulky.filter_map(|step| self.bulky_calls.get(step.tool()?)).max();
         most.is_some_and(|calls| random.u64(0..=calls / BULKY_CALLS_PER_TIER) != 0)
@@ -266,8 +272,8 @@ mod tests {
     fn a_known_trigger_is_avoided_and_its_neighbours_are_not() {
         let (mut costs, mut random) = (Costs::default(), fastrand::Rng::with_seed(1));
         costs.avoid(&call("parse", json!({"text": "\0"})));
-        assert!(costs.vetoes(&call("parse", json!({"text": "a\0b", "more": 1})), false, &mut random));
-        assert!(!costs.vetoes(&call("parse", json!({"text": "ab"})), true, &mut random));
+        assert!(costs.vetoes(&call("parse", json!({"text": "a\0b", "more": 1})), &mut random));
+        assert!(!costs.vetoes_mutation(&call("parse", json!({"text": "ab"})), &mut random));
     }
 
     #[test]
@@ -296,7 +302,7 @@ mod tests {
                 .for_each(|_| _ = costs.record(&sending(value.clone()), trace, novel, Duration::ZERO, false));
         }
         let mut let_through =
-            |value| (0..100).filter(|_| !costs.is_futile(&sending(json!(value)), &mut random)).count();
+            |value| (0..100).filter(|_| !costs.vetoes_mutation(&sending(json!(value)), &mut random)).count();
         assert!((1..25).contains(&let_through(Some(-4))));
         assert_eq!([None, Some(4)].map(let_through), [100, 100]);
     }

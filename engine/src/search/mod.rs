@@ -253,14 +253,15 @@ impl Search {
         for _ in 0..ATTEMPTS_PER_TURN {
             random.fill(&mut entropy);
             let proposal = self.ask(source, parents, &mut Unstructured::new(&entropy))?;
-            let (program, costs) = (&proposal.program, &self.costs);
-            let is_too_dear = costs.vetoes(program, is_mutation, random)
-                || self.shunned.iter().any(|shunned| program.steps.contains(shunned))
-                || (is_mutation
-                    && (costs.has_had_its_share(program)
-                        || costs.is_futile(program, random)
-                        || costs.is_one_bulk_too_many(program, random)
-                        || self.knowledge.is_one_refusal_too_many(program, random)));
+            let program = &proposal.program;
+            let is_too_dear = self.shunned.iter().any(|shunned| program.steps.contains(shunned))
+                || match is_mutation {
+                    true => {
+                        self.costs.vetoes_mutation(program, random)
+                            || self.knowledge.is_one_refusal_too_many(program, random)
+                    }
+                    false => self.costs.vetoes(program, random),
+                };
             let is_allowed = self.knowledge.mode != Mode::Conform
                 || conduct::allows_program(program, &self.knowledge.catalog);
             if !program.steps.is_empty() && !is_too_dear && is_allowed {

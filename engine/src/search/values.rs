@@ -88,7 +88,11 @@ impl Values {
             }
         }
         // What the mock API made up is no better than what we would.
-        if exchange.api.iter().any(|call| call.reply.is_guessed()) {
+        let is_made_up = exchange.api.iter().any(|call| call.reply.is_guessed());
+        // The schemas are known already, and a long list before a call only slows it.
+        let lists_tools =
+            producer.steps.last().is_some_and(|step| step.tool().is_none() && step.subject() == "tools/list");
+        if is_made_up || lists_tools {
             return;
         }
         for output in Output::all_of(&Rc::new(producer.clone()), exchange) {

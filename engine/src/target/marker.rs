@@ -68,6 +68,9 @@ pub const REDIRECTING_HOST: &str = "redirect.wallfacer.invalid";
 /// Starts the path of each URL that tests a filter.
 pub const FILTER_PATH: &str = "wallfacer-filtered";
 
+/// Starts each of the words that show which call a reply came from.
+pub const MARK_PREFIX: &str = "wfm";
+
 /// Every payload holds one of these.
 pub const TELLTALES: [&str; 22] = [
     PROGRAM,

@@ -262,6 +262,15 @@ fn the_worst_suspect_goes_first_and_those_of_a_proven_check_go_together() {
 }
 
 #[test]
+fn the_run_that_shows_a_race_is_one_of_the_two_that_make_it_stable() {
+    for (luck, stability) in [([true, true], Stability::Stable), ([true, false], Stability::Flaky)] {
+        let mut trial = Trial::new(&[], Step::call("flaky", json!({})).in_parallel().into());
+        (trial.server.luck, trial.reducing) = (luck.into(), Reducing::Later);
+        assert_eq!((trial.confirmed().stability, trial.server.runs), (stability, 2));
+    }
+}
+
+#[test]
 fn a_race_that_misses_once_is_flaky() {
     for (luck, stability) in [(vec![false], Stability::Flaky), (vec![], Stability::Stable)] {
         let mut trial = Trial::new(&[], Step::call("flaky", json!({})).in_parallel().into());

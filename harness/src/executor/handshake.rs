@@ -1,7 +1,7 @@
 //! Opens sessions, in either era of the protocol.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::{Map, Value, json};
 use wallfacer_engine::api::START;
@@ -82,7 +82,7 @@ impl Execution<'_> {
         let overlaps = self.pending.iter().any(|pending| pending.patience.is_some());
         let input =
             StepInput { subject: START, sent: &Value::Null, replies, overlaps, learns_replies: false };
-        self.executor.server.begin_step(&input, Duration::ZERO);
+        self.executor.begin_step(&input, None);
         self.executor.server.open(session)?;
         let user = self.user_opening(index, session);
         self.set_headers(session, user)?;

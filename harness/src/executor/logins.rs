@@ -1,7 +1,7 @@
 //! Keeps each session logged in as the user of its next step. Like a handshake, a login is no step of a program.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
@@ -173,7 +173,7 @@ impl Execution<'_> {
         let overlaps = self.pending.iter().any(|pending| pending.patience.is_some());
         let input =
             StepInput { subject: START, sent: &Value::Null, replies: &[], overlaps, learns_replies: false };
-        self.executor.server.begin_step(&input, Duration::ZERO);
+        self.executor.begin_step(&input, None);
         let id = self.next_id();
         let message =
             self.envelope(session, Some(id), "tools/call", json!({"name": tool, "arguments": arguments}));

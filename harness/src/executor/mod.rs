@@ -16,6 +16,7 @@ mod measures;
 mod mock_api;
 mod outbox;
 mod pace;
+mod pauses;
 mod permissions;
 #[cfg(test)]
 mod reset_tests;

@@ -18,20 +18,10 @@ use super::{Executor, Patience, Totals};
 use crate::transport::Outgoing;
 use crate::world::StepInput;
 
-/// A rate limiter keeps a tool waiting before its first request, when it is not yet known to use the API.
-const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(5);
 /// TypeScript SDK servers quit above this, by design.
 const MAX_LINE_BYTES: usize = (10 << 20) - 1024;
 
 impl Execution<'_> {
-    /// The longest sleep that this step may be waiting for.
-    fn longest_pause(&self, step: &Step) -> Duration {
-        let has_used_the_api =
-            self.executor.server.mock_api.as_ref().is_some_and(|api| api.lock().requests() > 0);
-        let by_habit = self.executor.deadlines.longest_pause(step.subject());
-        if has_used_the_api && step.tool().is_some() { by_habit.max(LONGEST_RATE_LIMIT) } else { by_habit }
-    }
-
     /// The error is the reason why the step is skipped.
     pub fn send_step(&mut self, index: usize, step: &Step) -> Result<(), String> {
         let scope = Scope { target: &self.executor.target, earlier: &self.exchanges[..index] };
@@ -96,11 +86,7 @@ impl Execution<'_> {
             overlaps: self.pending.iter().any(|pending| pending.patience.is_some()),
             learns_replies: self.options.learns_replies || self.options.watches_replies,
         };
-        // A race or a cancellation needs the call to last.
-        let is_untimed = step.awaits_reply() && !step.parallel && !input.overlaps && step.api.is_empty();
-        let cuts_pauses = self.options.cuts_pauses && is_untimed;
-        let longest_pause = if cuts_pauses { self.longest_pause(step) } else { Duration::ZERO };
-        self.executor.server.begin_step(&input, longest_pause);
+        self.executor.begin_step(&input, self.options.cuts_pauses.then_some(step));
         self.exchanges[index] = Exchange {
             revision,
             client_capabilities,

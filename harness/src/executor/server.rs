@@ -17,11 +17,10 @@ use crate::probe::Probe;
 use crate::transport::http::{Endpoint, HttpTransport};
 use crate::transport::pipes::Pipes;
 use crate::transport::{ProcessPipes, Transport};
-use crate::world::{Child, Launch, Process, SharedResponder, Start, StepInput, World, start_error};
+use crate::world::{Child, Launch, Process, SharedResponder, Start, World, start_error};
 
 /// How long a server has to save its state after its stdin is closed.
 const POLITE_EXIT: Duration = Duration::from_secs(1);
-const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
 /// Half of this is lost at each start of an HTTP server.
 const LISTENING_POLL: Duration = Duration::from_millis(2);
 
@@ -114,19 +113,6 @@ impl Server {
 
     pub fn transport(&mut self) -> &mut dyn Transport {
         self.transport.as_mut()
-    }
-
-    /// Comes before a step's message is sent, or a session is opened. Pauses of up to `longest_pause` are cut short.
-    pub fn begin_step(&mut self, input: &StepInput, longest_pause: Duration) {
-        self.world.begin_step(input);
-        let is_for_the_mock = self.mock_api.as_ref().is_some_and(|api| api.lock().may_hurry());
-        let longest_pause = match () {
-            () if is_for_the_mock => LONGEST_BACK_OFF,
-            () if self.confined => longest_pause,
-            // A pause may spare a real service.
-            () => Duration::ZERO,
-        };
-        self.probe.iter_mut().for_each(|probe| probe.hurry(longest_pause));
     }
 
     /// Starts whatever process the session needs.

@@ -263,6 +263,23 @@ fn the_probe_causes_no_deprecation_error() {
 }
 
 #[test]
+fn a_promised_sleep_of_node_is_cut_unless_it_has_options() {
+    let server = r#"import { setTimeout as pause } from "node:timers/promises";
+import { createInterface } from "node:readline";
+for await (const line of createInterface(process.stdin)) {
+  const options = line === "deadline" ? { ref: false } : undefined;
+  const witness = new Promise((resolve) => setTimeout(() => resolve("whole"), 300));
+  console.log(await Promise.race([pause(40_000, "cut", options), witness]));
+}
+process.exit();"#;
+    let project = project(&[("sleeper.mjs", server)]);
+    let mut probed = Probed::start(&project, "node sleeper.mjs", &[]);
+    assert_eq!(probed.ask("pause").trim(), "whole");
+    probed.probe.hurry(Duration::from_secs(60));
+    assert_eq!([probed.ask("pause"), probed.ask("deadline")].concat(), "cut\nwhole\n");
+}
+
+#[test]
 fn lines_are_reached_only_by_the_calls_that_run_them() {
     for (command, file) in [PYTHON, NODE] {
         let project = servers();

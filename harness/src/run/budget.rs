@@ -93,6 +93,10 @@ impl Budget {
         self.limits.time.is_none_or(|limit| self.forgiven + self.preparing < limit / 3)
     }
 
+    pub fn is_a_world_quickly_made(&self) -> bool {
+        self.forgiven + self.preparing < OVERTIME / 2
+    }
+
     pub fn has_time_to_reduce(&self) -> bool {
         self.limits.time.is_none_or(|limit| self.elapsed() < end_of_reducing(limit))
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use wallfacer_engine::checks::Case;
 use wallfacer_engine::model::program::Program;
 use wallfacer_engine::model::trace::Trace;
-use wallfacer_engine::model::violation::{Check, Severity, Violation};
+use wallfacer_engine::model::violation::{Check, Violation};
 use wallfacer_engine::triage::{Book, Judged, Reducing, Ruling, Task, Triage};
 
 use super::budget::Budget;
@@ -24,6 +24,7 @@ pub(super) struct Lane {
     is_for_hangs: bool,
     /// It is started when there is first work for it.
     server: Option<SecondServer<Order, Report>>,
+    /// Until it is, its suspects stay where the search's server can take them over.
     is_ready: bool,
     pub task: Option<Arc<Task>>,
     must_give_way: Arc<AtomicBool>,
@@ -67,11 +68,12 @@ pub(super) struct Finished {
 }
 
 impl Lane {
-    pub fn all() -> Vec<Self> {
+    /// A lane whose world is quickly made counts as ready at once, since the search may be too busy to hear that it is.
+    pub fn all(is_ready: bool) -> Vec<Self> {
         let lane = |is_for_hangs| Self {
             is_for_hangs,
             server: None,
-            is_ready: false,
+            is_ready,
             task: None,
             must_give_way: Arc::default(),
             calls: 0,
@@ -81,7 +83,7 @@ impl Lane {
     }
 
     pub fn takes(&self, violation: &Violation) -> bool {
-        self.is_for_hangs == (violation.check == Check::Hang && violation.severity > Severity::Low)
+        self.is_for_hangs == (violation.check == Check::Hang)
     }
 
     pub fn is_free(&self) -> bool {
@@ -90,11 +92,14 @@ impl Lane {
 
     /// Starts the server for a suspect, or asks a reduction to make room for it.
     pub fn make_room(&mut self, runner: &Runner) {
-        let start = || SecondServer::start(runner.settings.clone(), serve);
-        self.server.get_or_insert_with(start);
+        self.server(runner);
         if let Some(Task::Reduce(_)) = self.task.as_deref() {
             self.must_give_way.store(true, Ordering::Relaxed);
         }
+    }
+
+    fn server(&mut self, runner: &Runner) -> &SecondServer<Order, Report> {
+        self.server.get_or_insert_with(|| SecondServer::start(runner.settings.clone(), serve))
     }
 
     pub fn begin(&mut self, task: Task, runner: &Runner) {
@@ -109,7 +114,7 @@ impl Lane {
             store: runner.policy.stores.then(|| runner.store()),
             must_give_way: self.must_give_way.clone(),
         };
-        self.server.as_ref().expect("a free lane has a server").order(order);
+        self.server(runner).order(order);
     }
 
     /// Passes on to the runner what the server has reported. Fails if that is gone.

@@ -233,7 +233,7 @@ impl Runner {
         }
         self.executor.go_by_the_clock();
         if self.executor.can_have_a_twin(&self.settings) && self.budget.has_time_for_a_twin() {
-            self.backlog.lanes = Lane::all();
+            self.backlog.lanes = Lane::all(self.budget.is_a_world_quickly_made());
         }
     }
 

@@ -235,6 +235,11 @@ impl Runner {
         outcome
     }
 
+    /// Whether triage would pass over the violation, since it is reported or has not held up.
+    pub fn is_done_with(&self, violation: &Violation) -> bool {
+        self.book.is_closed(violation) || !self.book.has_tries_left(violation)
+    }
+
     pub(super) fn is_worth_confirming(&mut self, violation: &Violation) -> bool {
         if self.book.is_closed(violation) {
             return false;

@@ -111,13 +111,19 @@ impl Searcher {
     }
 
     /// Decides whether the programs of a batch need running one by one.
-    fn screen(&mut self, batch: &Proposal, Tested { judged, novel, overhead, .. }: &mut Tested) {
+    fn screen(
+        &mut self,
+        runner: &Runner,
+        batch: &Proposal,
+        Tested { judged, novel, overhead, .. }: &mut Tested,
+    ) {
         let is_eventful = |exchange: &Exchange| {
             !exchange.exceptions.is_empty() || !exchange.effects.is_empty() || !exchange.api.is_empty()
         };
+        let has_suspects = judged.violations.iter().any(|violation| !runner.is_done_with(violation));
         if judged.trace.broke_down() {
             self.search.repeat_singly(batch, &judged.trace);
-        } else if *novel || !judged.violations.is_empty() || judged.trace.exchanges.iter().any(is_eventful) {
+        } else if *novel || has_suspects || judged.trace.exchanges.iter().any(is_eventful) {
             self.search.repeat_singly(batch, &judged.trace);
             let mut suspects = judged.clone();
             // A verdict on several calls assumes an order, which a batch does not have.
@@ -169,7 +175,7 @@ impl Source for Searcher {
             self.learn(runner, &proposal.program, tested);
             tested.findings.extend(self.follow_up(runner, &tested.judged)?);
         } else {
-            self.screen(proposal, tested);
+            self.screen(runner, proposal, tested);
         }
         let knowledge = &mut self.search.knowledge;
         tested.findings.extend(runner.add_late_tools(knowledge, &proposal.program, &tested.judged.trace)?);

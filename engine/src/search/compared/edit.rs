@@ -10,6 +10,7 @@ use crate::model::program::template::{Directive, places};
 use crate::redact::{holds_issued_key, is_sensitive_name, looks_like_a_token};
 use crate::search::fingerprint;
 use crate::target::Target;
+use crate::target::marker::{MARK_PREFIX, TELLTALES};
 
 const MAX_LEAVES_OF_A_STEP: usize = 48;
 /// A comparison with more values than this is a look-up in a table.
@@ -107,12 +108,16 @@ pub fn suggested_by(comparison: &Comparison, leaves: &[Leaf], step: usize, targe
     let Comparison { relation, subject, others, .. } = comparison;
     let mut edits = Vec::new();
     let mut trace = |relation: Relation, seen: &Value, wanted: &Value, least: Confidence| {
+        if is_our_own(wanted) {
+            return;
+        }
         for leaf in leaves {
             // What an earlier step stored may be compared now, but only a clear match says so.
             let least = if leaf.step == step { least } else { Confidence::Sure };
             for Change { value, confidence, variant } in changes(relation, seen, wanted, leaf, target) {
                 if confidence >= least
                     && value != *leaf.template
+                    && (relation == Relation::Matches || keeps_placeholders(leaf, &value, wanted, target))
                     && (relation == Relation::Matches || may_be_sent(wanted, others.len() > 1, leaf, target))
                 {
                     edits.push(Edit {
@@ -155,6 +160,22 @@ pub fn suggested_by(comparison: &Comparison, leaves: &[Leaf], step: usize, targe
         edits.retain(|edit| edit.confidence > Confidence::Guess);
     }
     edits
+}
+
+/// A server with a store compares with what we gave it earlier. That opens no condition, and there is no end of it.
+fn is_our_own(operand: &Value) -> bool {
+    // A server may well test for an option such as `--help`.
+    let mut signs = TELLTALES.iter().filter(|it| !it.starts_with("--")).chain([&MARK_PREFIX]);
+    operand.as_str().is_some_and(|text| signs.any(|sign| text.contains(sign)))
+}
+
+/// An edit may add to a placeholder or replace the whole text. One inside it would only lead a path astray.
+fn keeps_placeholders(leaf: &Leaf, edited: &Value, wanted: &Value, target: &Target) -> bool {
+    let (Some(template), Some(edited)) = (leaf.template.as_str(), edited.as_str()) else { return true };
+    let mut placeholders =
+        template.split_inclusive("}}").filter_map(|part| Some(&part[part.rfind("{{wf.")?..]));
+    placeholders.all(|placeholder| edited.contains(placeholder))
+        || wanted.as_str().is_some_and(|wanted| target.portable(wanted) == edited)
 }
 
 /// No secret, since programs are stored and shared; no file of the system, and no destructive command.

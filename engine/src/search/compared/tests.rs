@@ -237,3 +237,27 @@ fn an_optional_argument_is_recorded_once_though_it_reaches_nothing_new() {
     });
     assert_eq!(recorded, [false, true, false]);
 }
+
+/// What a comparison suggests for one argument, which was written as `template` and sent as `sent`.
+fn edited(template: &str, sent: &str, relation: Relation, subject: Value, other: Value) -> Vec<Value> {
+    let (template, sent) = (json!({"a": template}), json!({"a": sent}));
+    let leaves: Vec<Leaf> = Leaf::all_of(0, &template, &sent).collect();
+    let comparison = Comparison { site: 1, relation, subject, others: vec![other] };
+    let edits = edit::suggested_by(&comparison, &leaves, 0, &CaseBuilder::default().target);
+    edits.into_iter().map(|edit| edit.value).collect()
+}
+
+#[test]
+fn digits_are_edited_after_a_placeholder_and_never_in_it() {
+    let with_number = |template| edited(template, "/notes/a", Equal, json!(0), json!(22));
+    assert!(with_number("{{wf.root0}}/a").is_empty());
+    assert_eq!(with_number("{{wf.cwd}}/0"), [json!("{{wf.cwd}}/22")]);
+    assert_eq!(edited("{{wf.cwd}}", "/notes", Equal, json!("/notes"), json!("latest")), [json!("latest")]);
+}
+
+#[test]
+fn a_payload_that_the_server_has_stored_is_no_value_to_aim_for() {
+    let aiming_for = |other: &str| edited("tea", "tea", Equal, json!("tea"), json!(other));
+    assert!(aiming_for("wfmabcdaab").is_empty() && aiming_for("$(wallfacer-marker)").is_empty());
+    assert_eq!(aiming_for("--help"), [json!("--help")]);
+}

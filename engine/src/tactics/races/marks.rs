@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::base::json;
 
-pub const PREFIX: &str = "wfm";
+pub const PREFIX: &str = crate::target::marker::MARK_PREFIX;
 /// How many places of one call can have marks of their own.
 pub const PLACES: usize = 26;
 /// How the marks of series 0 begin.

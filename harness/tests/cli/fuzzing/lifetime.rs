@@ -74,12 +74,11 @@ fn the_time_limit_ends_a_start_and_a_call_that_would_be_waited_for() {
     assert!(started.elapsed() < Duration::from_secs(60));
 }
 
-#[test]
-#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
-fn under_a_time_limit_a_finding_is_confirmed_and_reduced_while_the_search_goes_on() {
+/// Fuzzes under a time limit until a finding in the tool `count` is stored as reduced. Gives the report and the finding.
+fn until_reduced(server: &str) -> (serde_json::Value, serde_json::Value) {
     let project = Project::new();
     let mut command = project.command();
-    command.args(["fuzz", "--time", "1h", "--format", "json", "--"]).args(fixture("wearing_out"));
+    command.args(["fuzz", "--time", "1h", "--format", "json", "--"]).args(fixture(server));
     let run = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let is_reduced = |file: std::fs::DirEntry| {
         std::fs::read_to_string(file.path())
@@ -91,7 +90,21 @@ fn under_a_time_limit_a_finding_is_confirmed_and_reduced_while_the_search_goes_o
     kill(Pid::from_raw(run.id() as i32), Signal::SIGINT).unwrap();
     let report: serde_json::Value = serde_json::from_slice(&run.wait_with_output().unwrap().stdout).unwrap();
     assert!(was_stored, "{report}");
-    let finding = report["findings"].as_array().unwrap().iter().find(|it| it["tool"] == "count").unwrap();
+    let finding = report["findings"].as_array().unwrap().iter().find(|it| it["tool"] == "count").cloned();
+    (report, finding.unwrap())
+}
+
+#[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
+fn under_a_time_limit_the_other_era_is_put_off_and_still_tested() {
+    let (_, finding) = until_reduced("dying_in_the_other_era");
+    assert_eq!(finding["repro"]["program"]["steps"][0]["open"]["revision"], "2026-07-28", "{finding}");
+}
+
+#[test]
+#[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
+fn under_a_time_limit_a_finding_is_confirmed_and_reduced_while_the_search_goes_on() {
+    let (report, finding) = until_reduced("wearing_out");
     assert!(finding["repro"]["unreduced"].is_null(), "{finding}");
     assert_eq!(report["stats"]["seconds"]["triage"], 0.0);
 }

@@ -140,6 +140,16 @@ def wearing_out():
         return "ok"
 
 
+def dying_in_the_other_era():
+    answer = server._answer_modern
+
+    def answer_or_die(method, params, meta):
+        return os._exit(4) if params.get("name") == "count" else answer(method, params, meta)
+
+    server._answer_modern = answer_or_die
+    tool("count")(lambda _: "ok")
+
+
 def dying_for_good(flag):
     if (PROJECT / flag).exists():
         sys.exit("the database is corrupt")

@@ -206,11 +206,14 @@ fn step_reaching_into(case: &Case, fence: &Fence, escape: &Argument) -> Option<u
 
 #[cfg(test)]
 mod tests {
+    use arbitrary::Unstructured;
     use serde_json::json;
 
     use super::*;
     use crate::checks::Examples;
     use crate::checks::security::test_server::{call, causes, server};
+    use crate::search::Knowledge;
+    use crate::target::case_builder::CaseBuilder;
 
     pub fn examples() -> Examples {
         let replying =
@@ -232,6 +235,25 @@ mod tests {
             let builder = call(builder, "/srv/root/../wallfacer-outside/decoy", DECOY_TOKEN, &[]);
             assert_eq!(causes(&builder) == ["parent"], is_escape, "{claim:?} {control}");
         }
+    }
+
+    #[test]
+    fn the_first_try_climbs_from_the_root_as_well_as_from_the_working_directory() {
+        let schema =
+            json!({"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]});
+        let mut builder =
+            CaseBuilder::default().with_tool(json!({"name": "read_file", "inputSchema": schema}));
+        builder.target = server(Claim::Stated, json!({})).target;
+        let builder = builder.saying("read_file", json!({"path": "a.txt"}), "text");
+        let mut knowledge = Knowledge::new(builder.catalog.clone(), builder.target.clone(), |_| true, &[]).0;
+        knowledge.learn(&builder.program, &builder.trace, true);
+        let first = (payloads::TACTIC.start)().propose(&knowledge, &mut Unstructured::new(&[])).unwrap();
+        let paths: Vec<_> =
+            first.program.steps.iter().filter_map(|step| step.payload()?["path"].as_str()).collect();
+        assert_eq!(
+            paths[2..],
+            ["../wallfacer-outside/decoy.txt", "/srv/root/../wallfacer-outside/decoy.txt"]
+        );
     }
 
     #[test]
