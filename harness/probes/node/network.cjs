@@ -15,7 +15,7 @@ const PROTOCOLS = new Set(["then", "toJSON"]);
 const MOST_NOTES = 2000;
 /** Node's own clients set shorter timers that end no wait. A longer one comes too late. In ms. */
 const [SHORTEST_DEADLINE, LONGEST_DEADLINE] = [10_001, 60_000];
-const SHORT_PAUSE = 25;
+const [SHORT_PAUSE, LONGEST_PROMISED_PAUSE] = [25, 1000];
 
 /** @type {Set<string>} */
 const notes = new Set();
@@ -110,8 +110,8 @@ globalThis.setTimeout = new Proxy(setTimeout, {
   apply(start, receiver, parameters) {
     const [callback, delay] = parameters;
     // A pause only resolves a promise. A deadline aborts something, or rejects with an error.
-    const isPause = callback?.name === "" && String(callback) === "function () { [native code] }";
-    if (isPause && mayBeCut(delay)) parameters[1] = SHORT_PAUSE;
+    const isPause = () => String(callback) === "function () { [native code] }" && callback.name === "";
+    if (mayBeCut(delay) && isPause()) parameters[1] = SHORT_PAUSE;
     return Reflect.apply(start, receiver, parameters);
   },
 });
@@ -119,8 +119,8 @@ const promisedTimers = require("node:timers/promises");
 promisedTimers.setTimeout = new Proxy(promisedTimers.setTimeout, {
   apply(start, receiver, parameters) {
     const [delay, , options] = parameters;
-    // One that can be called off, or that lets the process end, is mostly a deadline.
-    if (!options && mayBeCut(delay)) parameters[0] = SHORT_PAUSE;
+    // A longer one, or one that can be called off, is mostly a deadline in a race.
+    if (delay <= LONGEST_PROMISED_PAUSE && !options && mayBeCut(delay)) parameters[0] = SHORT_PAUSE;
     return Reflect.apply(start, receiver, parameters);
   },
 });

@@ -8,16 +8,18 @@ use wallfacer_engine::model::observation::Feedback;
 use wallfacer_engine::model::revision::Revision;
 use wallfacer_engine::target::SandboxLevel;
 
+use super::users::KnownLogins;
 use super::{Deadlines, Executor, Permissions};
 use crate::config::Settings;
 use crate::probe::Probe;
 
-/// All that an executor has learned or been told. It takes the place of a survey, which would cost a start.
+/// What an executor has learned of the server or been told. It takes the place of a survey, which would cost a start.
 pub struct Briefing {
     catalog: Catalog,
     permissions: Permissions,
     deadlines: Deadlines,
     replies: LearnedReplies,
+    logins: KnownLogins,
     revision: Revision,
     first_start: Duration,
     probe_kind: Option<Feedback>,
@@ -33,6 +35,7 @@ impl Executor {
             permissions: self.permissions.clone(),
             deadlines: self.deadlines.clone(),
             replies: self.learned_replies(),
+            logins: self.users.known_logins(),
             revision: self.client.revision,
             first_start: self.start_time(),
             probe_kind: self.probe().and_then(Probe::kind),
@@ -47,10 +50,11 @@ impl Executor {
         self.server.transport().set_catalog(&self.catalog);
         self.deadlines.merge(briefing.deadlines);
         self.recall_replies(briefing.replies);
+        self.users.recall_logins(briefing.logins);
         self.client.revision = briefing.revision;
         self.lifetime.note_first_start(briefing.first_start);
-        self.lifetime.allow_quick_restarts();
-        self.probe().into_iter().for_each(|probe| probe.expect(briefing.probe_kind));
+        self.lifetime.allow_quick_starts_after_the_first();
+        self.probe().into_iter().for_each(|probe| probe.assume_kind(briefing.probe_kind));
         self.target.sees_deadlines = briefing.sees_deadlines;
         self.target.starts_on_guesses = briefing.starts_on_guesses;
         self.target.has_had_guesses = briefing.has_had_guesses;

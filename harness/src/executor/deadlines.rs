@@ -89,8 +89,8 @@ impl Deadlines {
         }
     }
 
-    /// The longest pause that a call can have been waiting for. A longer one is a timer's, such as that of an idle
-    /// server's shutdown.
+    /// How long a slow tool is wont to take, or else zero. A longer sleep is a timer's, such as that of an idle server's
+    /// shutdown.
     pub fn habit(&self, subject: &str) -> Duration {
         self.speeds.get(subject).map(|speed| speed.habit).filter(|it| *it >= NOTICEABLE).unwrap_or_default()
     }

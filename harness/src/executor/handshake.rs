@@ -156,6 +156,7 @@ impl Execution<'_> {
             }),
         };
         self.exchanges[index].revision = agreed;
+        self.executor.client.has_been_greeted |= agreed.is_some();
         if agreed.is_none() && session == 0 {
             self.executor.client.last_words = self.executor.server.last_words(session);
         }

@@ -87,6 +87,10 @@ impl Journal {
         self.keeps_whole = true;
     }
 
+    pub fn has_changed_files(&self) -> bool {
+        self.has_changed_files
+    }
+
     pub fn is_empty(&self) -> bool {
         self.programs.is_empty()
     }

@@ -10,6 +10,7 @@ use crate::world::Start;
 const SILENCES_BEFORE_RESTART: u32 = 3;
 /// A new process is slow at first, so even an instant restart costs about this much.
 const WARMING_UP: Duration = Duration::from_millis(300);
+const PATIENCE_PER_SLOWDOWN: Duration = Duration::from_millis(50);
 /// A run that counts calls must go the same way on a busy machine, so only a gross slowdown ends its server.
 const GROSS_LOSS: Duration = Duration::from_secs(3);
 
@@ -20,7 +21,7 @@ pub struct Lifetime {
     /// Calls that this process never answered.
     silences: u32,
     first_start: Duration,
-    /// How a server starts unless a plain start is asked for. Quick once the survey is over.
+    /// How a server starts unless a plain start is asked for. Quick once the server is surveyed, here or by another executor.
     usual_start: Start,
     wants_plain_start: bool,
     /// How the processes since the last restart were started.
@@ -33,6 +34,8 @@ pub struct Lifetime {
     /// All the time that starts have taken.
     starting: Duration,
     goes_by_the_clock: bool,
+    /// The restarts that a slowed server has caused.
+    slowdowns: u32,
     cancelled: Arc<AtomicBool>,
     cancelled_at: Option<Instant>,
 }
@@ -70,9 +73,14 @@ impl Lifetime {
         self.goes_by_the_clock = true;
     }
 
-    /// How much time a slowed server may lose before a restart is the better deal.
-    pub fn bearable_loss(&self) -> Duration {
-        if self.goes_by_the_clock { WARMING_UP + self.cost_of_a_restart() } else { GROSS_LOSS }
+    /// Ends a server that has lost more time than a restart costs. The cause may not be its state, and some bugs need an
+    /// old process, so each such restart makes the next one come later.
+    pub fn end_if_slowed(&mut self, lost: Duration) {
+        let cost = self.cost_of_a_restart() + WARMING_UP + self.slowdowns * PATIENCE_PER_SLOWDOWN;
+        if lost >= if self.goes_by_the_clock { cost } else { cost.max(GROSS_LOSS) } {
+            self.slowdowns += 1;
+            self.end();
+        }
     }
 
     fn cost_of_a_restart(&self) -> Duration {
@@ -87,12 +95,13 @@ impl Lifetime {
         self.end_if(self.silences >= SILENCES_BEFORE_RESTART);
     }
 
+    /// The running process counts as started quickly, so that triage does not take the survey's for a fresh one.
     pub fn allow_quick_starts(&mut self) {
         (self.usual_start, self.current_start) = (Start::Quick, Start::Quick);
     }
 
-    /// The same for a server that has not started yet. Its first start is plain, and shows how quick ones can be made.
-    pub fn allow_quick_restarts(&mut self) {
+    /// For a server that has not started yet. Its first start is plain, and shows how quick ones can be made.
+    pub fn allow_quick_starts_after_the_first(&mut self) {
         self.usual_start = Start::Quick;
     }
 

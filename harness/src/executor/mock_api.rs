@@ -50,7 +50,7 @@ impl Executor {
         self.server.mock_api.as_ref().map(|api| api.lock().learned.clone()).unwrap_or_default()
     }
 
-    /// To be called before [`Self::survey`].
+    /// To be called before the server starts.
     pub fn recall_replies(&mut self, learned: LearnedReplies) {
         self.target.has_had_guesses |= learned != LearnedReplies::default();
         self.server.mock_api.iter().for_each(|api| api.lock().learned = learned.clone());

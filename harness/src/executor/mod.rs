@@ -89,6 +89,9 @@ struct ClientState {
     last_words: String,
     /// Whether a second process has been seen to serve beside the first.
     runs_twice: bool,
+    has_asked_other_era: bool,
+    /// Whether any handshake has succeeded. A briefed executor begins without one.
+    has_been_greeted: bool,
 }
 
 #[derive(Default)]
@@ -134,7 +137,7 @@ pub struct Options {
 }
 
 impl Executor {
-    /// Starts nothing. [`Self::survey`] comes next.
+    /// Starts nothing. [`Self::survey`] or [`Self::take_in`] comes next.
     pub fn new(settings: &Settings) -> anyhow::Result<Self> {
         let server = Server::new(settings)?;
         let target = &settings.config.target;
@@ -150,7 +153,14 @@ impl Executor {
             journal: Journal::default(),
             pace: Pace::default(),
             sessions: BTreeMap::new(),
-            client: ClientState { revision, next_ticket: 0, last_words: String::new(), runs_twice: false },
+            client: ClientState {
+                revision,
+                next_ticket: 0,
+                last_words: String::new(),
+                runs_twice: false,
+                has_asked_other_era: false,
+                has_been_greeted: false,
+            },
             totals: Totals { stats, ..Totals::default() },
             watched_start: None,
             server,
@@ -253,7 +263,11 @@ impl Executor {
         self.lifetime.take_overhead(false);
         let mut attempts = 1;
         let trace = loop {
-            if self.lifetime.needs_restart() || self.is_worn_out() {
+            if self.server.is_ours {
+                self.lifetime.end_if(self.journal.is_due_for_restart());
+                self.lifetime.end_if_slowed(self.pace.lost_time());
+            }
+            if self.lifetime.needs_restart() {
                 self.restart()?;
             }
             match Execution::new(self, program, options).run(meanwhile) {
@@ -280,6 +294,11 @@ impl Executor {
             attempts += 1;
             self.lifetime.end();
         };
+        if trace.exit.is_some() && !self.client.has_been_greeted {
+            // The exit is the program's doing only if the server can start here at all.
+            self.ping()?;
+            self.lifetime.end();
+        }
         self.lifetime.note_program();
         if options.learns_replies {
             self.learn_replies(program, &trace);
@@ -325,11 +344,6 @@ impl Executor {
             .iter()
             .filter(|tool| unwanted(tool))
             .for_each(|tool| self.permissions.leave_out(tool));
-    }
-
-    fn is_worn_out(&self) -> bool {
-        self.server.is_ours
-            && (self.journal.is_due_for_restart() || self.pace.lost_time() >= self.lifetime.bearable_loss())
     }
 
     fn restart(&mut self) -> anyhow::Result<()> {

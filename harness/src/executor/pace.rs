@@ -15,6 +15,7 @@ const LEEWAY: u32 = 2;
 #[derive(Default)]
 pub struct Pace {
     tools: HashMap<String, ToolPace>,
+    /// That of all tools.
     lost_time: Duration,
 }
 
@@ -22,6 +23,8 @@ pub struct Pace {
 struct ToolPace {
     stretch: Vec<Duration>,
     best: Option<Duration>,
+    /// Since it last kept its pace. State slows a tool for good, unlike heavy arguments or a busy machine.
+    lost_time: Duration,
 }
 
 impl Pace {
@@ -32,7 +35,10 @@ impl Pace {
         }
         for (step, exchange) in program.steps.iter().zip(&trace.exchanges) {
             if let Some(tool) = step.tool().filter(|_| exchange.succeeded()) {
-                self.lost_time += self.tools.entry(tool.to_owned()).or_default().lost_by(exchange.elapsed);
+                let tool = self.tools.entry(tool.to_owned()).or_default();
+                self.lost_time -= tool.lost_time;
+                tool.record(exchange.elapsed);
+                self.lost_time += tool.lost_time;
             }
         }
     }
@@ -43,16 +49,16 @@ impl Pace {
 }
 
 impl ToolPace {
-    /// Takes in one call. At the end of a stretch, gives the time that the stretch has lost.
-    fn lost_by(&mut self, elapsed: Duration) -> Duration {
+    fn record(&mut self, elapsed: Duration) {
         self.stretch.push(elapsed);
         if self.stretch.len() < STRETCH {
-            return Duration::ZERO;
+            return;
         }
         let pace = *self.stretch.select_nth_unstable(STRETCH / 2).1;
         self.stretch.clear();
         let best = *self.best.insert(self.best.map_or(pace, |best| best.min(pace)));
-        pace.saturating_sub(LEEWAY * best) * STRETCH as u32
+        let excess = pace.checked_sub(LEEWAY * best);
+        self.lost_time = excess.map_or(Duration::ZERO, |excess| self.lost_time + excess * STRETCH as u32);
     }
 }
 
@@ -81,6 +87,15 @@ mod tests {
         record_calls(&mut pace, "write", 1000, 1);
         record_calls(&mut pace, "search", STRETCH, 24);
         assert_eq!(pace.lost_time(), Duration::from_millis(20) * STRETCH as u32);
+    }
+
+    #[test]
+    fn a_tool_that_gets_back_to_its_pace_has_lost_none() {
+        let mut pace = Pace::default();
+        [2, 24, 3]
+            .into_iter()
+            .for_each(|milliseconds| record_calls(&mut pace, "search", STRETCH, milliseconds));
+        assert_eq!(pace.lost_time(), Duration::ZERO);
     }
 
     #[test]

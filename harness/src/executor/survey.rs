@@ -90,15 +90,15 @@ impl Executor {
         self.catalog.tools.push(tool);
     }
 
-    /// Finds out whether a server that has shaken hands also speaks the handshake-free revision. That takes
+    /// Finds out, once, whether a server that has shaken hands also speaks the handshake-free revision. That takes
     /// another process, since the first request locks one to its era.
     pub fn find_other_era(&mut self) -> anyhow::Result<()> {
-        if self.client.revision == Revision::NEWEST_WITH_HANDSHAKE {
-            // Calls may have ended the first process, or left files on which no second one starts.
-            if self.totals.stats.tools.values().any(|tool| tool.calls > 0) || self.lifetime.needs_restart() {
-                self.refresh();
-                let ping = Step::request(self.client.revision.liveness_method(), Value::Null);
-                self.run(&ping.into(), Options::default())?;
+        if self.may_speak_other_era() {
+            self.client.has_asked_other_era = true;
+            // Calls may have left files on which no second process starts, or ended the first.
+            self.lifetime.end_if(self.journal.has_changed_files());
+            if self.lifetime.needs_restart() || !self.sessions.contains_key(&0) {
+                self.ping()?;
             }
             let client = Client { revision: Some(Revision::NEWEST), ..Client::default() };
             let opening = Step::from(Action::Open { client }).in_session(1).into();
@@ -108,6 +108,17 @@ impl Executor {
             self.client.runs_twice = greeting.reply().is_some();
         }
         Ok(())
+    }
+
+    /// Whether that is still to be found out.
+    pub fn may_speak_other_era(&self) -> bool {
+        self.client.revision == Revision::NEWEST_WITH_HANDSHAKE && !self.client.has_asked_other_era
+    }
+
+    /// Fails if the server does not start.
+    pub(super) fn ping(&mut self) -> anyhow::Result<()> {
+        let ping = Step::request(self.client.revision.liveness_method(), Value::Null);
+        self.run(&ping.into(), Options::default()).map(drop)
     }
 
     /// `initialize` goes first, because older SDKs die on `server/discover`.

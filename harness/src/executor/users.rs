@@ -42,6 +42,12 @@ pub struct User {
     grant: Grant,
 }
 
+/// What logging in has shown, for another executor.
+pub struct KnownLogins {
+    grants: Vec<Grant>,
+    failure_logs_out: bool,
+}
+
 /// Who a session is.
 #[derive(Default)]
 pub struct Identity {
@@ -96,6 +102,19 @@ impl Users {
     pub fn note_login(&mut self, user: usize, grant: &Grant) {
         grant.tokens().for_each(|token| self.note_issued(token));
         self.users[user].grant = grant.clone();
+    }
+
+    pub fn known_logins(&self) -> KnownLogins {
+        let grants = self.users.iter().map(|user| user.grant.clone()).collect();
+        KnownLogins { grants, failure_logs_out: self.failure_logs_out }
+    }
+
+    /// A step may need the ids of a user who has not logged in here.
+    pub fn recall_logins(&mut self, known: KnownLogins) {
+        self.failure_logs_out |= known.failure_logs_out;
+        let strangers =
+            self.users.iter_mut().zip(known.grants).filter(|(user, _)| user.grant == Grant::default());
+        strangers.for_each(|(user, grant)| user.grant = grant);
     }
 
     fn note_issued(&mut self, token: &str) {

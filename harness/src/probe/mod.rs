@@ -125,7 +125,7 @@ impl Probe {
     }
 
     /// Takes the kind that another instance of the server has shown, before any process has started here.
-    pub fn expect(&self, kind: Option<Feedback>) {
+    pub fn assume_kind(&self, kind: Option<Feedback>) {
         self.map.set_kind(kind);
     }
 

@@ -263,20 +263,23 @@ fn the_probe_causes_no_deprecation_error() {
 }
 
 #[test]
-fn a_promised_sleep_of_node_is_cut_unless_it_has_options() {
+fn a_promised_sleep_of_node_is_cut_unless_it_may_be_a_deadline() {
     let server = r#"import { setTimeout as pause } from "node:timers/promises";
 import { createInterface } from "node:readline";
 for await (const line of createInterface(process.stdin)) {
-  const options = line === "deadline" ? { ref: false } : undefined;
+  const options = line === "unreferenced" ? { ref: false } : undefined;
   const witness = new Promise((resolve) => setTimeout(() => resolve("whole"), 300));
-  console.log(await Promise.race([pause(40_000, "cut", options), witness]));
+  console.log(await Promise.race([pause(line === "long" ? 5000 : 900, "cut", options), witness]));
 }
 process.exit();"#;
     let project = project(&[("sleeper.mjs", server)]);
     let mut probed = Probed::start(&project, "node sleeper.mjs", &[]);
     assert_eq!(probed.ask("pause").trim(), "whole");
     probed.probe.hurry(Duration::from_secs(60));
-    assert_eq!([probed.ask("pause"), probed.ask("deadline")].concat(), "cut\nwhole\n");
+    assert_eq!(
+        ["pause", "unreferenced", "long"].map(|line| probed.ask(line)).concat(),
+        "cut\nwhole\nwhole\n"
+    );
 }
 
 #[test]

@@ -122,7 +122,9 @@ impl Runner {
                 Ok(None) => {}
                 Err(_) => has_failed |= !interrupt::requested(),
             }
+            // Once the search is over, its own server is quicker to have than a new world.
             if lane.is_free()
+                && (lane.has_a_server() || !self.is_done())
                 && !has_failed
                 && !interrupt::requested()
                 && let Some(task) =

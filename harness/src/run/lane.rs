@@ -86,6 +86,10 @@ impl Lane {
         self.is_for_hangs == (violation.check == Check::Hang)
     }
 
+    pub fn has_a_server(&self) -> bool {
+        self.server.is_some()
+    }
+
     pub fn is_free(&self) -> bool {
         self.is_ready && self.task.is_none()
     }

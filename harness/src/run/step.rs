@@ -63,6 +63,14 @@ impl Runner {
 
     /// Runs a program, judges it, hands its violations to triage, and tells the source.
     pub fn step(&mut self, source: &mut dyn Source, proposal: &Proposal) -> Result<Tested> {
+        // Some rules hold only for a server of that era, so a stored program would pass unjudged.
+        if self.executor.may_speak_other_era()
+            && proposal.program.speaks_newest_revision()
+            && !self.executor.is_debugged()
+        {
+            self.executor.find_other_era()?;
+            self.discard_edges();
+        }
         if proposal.fresh_server {
             self.executor.refresh();
         }

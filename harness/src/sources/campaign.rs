@@ -123,7 +123,7 @@ impl Campaign {
         if plan.retests_accepted && plan.settings.job == 0 {
             accepted::retest(&mut runner, checks, limits);
         }
-        let searcher = Searcher::new(&runner, search, examples).with(other_era);
+        let searcher = Searcher::new(&runner, search, examples).with_other_era(other_era);
         Ok(Self { runner, searcher, proposed: None, fewest_steps: HashMap::new(), late_start })
     }
 

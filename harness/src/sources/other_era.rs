@@ -1,4 +1,4 @@
-//! When a campaign asks whether the server speaks the other era too. On stdio that costs a start, which the cheapest
+//! When a campaign asks whether the server speaks the other era too. On stdio that costs a start or two, which the cheapest
 //! probes should not wait for.
 
 use std::time::{Duration, Instant};
@@ -11,6 +11,8 @@ use crate::run::{Limits, Runner};
 
 /// The search first gets the time of this many starts.
 const HEAD_START: u32 = 4;
+/// A run that lasts fewer starts asks at once, where it costs least and the time cannot run out.
+const SHORTEST_RUN: u32 = 16;
 
 #[derive(Default)]
 pub struct OtherEra {
@@ -43,6 +45,7 @@ fn delay(runner: &Runner, limits: Limits) -> Option<Duration> {
     let (executor, time) = (runner.executor(), limits.time.filter(|_| limits.calls.is_none())?);
     // At the other levels, the answer also decides whether triage gets a server of its own.
     let can_wait = executor.server().world.level() == SandboxLevel::Namespaces
-        && !executor.server().capabilities().shares_process;
-    can_wait.then(|| (HEAD_START * executor.start_time()).min(time / 4))
+        && !executor.server().capabilities().shares_process
+        && time >= SHORTEST_RUN * executor.start_time();
+    can_wait.then(|| HEAD_START * executor.start_time())
 }

@@ -74,7 +74,7 @@ impl Searcher {
         }
     }
 
-    pub(super) fn with(self, other_era: OtherEra) -> Self {
+    pub(super) fn with_other_era(self, other_era: OtherEra) -> Self {
         Self { other_era, ..self }
     }
 

@@ -66,7 +66,7 @@ pub trait Sandbox: Send {
 
     fn spawn(&mut self) -> io::Result<Process>;
 
-    /// Holds for the coming resets and starts. The first [`Start::Quick`] says that the last server has started well.
+    /// Holds for the coming resets and starts. The first [`Start::Quick`] takes the last server as the model of quick ones.
     fn set_start(&mut self, _start: Start) {}
 
     /// Past this time, [`Self::spawn`] does not wait for a fork server.

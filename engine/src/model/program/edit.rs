@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::template::edit_references;
 use super::{Action, Closing, Program, Step};
+use crate::model::revision::Revision;
 
 impl Step {
     fn edit_references(&mut self, edit: &mut dyn FnMut(&mut usize)) {
@@ -109,6 +110,15 @@ impl Program {
     /// The same steps, each waiting for the one before.
     pub fn serialized(&self) -> Program {
         Program::new(self.steps.iter().map(|step| Step { parallel: false, ..step.clone() }).collect())
+    }
+
+    /// Whether it opens a session in the revision without a handshake, or asks for that.
+    pub fn speaks_newest_revision(&self) -> bool {
+        self.steps.iter().any(|step| match &step.action {
+            Action::Open { client } => client.revision == Some(Revision::NEWEST),
+            Action::Request { method, .. } => method == "server/discover",
+            _ => false,
+        })
     }
 
     /// Session 0 outlives a program, so the settings that this gives it hold for later programs too.

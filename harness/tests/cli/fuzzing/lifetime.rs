@@ -96,7 +96,7 @@ fn until_reduced(server: &str) -> (serde_json::Value, serde_json::Value) {
 
 #[test]
 #[cfg_attr(no_sandbox, ignore = "no sandbox works on this machine")]
-fn under_a_time_limit_the_other_era_is_put_off_and_still_tested() {
+fn under_a_time_limit_the_other_era_is_tested_too() {
     let (_, finding) = until_reduced("dying_in_the_other_era");
     assert_eq!(finding["repro"]["program"]["steps"][0]["open"]["revision"], "2026-07-28", "{finding}");
 }

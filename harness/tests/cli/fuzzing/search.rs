@@ -175,3 +175,16 @@ fn a_pause_is_cut_short_in_the_search_alone_and_a_timer_never() {
     let online = run_on(&Project::new(), &format!("{flags} --allow-network"), "pausing").exits(0);
     assert!(!warnings(&online).contains("cut short"), "{}", online.stdout);
 }
+
+#[test]
+fn a_finding_that_holds_only_for_a_server_of_both_eras_replays_until_it_is_fixed() {
+    let project = Project::new();
+    let flags = "fuzz --format json --seed 1 --max-calls 200 --check protocol --tactic sessions";
+    let findings = run_on(&project, flags, "serving_any_version flawed").exits(1).findings();
+    let served = findings.iter().find(|it| it["message"] == "an unsupported protocol version is served");
+    let replay = format!("replay {}", served.unwrap()["id"].as_str().unwrap());
+    assert!(
+        run_on(&project, &replay, "serving_any_version flawed").exits(0).stdout.starts_with("reproduced")
+    );
+    run_on(&project, &replay, "serving_any_version mended").exits(1);
+}

@@ -8,7 +8,7 @@ import threading
 import time
 from pathlib import Path
 
-from mcp_stdlib import Raw, Server, ToolError, object_schema
+from mcp_stdlib import META, MODERN, Raw, Server, ToolError, object_schema
 
 TEXT = {"type": "string"}
 READS = {"readOnlyHint": True}
@@ -147,6 +147,17 @@ def dying_in_the_other_era():
         return os._exit(4) if params.get("name") == "count" else answer(method, params, meta)
 
     server._answer_modern = answer_or_die
+    tool("count")(lambda _: "ok")
+
+
+def serving_any_version(flaw):
+    answer = server._answer_modern
+
+    def answer_as_if_supported(method, params, meta):
+        return answer(method, params, meta | {META + "protocolVersion": MODERN})
+
+    if flaw == "flawed":
+        server._answer_modern = answer_as_if_supported
     tool("count")(lambda _: "ok")
 
 

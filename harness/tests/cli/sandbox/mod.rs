@@ -93,6 +93,8 @@ fn each_route_out_of_a_root_is_named_and_the_real_files_stay_as_they_were() {
         assert_eq!(run.bugs().len(), escapes.len(), "{level}");
         // A tool that does not resolve its path also follows a link, which a run may or may not come to.
         escapes.retain(|escape| escape.starts_with("read_unresolved_bad") || !escape.contains("symlink"));
+        // Nor need it come to the sibling in the tool that takes any absolute path.
+        escapes.iter_mut().for_each(|escape| *escape = escape.replace(", read_undotted_bad", ""));
         assert!(run.bugs().iter().all(|bug| bug.ends_with("_bad")), "{level}");
         assert_eq!(escapes, expected, "{level}");
         let stats = &run.json()["stats"];
