@@ -71,13 +71,48 @@ fn ways_to_replay(
 }
 
 impl Triage<'_> {
-    /// Tries ever longer ways to show the suspect, then the controls. `None` if it does not hold up.
-    pub(super) fn confirm(
-        &mut self,
-        suspect: &Violation,
-        program: &Program,
-        past: Option<&dyn History>,
-    ) -> Result<Option<Confirmed>> {
+    /// Tries ever longer ways to show the suspect, then the controls.
+    pub(super) fn confirm(&mut self, suspect: &Suspect, past: Option<&dyn History>) -> Result<Ruling> {
+        let Suspect { violation, program, histories_tried, .. } = suspect;
+        let ruling = |confirmed: Option<Confirmed>| confirmed.map_or(Ruling::Doubted, Ruling::Confirmed);
+        if histories_tried.is_none()
+            && let Some((witness, has_missed)) = self.show_alone(violation, program)?
+        {
+            let confirmed = self.bear_out(witness, false)?;
+            let is_flaky = |confirmed: &Confirmed| has_missed && !confirmed.is_delayed_crash();
+            let as_seen = |it: Confirmed| {
+                if is_flaky(&it) { Confirmed { stability: Stability::Flaky, ..it } } else { it }
+            };
+            return Ok(ruling(confirmed.map(as_seen)));
+        }
+        let is_crash = violation.check == Check::Crash;
+        let unexplained = || delayed::seen_once(violation, program, past);
+        if is_crash && self.book.is_settled(&unexplained().violation) {
+            return Ok(Ruling::Confirmed(unexplained()));
+        }
+        let histories = past.into_iter().flat_map(History::endings);
+        let histories = histories.flat_map(|history| ways_to_replay(history, violation, program));
+        for (tried, history) in histories.enumerate().skip(histories_tried.unwrap_or(0)) {
+            // The shorter tries must not use up the room for the whole.
+            let allowance = self.server.allowance(2);
+            if !self.server.has_room(allowance, &history) {
+                break;
+            } else if self.server.must_give_way() {
+                return Ok(Ruling::PutOff(tried));
+            } else if let Some(witness) =
+                self.show_within(violation, &history, Patience::Learned, Some(allowance))?
+            {
+                return self.bear_out(witness, true).map(ruling);
+            }
+        }
+        if is_crash && let Some(delayed) = self.wait_out(violation, program, past)? {
+            return Ok(Ruling::Confirmed(delayed));
+        }
+        Ok(ruling((is_crash && !self.book.may_explain(violation)).then(unexplained)))
+    }
+
+    /// Without the programs before it. Also says whether the program has failed to show it in some run.
+    fn show_alone(&mut self, suspect: &Violation, program: &Program) -> Result<Option<(Witness, bool)>> {
         let (mut witness, mut misses) = (self.show_stored(suspect)?, 0);
         if witness.is_none() {
             witness = self.show_excerpt(suspect, program)?;
@@ -89,28 +124,11 @@ impl Triage<'_> {
             witness = self.show_again(suspect, program, patience_to_show(suspect))?;
             misses += usize::from(witness.is_none());
         }
-        let needs_history = witness.is_none();
-        let is_crash = suspect.check == Check::Crash;
-        let unexplained = || delayed::seen_once(suspect, program, past);
-        if needs_history && is_crash && self.book.is_settled(&unexplained().violation) {
-            return Ok(Some(unexplained()));
-        }
-        let histories = past.filter(|_| needs_history).into_iter().flat_map(History::endings);
-        for history in histories.flat_map(|history| ways_to_replay(history, suspect, program)) {
-            // The shorter tries must not use up the room for the whole.
-            let allowance = self.server.allowance(2);
-            if witness.is_some() || !self.server.has_room(allowance, &history) {
-                break;
-            }
-            (witness, misses) = (self.show_within(suspect, &history, Patience::Learned, Some(allowance))?, 0);
-        }
-        let Some(witness) = witness else {
-            if is_crash && let Some(delayed) = self.wait_out(suspect, program, past)? {
-                return Ok(Some(delayed));
-            }
-            let is_news = is_crash && !self.book.may_explain(suspect);
-            return Ok(is_news.then(unexplained));
-        };
+        Ok(witness.map(|witness| (witness, misses > 0)))
+    }
+
+    /// Settles what to blame, and runs the controls. `None` if the bug does not hold up.
+    fn bear_out(&mut self, witness: Witness, needs_history: bool) -> Result<Option<Confirmed>> {
         let mut witness = self.blame_the_named_tool(witness)?;
         if self.book.is_settled(&witness.violation) {
             return Ok(Some(witness.as_confirmed(Stability::Stable)));
@@ -119,7 +137,9 @@ impl Triage<'_> {
             return Ok(None);
         }
         witness.is_verified_once = witness.patience == Some(patience_to_verify(&witness.violation));
-        if is_crash && let Some(delayed) = self.acquit(&witness)? {
+        if witness.violation.check == Check::Crash
+            && let Some(delayed) = self.acquit(&witness)?
+        {
             return Ok(Some(delayed));
         }
         let witness = self.blame_no_tool(witness)?;
@@ -127,10 +147,7 @@ impl Triage<'_> {
         let reduces =
             self.reducing == Reducing::AtOnce || (self.reducing == Reducing::OnlyHistories && needs_history);
         let confirmed = self.reduce_and_verify(witness, reduces)?;
-        Ok(confirmed.map(|confirmed| {
-            let stability = if misses > 0 { Stability::Flaky } else { confirmed.stability };
-            Confirmed { stability, needs_history, unreduced: confirmed.unreduced || is_put_off, ..confirmed }
-        }))
+        Ok(confirmed.map(|it| Confirmed { needs_history, unreduced: it.unreduced || is_put_off, ..it }))
     }
 
     /// Shows suspects that need no history one after another, on one fresh server. They are not reduced.

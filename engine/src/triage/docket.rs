@@ -52,6 +52,10 @@ impl Task {
 }
 
 impl Suspect {
+    fn has_missed(&self, book: &Book) -> bool {
+        self.histories_tried.is_some() || book.is_doubted(&self.violation)
+    }
+
     /// Whether its ruling will do for this violation too.
     pub fn stands_for(&self, violation: &Violation) -> bool {
         let own = &self.violation;
@@ -81,15 +85,22 @@ impl Docket {
 
     /// Whether the suspect needs no server to itself.
     pub fn can_share(&self, suspect: &Suspect) -> bool {
-        suspect.may_share && self.proven.contains(&suspect.violation.check)
+        suspect.may_share
+            && suspect.histories_tried.is_none()
+            && self.proven.contains(&suspect.violation.check)
+    }
+
+    /// Whether one of the suspects that `fits` picks has yet to have its first try.
+    pub fn has_new_suspect(&self, book: &Book, fits: impl Fn(&Violation) -> bool) -> bool {
+        self.suspects.iter().any(|suspect| fits(&suspect.violation) && !suspect.has_missed(book))
     }
 
     /// The worst of the suspects that `fits` picks, with those that can share its server.
     pub fn next_suspects(&mut self, book: &Book, fits: impl Fn(&Violation) -> bool) -> Option<Task> {
         self.suspects.retain(|suspect| !book.is_closed(&suspect.violation));
         let fitting = self.suspects.iter().enumerate().filter(|(_, suspect)| fits(&suspect.violation));
-        let (worst, suspect) = fitting.min_by_key(|(_, Suspect { violation, .. })| {
-            (book.is_doubted(violation), Reverse(violation.severity), self.proven.contains(&violation.check))
+        let (worst, suspect) = fitting.min_by_key(|(_, suspect @ Suspect { violation, .. })| {
+            (suspect.has_missed(book), Reverse(violation.severity), self.proven.contains(&violation.check))
         })?;
         let shares = self.can_share(suspect);
         let worst = self.suspects.remove(worst);

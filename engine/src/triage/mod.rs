@@ -55,6 +55,8 @@ pub struct Suspect {
     pub never_worked: Arc<HashSet<String>>,
     /// Whether the steps that it rests on are likely to show it whatever ran before them.
     pub may_share: bool,
+    /// Once it has been [put off](Ruling::PutOff), how many of its histories have failed to show it.
+    pub histories_tried: Option<usize>,
 }
 
 pub enum Ruling {
@@ -66,6 +68,8 @@ pub enum Ruling {
     Doubted,
     /// It did not show on a server that it shared, where the others may have been in its way.
     Crowded,
+    /// It does not show alone, nor after this many of its histories. The rest can take long, and others are waiting.
+    PutOff(usize),
 }
 
 #[derive(Clone)]
@@ -111,10 +115,14 @@ impl<'a> Triage<'a> {
     /// Enters a doubt or an excuse in the book. A confirmed bug is settled by whoever reports it.
     fn examine(&mut self, suspect: &Suspect) -> Result<Ruling> {
         let history = suspect.history.as_deref().map(|history| history as &dyn History);
-        let Some(confirmed) = self.confirm(&suspect.violation, &suspect.program, history)? else {
-            // It may need what was forgotten, and then this try does not count.
-            self.book.doubt(&suspect.violation, !history.is_some_and(History::has_forgotten));
-            return Ok(Ruling::Doubted);
+        let confirmed = match self.confirm(suspect, history)? {
+            Ruling::Confirmed(confirmed) => confirmed,
+            Ruling::Doubted => {
+                // It may need what was forgotten, and then this try does not count.
+                self.book.doubt(&suspect.violation, !history.is_some_and(History::has_forgotten));
+                return Ok(Ruling::Doubted);
+            }
+            other => return Ok(other),
         };
         let Some(reason) = self.excuse(suspect, &confirmed)? else { return Ok(Ruling::Confirmed(confirmed)) };
         self.book.excuse(&suspect.violation);

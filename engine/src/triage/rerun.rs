@@ -25,6 +25,9 @@ pub trait Rerun {
     /// Whether there is still time for a program, and calls for its steps.
     fn has_room(&self, allowance: Allowance, program: &Program) -> bool;
 
+    /// Whether more urgent work is waiting for the server.
+    fn must_give_way(&self) -> bool;
+
     fn catalog(&self) -> &Catalog;
 
     /// Whether the sandbox limits the server's memory, processes and files.

@@ -22,6 +22,7 @@ struct Fake {
     luck: Vec<bool>,
     max_calls: Option<u64>,
     is_gone: bool,
+    others_are_waiting: bool,
     calls: u64,
     runs: u64,
     clock: Duration,
@@ -96,6 +97,10 @@ impl Rerun for Fake {
         self.calls + program.steps.len() as u64 <= allowance.calls
     }
 
+    fn must_give_way(&self) -> bool {
+        self.others_are_waiting
+    }
+
     fn catalog(&self) -> &Catalog {
         &self.catalog
     }
@@ -139,6 +144,7 @@ struct Trial {
     program: Program,
     past: Past,
     tool_has_worked: bool,
+    histories_tried: Option<usize>,
     server: Fake,
     book: Book,
     reducing: Reducing,
@@ -155,6 +161,7 @@ impl Trial {
             program,
             past,
             tool_has_worked: true,
+            histories_tried: None,
             server: Fake::default(),
             book: Book::default(),
             reducing: Reducing::AtOnce,
@@ -169,6 +176,7 @@ impl Trial {
             history: Some(Arc::new(self.past.clone())),
             never_worked: Arc::new(never_worked.into_iter().collect()),
             may_share: false,
+            histories_tried: self.histories_tried,
         }
     }
 
@@ -300,6 +308,31 @@ fn a_bug_that_needs_state_gets_the_step_that_made_it() {
     trial.server.is_armed = true;
     let confirmed = trial.confirmed();
     assert_eq!((confirmed.program, confirmed.needs_history), (calls(&["arm", "fire"]), true));
+}
+
+#[test]
+fn a_search_through_the_history_gives_way_and_goes_on_after_the_new_suspects() {
+    let mut trial = Trial::new(&["arm"], calls(&["fire"]));
+    (trial.server.others_are_waiting, trial.reducing) = (true, Reducing::Later);
+    assert!(matches!(trial.examine(), Ok(Ruling::PutOff(0))) && trial.book.unconfirmed().count() == 0);
+
+    trial.histories_tried = Some(0);
+    let mut newcomer = Trial::new(&[], noisy_leak());
+    newcomer.violation.severity = Severity::Low;
+    let mut docket = Docket::default();
+    [&trial, &newcomer].into_iter().for_each(|it| docket.add(Task::Confirm(it.suspect())));
+    let next = docket.next_suspects(&trial.book, |_| true).unwrap();
+    assert!(next.suspects()[0].violation.subject == "leak" && !docket.has_new_suspect(&trial.book, |_| true));
+
+    (trial.server.others_are_waiting, trial.server.runs) = (false, 0);
+    assert_eq!((trial.confirmed().needs_history, trial.server.runs), (true, 1));
+}
+
+#[test]
+fn a_suspect_that_shows_alone_does_not_give_way() {
+    let mut trial = Trial::new(&["arm"], noisy_leak());
+    (trial.server.others_are_waiting, trial.reducing) = (true, Reducing::Later);
+    assert!(!trial.confirmed().needs_history);
 }
 
 #[test]

@@ -103,7 +103,7 @@ impl Triage<'_> {
                 if self.book.failed_cuts().contains(&cut) {
                     return Some(false);
                 }
-                if !self.server.has_room(allowance, candidate) {
+                if !self.server.has_room(allowance, candidate) || self.server.must_give_way() {
                     is_cut_short = true;
                     return None;
                 }

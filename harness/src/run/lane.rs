@@ -94,10 +94,12 @@ impl Lane {
         self.is_ready && self.task.is_none()
     }
 
-    /// Starts the server for a suspect, or asks a reduction to make room for it.
+    /// Starts the server for a suspect, or asks a reduction to make room for it. A search through another suspect's
+    /// history is asked too, unless this one is no new one either.
     pub fn make_room(&mut self, runner: &Runner) {
         self.server(runner);
-        if let Some(Task::Reduce(_)) = self.task.as_deref() {
+        let is_reducing = matches!(self.task.as_deref(), Some(Task::Reduce(_)));
+        if is_reducing || runner.backlog.docket.has_new_suspect(&runner.book, |it| self.takes(it)) {
             self.must_give_way.store(true, Ordering::Relaxed);
         }
     }

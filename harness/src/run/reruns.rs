@@ -94,7 +94,10 @@ impl Rerun for Reruns<'_, '_> {
         self.budget.elapsed() < allowance.time
             && self.calls() + program.steps.len() as u64 <= allowance.calls
             && !self.host.executor().is_cancelled()
-            && !self.must_give_way.load(Ordering::Relaxed)
+    }
+
+    fn must_give_way(&self) -> bool {
+        self.must_give_way.load(Ordering::Relaxed)
     }
 
     fn catalog(&self) -> &Catalog {

@@ -108,6 +108,7 @@ impl Runner {
             history,
             never_worked: Arc::new(failing.map(|(name, _)| name.clone()).collect()),
             may_share: uses_the_api && !violation.grounds.is_empty(),
+            histories_tried: None,
         }
     }
 
@@ -198,6 +199,12 @@ impl Runner {
                 self.executor.keep_whole_history();
             }
             Ruling::Doubted => {}
+            Ruling::PutOff(tried) => {
+                self.backlog
+                    .docket
+                    .add(Task::Confirm(Suspect { histories_tried: Some(tried), ..suspect.clone() }));
+                return None;
+            }
             Ruling::Crowded => {
                 self.backlog.docket.add(Task::Confirm(Suspect { may_share: false, ..suspect.clone() }));
             }
