@@ -32,7 +32,10 @@ function interruptWhileBusy(shared) {
   Atomics.notify(shared, IS_READY);
 }
 
-/** @param {() => boolean} tick Says whether to go on. */
+/**
+ * @param {() => boolean} tick Says whether to go on.
+ * @returns {() => void} Says that the server has loaded. A small one may be stuck before the first tick.
+ */
 function install(tick) {
   const shared = new Int32Array(new SharedArrayBuffer(8));
   const options = { workerData: { shared }, env: {}, execArgv: [], stdout: true, stderr: true };
@@ -46,6 +49,7 @@ function install(tick) {
     clearInterval(timer);
     worker.terminate();
   }, PERIOD).unref();
+  return () => Atomics.compareExchange(shared, BEATS, 0, 1);
 }
 
 if (require.main === module) interruptWhileBusy(workerData.shared);

@@ -9,6 +9,8 @@ const stacks = require("./stacks.cjs");
 let effects;
 /** @type {typeof import("./origins.cjs") | undefined} */
 let origins;
+/** @type {(() => void) | undefined} */
+let noteLoaded;
 
 function awaitDebugger() {
   const inspector = require("node:inspector");
@@ -23,7 +25,7 @@ function awaitDebugger() {
 function begin() {
   if (channel.watches(channel.DEBUGGER)) awaitDebugger();
   if (channel.watches(channel.STALLS)) {
-    require("./stalls.cjs").install(() => {
+    noteLoaded = require("./stalls.cjs").install(() => {
       stacks.report("pending", "", origins?.awaiting() ?? []);
       return channel.watches(channel.STALLS);
     });
@@ -36,6 +38,7 @@ function begin() {
 
 /** The search may go on with a server that triage has started. */
 function beforeReply() {
+  noteLoaded?.();
   origins?.noteReply();
   if (origins && !channel.watches(channel.EFFECTS)) {
     origins.hook.disable();
